@@ -1,0 +1,111 @@
+import { createHash } from "node:crypto";
+import { readdirSync } from "node:fs";
+import { join, resolve } from "node:path";
+import type { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import tarFs from "tar-fs";
+import tarStream from "tar-stream";
+import { UserError } from "../errors.ts";
+import type { Folder } from "./contract.ts";
+
+const MAX_FOLDER_MB = 1024;
+
+export interface TreeFile {
+  /** Relative, with `/` between its parts. */
+  path: string;
+  content: Buffer;
+  executable: boolean;
+}
+
+/** Anything in an archive but a folder. Nothing about it has been checked, its path least of all. */
+export interface Entry extends TreeFile {
+  kind: "file" | "link" | "special";
+}
+
+export function sha256(content: Buffer | string): string {
+  return createHash("sha256").update(content).digest("hex");
+}
+
+/** Depends on paths, bytes and executable bits alone, as git does. */
+export function hashTree(files: readonly TreeFile[]): string {
+  const lines = files.map(({ path, content, executable }) => `${path}\0${executable ? "x" : "-"}${sha256(content)}\n`);
+  return sha256(lines.sort().join(""));
+}
+
+/** Links are packed as links, so that one in a task from elsewhere cannot bring host files along. */
+export function streamFolder({ path, without = [] }: Folder): Readable {
+  const isLeftOut = (name: string): boolean => without.includes(resolve(name));
+  return tarFs.pack(path, {
+    // Naming the entries leaves out the folder itself, whose mode a sandbox's user may not be allowed to set.
+    entries: readdirSync(path)
+      .filter((name) => !isLeftOut(join(path, name)))
+      .sort(),
+    ignore: isLeftOut,
+    map: (header) => ({ ...header, uid: 0, gid: 0 }),
+    strict: false,
+    writable: true,
+    ...{ sort: true, umask: 0o022 },
+  }) as unknown as Readable;
+}
+
+export async function packFolder(folder: Folder): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of streamFolder(folder)) {
+    bytes += chunk.length;
+    if (bytes > MAX_FOLDER_MB << 20) {
+      throw new UserError(`${folder.path} holds more than ${MAX_FOLDER_MB} MB.`, {
+        fix: "Put the large files in an image, and name it with docker_image in task.toml.",
+      });
+    }
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+export function packFiles(files: readonly TreeFile[]): Promise<Buffer> {
+  const pack = tarStream.pack();
+  for (const { path, content, executable } of files) {
+    pack.entry({ name: `./${path}`, mode: executable ? 0o755 : 0o644 }, content);
+  }
+  pack.finalize();
+  return buffer(pack as AsyncIterable<Buffer>);
+}
+
+/** Reads an archive in memory. Nothing in it touches the host's disk. A link's content is its target. */
+export async function unpack(archive: Buffer): Promise<Entry[]> {
+  const extract = tarStream.extract();
+  extract.end(archive);
+  const entries: Entry[] = [];
+  for await (const entry of extract) {
+    const { name, type, mode, linkname } = entry.header;
+    const content = await buffer(entry as AsyncIterable<Buffer>);
+    if (type === "directory") continue;
+    const kind = type === "file" ? "file" : type === "symlink" || type === "link" ? "link" : "special";
+    entries.push({
+      path: name.replace(/^\.\//, ""),
+      kind,
+      content: kind === "link" ? Buffer.from(linkname) : content,
+      executable: (mode & 0o100) !== 0,
+    });
+  }
+  return entries;
+}
+
+export async function readFolder(folder: Folder): Promise<Entry[]> {
+  return unpack(await packFolder(folder));
+}
+
+/** A hash of what a folder holds. Where the folder is, and its times and owners, do not count. */
+export async function hashFolder(folder: Folder): Promise<string> {
+  const hash = createHash("sha256");
+  const extract = tarStream.extract();
+  const source = streamFolder(folder);
+  source.on("error", (error) => extract.destroy(error)).pipe(extract as unknown as NodeJS.WritableStream);
+  for await (const entry of extract) {
+    const { name, type, size, mode, linkname } = entry.header;
+    if (type !== "directory") hash.update(JSON.stringify([name, type, size, mode & 0o100, linkname]));
+    for await (const chunk of entry as AsyncIterable<Buffer>) hash.update(chunk);
+  }
+  return hash.digest("hex");
+}

@@ -1,0 +1,180 @@
+import { execFile, spawn } from "node:child_process";
+import { mkdir, mkdtemp, rmdir } from "node:fs/promises";
+import { join } from "node:path";
+import type { Duplex } from "node:stream";
+import { text } from "node:stream/consumers";
+import { promisify } from "node:util";
+import { UserError } from "../../errors.ts";
+import { channelCommand, openSandbox } from "../channel.ts";
+import {
+  type Backend,
+  type Checkpoint,
+  DEFAULT_IMAGE,
+  DEFAULT_WORKDIR,
+  type Environment,
+  type Launch,
+  MEMORY,
+  type Sandbox,
+  SandboxError,
+  SCRATCH,
+} from "../contract.ts";
+import { diagnose } from "./diagnose.ts";
+import { isSystemPath, systemMounts } from "./mounts.ts";
+
+const PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+const ISOLATION = [
+  ...["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"],
+  ...["--uid", "0", "--gid", "0", "--hostname", "sandbox", "--die-with-parent", "--new-session", "--cap-drop", "ALL"],
+];
+
+export interface BubblewrapOptions {
+  /** An existing folder for the files of sandboxes and checkpoints. */
+  stateFolder: string;
+  /** Host paths to hide, should they lie inside a system folder. */
+  masked: readonly string[];
+  /** Where to look for `bwrap`. */
+  searchPath?: string;
+}
+
+/** Rejects with `UserError` if bubblewrap cannot start here. */
+export async function openBubblewrap(options: BubblewrapOptions): Promise<Backend> {
+  if (process.platform !== "linux") {
+    throw new UserError("bubblewrap runs only on Linux.", { fix: "Install Docker and start it." });
+  }
+  const backend = new Bubblewrap(options);
+  await backend.confined([], "true").catch((failure) => Promise.reject(diagnose(failure)));
+  return backend;
+}
+
+class Bubblewrap implements Backend {
+  readonly name = "bubblewrap";
+  readonly capabilities = { views: ["rollback", "readonly", "live"], images: false, limits: false } as const;
+  readonly #stateFolder: string;
+  readonly #system: string[];
+  /** All that bubblewrap gets of the host's environment, since a sandbox can read its first process's. */
+  readonly #env: { PATH: string };
+  /** The first process of each running sandbox, through which a live view joins its network. */
+  readonly #processes = new Map<string, Promise<number>>();
+
+  constructor({ stateFolder, masked, searchPath = PATH }: BubblewrapOptions) {
+    this.#stateFolder = stateFolder;
+    this.#system = systemMounts([stateFolder, ...masked]);
+    this.#env = { PATH: searchPath };
+  }
+
+  async prepare({ build, image, workdir }: Environment): Promise<void> {
+    const fix = "Start a Docker engine, or give the environment as plain files.";
+    if (build) throw new UserError(`it cannot build the Dockerfile in ${build.path}.`, { fix });
+    if (image && image !== DEFAULT_IMAGE) throw new UserError(`it cannot run the image ${image}.`, { fix });
+    if (workdir && isSystemPath(workdir)) {
+      throw new UserError(`the working directory ${workdir} is in a read-only system folder.`, {
+        fix: "Set another workdir in task.toml, or use Docker.",
+      });
+    }
+  }
+
+  async start(launch: Launch): Promise<Sandbox> {
+    const folder = await mkdtemp(join(this.#stateFolder, "rsi-sandbox-"));
+    const root = join(folder, "root");
+    try {
+      for (const name of ["root/tmp", "root/root", "scratch", "memory"]) {
+        await mkdir(join(folder, name), { recursive: true });
+      }
+      if (launch.from && !launch.readonly) await this.#copy(join(launch.from.id, "root"), folder);
+    } catch (error) {
+      await this.#remove(folder);
+      throw error;
+    }
+
+    const { network } = launch;
+    const mounts = [
+      ...["--bind", launch.from && launch.readonly ? join(launch.from.id, "root") : root, "/", ...this.#system],
+      ...["--bind", join(folder, "scratch"), SCRATCH],
+      ...(launch.memory ? ["--bind", join(folder, "memory"), MEMORY] : []),
+      ...(launch.readonly ? ["--remount-ro", "/"] : []),
+      ...(network === false ? ["--unshare-net"] : []),
+      ...["--setenv", "PATH", PATH, "--setenv", "HOME", "/root", "--setenv", "LANG", "C.UTF-8", "--chdir", "/"],
+    ];
+    const beside = typeof network === "object" ? await this.#processes.get(network.id) : undefined;
+    const enter = beside ? ["nsenter", "--target", `${beside}`, "--user", "--net", "--preserve-credentials"] : [];
+    // The arguments go over a pipe, so that the sandbox does not find host paths in its process list.
+    const [program = "", ...args] = [...enter, "bwrap", "--args", "3", "--info-fd", "4", ...channelCommand()];
+    const child = spawn(program, args, {
+      env: this.#env,
+      stdio: ["pipe", "pipe", "pipe", "pipe", "pipe"],
+      detached: true,
+    });
+    let complaint = "";
+    const closed = new Promise((resolve) => child.once("close", resolve));
+    child.once("error", (error) => {
+      complaint = error.message;
+    });
+    child.stderr.on("data", (chunk) => {
+      complaint = `${complaint}${chunk}`.slice(-500);
+    });
+    // A broken pipe shows as the end of the output, where it is reported.
+    for (const stream of child.stdio) stream?.on("error", () => {});
+    (child.stdio[3] as Duplex).end([...ISOLATION, ...mounts].map((argument) => `${argument}\0`).join(""));
+    const info = text(child.stdio[4] as Duplex).catch(() => "");
+    const first = info.then((json) => Number(/"child-pid": *(\d+)/.exec(json)?.[1]));
+    if (network === false) this.#processes.set(folder, first);
+
+    return openSandbox(
+      {
+        id: folder,
+        workdir: launch.environment.workdir ?? DEFAULT_WORKDIR,
+        write: (bytes) => child.stdin.write(bytes),
+        output: child.stdout,
+        complaint: () => complaint,
+        checkpoint: () => this.#checkpoint(root),
+        close: async () => {
+          this.#processes.delete(folder);
+          child.kill("SIGKILL");
+          child.stdin.destroy();
+          child.stdout.destroy();
+          await closed;
+          await this.#remove(folder);
+        },
+      },
+      launch,
+    );
+  }
+
+  /**
+   * Runs a host chore on files that a sandbox controls. A link swapped in meanwhile leads nowhere,
+   * and files that the sandbox made unreadable can be read.
+   */
+  async confined(mounts: string[], ...command: string[]): Promise<void> {
+    const powers = ["--cap-add", "CAP_DAC_OVERRIDE", "--unshare-net", "--setenv", "PATH", PATH];
+    await promisify(execFile)("bwrap", [...ISOLATION, ...powers, ...this.#system, ...mounts, ...command], {
+      env: this.#env,
+    });
+  }
+
+  async #checkpoint(root: string): Promise<Checkpoint> {
+    const id = await mkdtemp(join(this.#stateFolder, "rsi-checkpoint-"));
+    let removal: Promise<void> | undefined;
+    const remove = (): Promise<void> => {
+      removal ??= this.#remove(id);
+      return removal;
+    };
+    await this.#copy(root, id).catch((error) => remove().then(() => Promise.reject(error)));
+    return { id, [Symbol.asyncDispose]: remove };
+  }
+
+  async #copy(root: string, into: string): Promise<void> {
+    // A file that a background process deletes meanwhile fails the copy, so it gets a second try.
+    const copy = "rm -rf /to/root && cp -a --reflink=auto /from /to/root";
+    const script = `{ ${copy} || { ${copy}; }; } && chmod u+rwx /to/root && rm -rf /to/root${MEMORY}`;
+    await this.confined(["--ro-bind", root, "/from", "--bind", into, "/to"], "sh", "-c", script).catch((cause) => {
+      throw new SandboxError(`Could not copy the sandbox's files: ${cause.stderr?.slice(-500)}`, { cause });
+    });
+  }
+
+  async #remove(folder: string): Promise<void> {
+    // The kernel may still be ending the processes that write here.
+    const script = "rm -rf /old/* || { sleep 1; rm -rf /old/*; }";
+    await this.confined(["--bind", folder, "/old"], "sh", "-c", script);
+    await rmdir(folder);
+  }
+}

@@ -1,0 +1,75 @@
+# shellcheck shell=sh
+# The inside end of the command channel. Each line from the host is a call of rsi_run, and the sandbox
+# ends when the lines do. Nothing here is exported, so no program learns the mark that frames its reply.
+
+exec 3<&0 4>&1
+
+# rsi_run MARK NUMBER LANGUAGE OUTPUT_LIMIT INPUT_BYTES ESCAPED_CODE
+rsi_run() {
+  rsi_mark=$1 rsi_file=/scratch/.rsi/$2 rsi_limit=$4 rsi_input=/dev/null rsi_pipe=/scratch/.rsi/pipe
+  [ -d /scratch/.rsi ] || mkdir -p /scratch/.rsi || exit
+  [ -p $rsi_pipe ] || mkfifo $rsi_pipe || exit
+  printf %b "$6" >"$rsi_file.code" || exit
+  if [ "$5" != 0 ]; then
+    rsi_input=$rsi_file.in
+    head -c "$5" >"$rsi_input" || exit
+  fi
+  if [ "$3" = python ]; then
+    # From standard input, Python finds modules in the working directory.
+    rsi_input=$rsi_file.code
+    set -- python3 -u -
+  else
+    set -- "$3" "$rsi_file.code"
+  fi
+  [ -d "${rsi_workdir:?}" ] || mkdir -p "$rsi_workdir"
+  cd "$rsi_workdir" || cd /
+
+  # Output passes through a pipe, because a write to /dev/stderr would truncate a file.
+  # The open descriptor keeps the copy readable if the program deletes it.
+  exec 5>"$rsi_file.out"
+  cat <$rsi_pipe >&5 3<&- 4>&- &
+  rsi_copier=$!
+
+  # The host sends one more line: the process group to kill, or nothing once it has the reply.
+  # If the channel closes first, everything dies.
+  {
+    read -r rsi_group <&3 || kill -9 -1
+    [ -z "$rsi_group" ] || kill -9 "-$rsi_group"
+  } 2>/dev/null &
+  rsi_watcher=$!
+
+  # In the foreground, since a background job would ignore SIGINT and pass that on.
+  printf '%s start\n' "$rsi_mark"
+  # shellcheck disable=SC2016
+  setsid sh -c 'echo $$ >&4; exec "$@" 4>&-' sh "$@" <"$rsi_input" >$rsi_pipe 2>&1 3<&- 5>&-
+  rsi_status=$?
+
+  # A process left in the background keeps the pipe open. It keeps that pipe, and its copier too.
+  for rsi_pause in 0 0.002 0.01 0.04 0.1; do
+    kill -0 $rsi_copier 2>/dev/null || break
+    sleep $rsi_pause
+  done
+  if kill -0 $rsi_copier 2>/dev/null; then rm -f $rsi_pipe; fi
+
+  rsi_size=$(wc -c </proc/self/fd/5) || exit
+  printf '%s exit %s %s\n' "$rsi_mark" $rsi_status "$rsi_size"
+  if [ "$rsi_size" -gt "$rsi_limit" ]; then
+    head -c $((rsi_limit / 2)) /proc/self/fd/5 && tail -c $((rsi_limit / 2)) /proc/self/fd/5 || exit
+  elif [ "$rsi_size" -gt 0 ]; then
+    head -c "$rsi_size" /proc/self/fd/5 || exit
+  fi
+  printf '%s end\n' "$rsi_mark"
+  [ "$rsi_input" != "$rsi_file.in" ] || rm -f "$rsi_input"
+  wait $rsi_watcher
+}
+
+for rsi_utility in cat chmod find head ls mkdir mkfifo rm setsid sha256sum sleep tail tar wc; do
+  command -v $rsi_utility >/dev/null || {
+    echo "the sandbox lacks the program $rsi_utility" >&2
+    exit 1
+  }
+done
+
+while IFS= read -r rsi_line; do
+  eval "$rsi_line"
+done

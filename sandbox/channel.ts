@@ -1,0 +1,158 @@
+import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
+import pLimit from "p-limit";
+import { messageOf } from "../errors.ts";
+import { packagePath } from "../installation.ts";
+import {
+  type Checkpoint,
+  type Launch,
+  MEMORY,
+  type Program,
+  type ProgramResult,
+  type Sandbox,
+  SandboxError,
+  SCRATCH,
+} from "./contract.ts";
+import { Reader } from "./reader.ts";
+
+/** How long after a program's timeout the sandbox may stay silent before it counts as lost. */
+const GRACE_MS = 30_000;
+const MAX_NOISE_BYTES = 1 << 20;
+
+/** What a back end supplies: the standard streams of a process that runs `channelCommand()`. */
+export interface Connection {
+  id: string;
+  workdir: string;
+  write(bytes: Buffer | string): void;
+  output: AsyncIterable<Buffer>;
+  /** The end of the process's standard error. */
+  complaint(): string;
+  checkpoint(): Promise<Checkpoint>;
+  /** Ends `output`, stops every process and deletes the files. Called once. */
+  close(): Promise<void>;
+}
+
+export function channelCommand(): string[] {
+  const script = readFileSync(packagePath("sandbox/channel.sh"), "utf8");
+  return ["/bin/sh", "-c", 'eval "$1"', "rsi", script.replace(/^\s*#.*\n/gm, "")];
+}
+
+export function quote(text: string): string {
+  return `'${text.replaceAll("'", `'\\''`)}'`;
+}
+
+/** One quoted line of ASCII that `printf %b` turns back into `text`. */
+function escaped(text: string): string {
+  const octal = (byte: string): string => `\\0${byte.charCodeAt(0).toString(8).padStart(3, "0")}`;
+  const bytes = Buffer.from(text).toString("latin1");
+  return `'${bytes.replace(/[^ -~]|['\\]/g, octal)}'`;
+}
+
+/** The final dot keeps the shell from dropping newlines at the end of the value. */
+function assignment(name: string, value: string): string {
+  return `${name}=$(printf %b. ${escaped(value)}); ${name}=\${${name}%.}`;
+}
+
+/** Resolves once the sandbox has run a program. The sandbox owns the connection from here on. */
+export async function openSandbox(connection: Connection, launch: Launch): Promise<Sandbox> {
+  const sandbox = new ChannelSandbox(connection);
+  const variables = { ...launch.environment.variables, ...(launch.readonly && { TMPDIR: SCRATCH }) };
+  connection.write(`${assignment("rsi_workdir", connection.workdir)}\n`);
+  for (const [name, value] of Object.entries(variables)) {
+    if (/^[A-Za-z_]\w*$/.test(name)) connection.write(`${assignment(name, value)}; export ${name}\n`);
+  }
+  // A checkpoint holds the empty mount point of the memory that it left out.
+  const code = launch.from && !launch.memory ? `rm -rf ${MEMORY}` : ":";
+  await sandbox.run({ language: "sh", code, timeoutMs: GRACE_MS, maxOutputBytes: 1024 });
+  return sandbox;
+}
+
+class ChannelSandbox implements Sandbox {
+  readonly id: string;
+  readonly workdir: string;
+  readonly #connection: Connection;
+  readonly #reader: Reader;
+  readonly #oneAtATime = pLimit(1);
+  #programs = 0;
+  #closing?: Promise<void>;
+
+  constructor(connection: Connection) {
+    this.id = connection.id;
+    this.workdir = connection.workdir;
+    this.#connection = connection;
+    this.#reader = new Reader(connection.output);
+  }
+
+  run(program: Program): Promise<ProgramResult> {
+    return this.#oneAtATime(async () => {
+      program.signal?.throwIfAborted();
+      if (this.#closing) throw new SandboxError("The sandbox is gone.");
+      const result = await this.#exchange(program).catch((cause: unknown) => this.#lose(cause));
+      program.signal?.throwIfAborted();
+      return result;
+    });
+  }
+
+  checkpoint(): Promise<Checkpoint> {
+    return this.#oneAtATime(() => this.#connection.checkpoint());
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    this.#closing ??= this.#connection.close();
+    return this.#closing;
+  }
+
+  /** The outcome of the program in flight is unknown, so the channel is never used again. */
+  async #lose(cause: unknown): Promise<never> {
+    await this[Symbol.asyncDispose]();
+    const complaint = this.#connection.complaint().trim();
+    throw new SandboxError(`The sandbox is gone: ${complaint || messageOf(cause)}`, { cause });
+  }
+
+  async #exchange(program: Program): Promise<ProgramResult> {
+    const { language, code, input, timeoutMs, maxOutputBytes, signal } = program;
+    const mark = randomUUID();
+    const number = ++this.#programs;
+    const { write } = this.#connection;
+    write(`rsi_run ${mark} ${number} ${language} ${maxOutputBytes} ${input?.length ?? 0} ${escaped(code)}\n`);
+    if (input) write(input);
+
+    // Closing fails the read below, and `#lose` reports a failure of the closing itself.
+    const watchdog = setTimeout(() => this[Symbol.asyncDispose]().catch(() => {}), timeoutMs + GRACE_MS);
+    try {
+      await this.#reader.until(`${mark} start\n`, MAX_NOISE_BYTES);
+      const [group] = await this.#numbers(1);
+      let answered = false;
+      const answer = (line: string): void => {
+        if (!answered) write(`${line}\n`);
+        answered = true;
+      };
+      const kill = (): void => answer(`${group}`);
+      const timer = setTimeout(kill, signal?.aborted ? 0 : timeoutMs);
+      signal?.addEventListener("abort", kill);
+      await this.#reader.until(`${mark} exit `, MAX_NOISE_BYTES).finally(() => {
+        clearTimeout(timer);
+        signal?.removeEventListener("abort", kill);
+      });
+      const [exitCode = 0, totalBytes = 0] = await this.#numbers(2);
+      const timedOut = answered && exitCode === 137;
+      answer("");
+
+      const output = await this.#reader.until(`${mark} end\n`, maxOutputBytes);
+      if (totalBytes <= maxOutputBytes) return { exitCode, timedOut, output };
+      const half = Math.floor(maxOutputBytes / 2);
+      const overflow = { tail: output.subarray(half), totalBytes, path: `${SCRATCH}/.rsi/${number}.out` };
+      return { exitCode, timedOut, output: output.subarray(0, half), overflow };
+    } finally {
+      clearTimeout(watchdog);
+    }
+  }
+
+  async #numbers(count: number): Promise<number[]> {
+    const words = (await this.#reader.until("\n", 100)).toString().trim().split(/ +/);
+    if (words.length !== count || !words.every((word) => /^\d+$/.test(word))) {
+      throw new SandboxError("it broke the channel's protocol");
+    }
+    return words.map(Number);
+  }
+}

@@ -1,0 +1,67 @@
+import { execFile } from "node:child_process";
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import Docker from "dockerode";
+import { messageOf, UserError } from "../../errors.ts";
+
+/** The newest API whose requests this client is known to get right. */
+const NEWEST_API_MINOR = 44;
+
+type Variables = Readonly<Record<string, string | undefined>>;
+
+/** Finds the engine as the docker command does: `DOCKER_HOST`, then the current context, then the usual socket. */
+async function findHost(variables: Variables): Promise<string> {
+  if (variables.DOCKER_HOST) return variables.DOCKER_HOST;
+  const args = ["context", "inspect", "--format", "{{.Endpoints.docker.Host}}"];
+  const context = await promisify(execFile)("docker", args, { env: variables, timeout: 5000 }).catch(() => undefined);
+  return context?.stdout.trim() || "unix:///var/run/docker.sock";
+}
+
+async function addressOf(host: string, variables: Variables): Promise<Docker.DockerOptions> {
+  // Every field is given, or the client would fill it in from the process's environment.
+  if (/^(unix|npipe):\/\//.test(host)) return { socketPath: host.replace(/^\w+:\/\//, ""), host: undefined };
+  const { protocol, hostname, port, username } = new URL(host.includes("://") ? host : `tcp://${host}`);
+  if (protocol === "ssh:") {
+    throw new Error(`ssh is not supported; forward the socket with \`ssh -L\` from ${username}@${hostname}`);
+  }
+  const folder = variables.DOCKER_CERT_PATH;
+  if (!folder) return { protocol: "http", host: hostname, port: port || 2375 };
+  const [ca, cert, key] = await Promise.all(["ca", "cert", "key"].map((name) => readFile(join(folder, `${name}.pem`))));
+  return { protocol: "https", host: hostname, port: port || 2376, ca, cert, key };
+}
+
+/** Connects with an API version that both sides know. Rejects with `UserError` if no engine answers. */
+export async function connectEngine(variables: Variables): Promise<Docker> {
+  const host = await findHost(variables);
+  try {
+    const address = await addressOf(host, variables);
+    const { ApiVersion, MinAPIVersion } = await new Docker({ ...address, timeout: 5000 }).version();
+    const minor = (version = "1.0"): number => Number(version.split(".")[1]);
+    const agreed = Math.max(Math.min(minor(ApiVersion), NEWEST_API_MINOR), minor(MinAPIVersion));
+    return new Docker({ ...address, version: `v1.${agreed}` });
+  } catch (cause) {
+    const isDenied = (cause as NodeJS.ErrnoException).code === "EACCES";
+    throw new UserError(`no engine answers at ${host} (${messageOf(cause)}).`, {
+      fix: isDenied ? "Add your user to the docker group." : "Start Docker, or set DOCKER_HOST to a running engine.",
+      cause,
+    });
+  }
+}
+
+/** The standard output in an attached container's stream. Unlike the client's own splitter, it keeps backpressure. */
+export async function* standardOutput(
+  stream: AsyncIterable<Buffer>,
+  onStandardError: (bytes: Buffer) => void,
+): AsyncGenerator<Buffer> {
+  let pending: Buffer = Buffer.alloc(0);
+  for await (const chunk of stream) {
+    pending = Buffer.concat([pending, chunk]);
+    while (pending.length >= 8 && pending.length >= 8 + pending.readUInt32BE(4)) {
+      const end = 8 + pending.readUInt32BE(4);
+      if (pending[0] === 1) yield pending.subarray(8, end);
+      else onStandardError(pending.subarray(8, end));
+      pending = pending.subarray(end);
+    }
+  }
+}

@@ -1,0 +1,71 @@
+import { messageOf, UserError } from "../errors.ts";
+import { packFolder } from "./archive.ts";
+import { type Backend, type Checkpoint, type Environment, type Sandbox, SandboxError, type View } from "./contract.ts";
+import { shell, upload } from "./transfer.ts";
+
+/** Starts a sandbox that holds the environment's files and an empty `/memory`. */
+export async function startFresh(backend: Backend, environment: Environment): Promise<Sandbox> {
+  const sandbox = await backend.start({ environment, memory: true, network: environment.network });
+  try {
+    for (const folder of environment.files) await upload(sandbox, sandbox.workdir, await packFolder(folder));
+    return sandbox;
+  } catch (error) {
+    await sandbox[Symbol.asyncDispose]();
+    throw error;
+  }
+}
+
+export interface Candidate {
+  environment: Environment;
+  sandbox: Sandbox;
+  checkpoint: Checkpoint;
+}
+
+/** Opens a protected view: nothing done in it changes the candidate's files. */
+export async function openView(backend: Backend, candidate: Candidate, view: View): Promise<Sandbox> {
+  try {
+    if (!backend.capabilities.views.includes(view)) throw new Error(`${backend.name} has no such view`);
+    return await backend.start({
+      environment: candidate.environment,
+      from: candidate.checkpoint,
+      readonly: view === "readonly",
+      network: view === "live" && candidate.sandbox,
+    });
+  } catch (cause) {
+    throw new SandboxError(`Could not open a ${view} view of the candidate: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** Whether a process of this sandbox listens on a TCP port. Others on a shared network do not count. */
+export async function isListening(sandbox: Sandbox): Promise<boolean> {
+  const code = "cat /proc/net/tcp /proc/net/tcp6 2>/dev/null; ls -l /proc/[0-9]*/fd 2>/dev/null";
+  const text = (await shell(sandbox, code, 1 << 24)).output.toString();
+  const listeners = text.matchAll(/^ *\d+: \S+ \S+ 0A (?:\S+ +){5}(\d+)/gm);
+  return [...listeners].some(([, inode]) => text.includes(`socket:[${inode}]`));
+}
+
+export interface Choice {
+  name: string;
+  open(): Promise<Backend>;
+}
+
+/** The first back end that serves every environment and really starts a sandbox. */
+export async function chooseBackend(choices: readonly Choice[], environments: Environment[]): Promise<Backend> {
+  const causes: string[] = [];
+  const fixes: string[] = [];
+  for (const { name, open } of choices) {
+    try {
+      const backend = await open();
+      for (const environment of environments) await backend.prepare(environment);
+      const [environment] = environments;
+      if (environment) await (await backend.start({ environment, network: false }))[Symbol.asyncDispose]();
+      return backend;
+    } catch (error) {
+      causes.push(`${name}: ${messageOf(error)}`);
+      if (error instanceof UserError) fixes.push(error.fix);
+    }
+  }
+  throw new UserError(`No sandbox can start.\n${causes.map((cause) => `  ${cause}`).join("\n")}`, {
+    fix: fixes.join("\n   or: ") || "Mend the cause above, or choose another back end with --sandbox.",
+  });
+}

@@ -1,0 +1,51 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { type Entry, type TreeFile, unpack } from "./archive.ts";
+import { quote } from "./channel.ts";
+import { type ProgramResult, type Sandbox, SandboxError } from "./contract.ts";
+
+const TIMEOUT_MS = 300_000;
+
+/** Runs one of the host's own shell scripts. */
+export function shell(sandbox: Sandbox, code: string, maxOutputBytes = 1 << 16): Promise<ProgramResult> {
+  return sandbox.run({ language: "sh", code, timeoutMs: TIMEOUT_MS, maxOutputBytes });
+}
+
+export async function upload(sandbox: Sandbox, folder: string, archive: Buffer): Promise<void> {
+  const code = `mkdir -p ${quote(folder)} && cd ${quote(folder)} && tar -xof -`;
+  const result = await sandbox.run({
+    language: "sh",
+    code,
+    input: archive,
+    timeoutMs: TIMEOUT_MS,
+    maxOutputBytes: 600,
+  });
+  if (result.exitCode !== 0) throw new SandboxError(`Could not copy files to ${folder}: ${result.output}`.trim());
+}
+
+export type Download = { entries: Entry[] } | { problem: string };
+
+/** What keeps a folder from being read is a value, since the role that made the folder can mend it. */
+export async function download(sandbox: Sandbox, folder: string, maxMb: number): Promise<Download> {
+  const maxBytes = maxMb << 20;
+  const code = `cd ${quote(folder)} || exit 99; chmod -R u+rX . 2>/dev/null
+    { tar -cf - . 2>/dev/null; echo "=$?"; } | head -c ${maxBytes + 1}`;
+  const { exitCode, output, overflow } = await shell(sandbox, code, maxBytes);
+  if (exitCode === 99) return { problem: `${folder} does not exist` };
+  if (overflow) return { problem: `${folder} holds more than ${maxMb} MB` };
+  const unreadable = { problem: `${folder} could not be read whole; is a process still writing to it?` };
+  if (output.subarray(-3).toString() !== "=0\n") return unreadable;
+  return unpack(output.subarray(0, -3)).then(
+    (entries) => ({ entries }),
+    () => unreadable,
+  );
+}
+
+/** Writes files whose paths have been checked into a host folder, and overwrites none. */
+export async function writeFiles(folder: string, files: readonly TreeFile[]): Promise<void> {
+  await mkdir(folder, { recursive: true });
+  for (const { path, content, executable } of files) {
+    await mkdir(dirname(join(folder, path)), { recursive: true });
+    await writeFile(join(folder, path), content, { mode: executable ? 0o755 : 0o644, flag: "wx" });
+  }
+}

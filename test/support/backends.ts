@@ -1,0 +1,23 @@
+import { describe, inject } from "vitest";
+import { openBubblewrap } from "../../sandbox/bubblewrap/backend.ts";
+import { openDocker } from "../../sandbox/docker/backend.ts";
+import { folderWith } from "./folders.ts";
+
+export const working = inject("backends");
+
+export function openBackend(name, masked = []) {
+  return name === "docker"
+    ? openDocker({ variables: process.env, workspace: "tests" })
+    : openBubblewrap({ stateFolder: folderWith(), masked });
+}
+
+export function onBothBackends(suite) {
+  for (const name of ["bubblewrap", "docker"]) {
+    describe.skipIf(!working.includes(name))(`on ${name}`, () => suite(name));
+  }
+}
+
+/** For behaviour that does not depend on the back end. */
+export function onOneBackend(suite) {
+  describe.skipIf(working.length === 0)(`on ${working[0] ?? "any back end"}`, () => suite(working[0]));
+}

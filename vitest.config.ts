@@ -1,0 +1,13 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  // Node 20 needs `await using` transpiled.
+  oxc: { target: "es2022" },
+  test: {
+    include: ["test/**/*.test.ts"],
+    globalSetup: "test/support/services.ts",
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+    maxWorkers: 3,
+  },
+});
