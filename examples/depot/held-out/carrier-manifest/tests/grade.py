@@ -1,0 +1,3 @@
+from grading import deliveries, expect_booked
+
+expect_booked(deliveries("manifest.csv"))
