@@ -1,4 +1,4 @@
-import { messageOf, UserError } from "../errors.ts";
+import { messageOf } from "../errors.ts";
 import { packFolder } from "./archive.ts";
 import { type Backend, type Checkpoint, type Environment, type Sandbox, SandboxError, type View } from "./contract.ts";
 import { shell, upload } from "./transfer.ts";
@@ -42,30 +42,4 @@ export async function isListening(sandbox: Sandbox): Promise<boolean> {
   const text = (await shell(sandbox, code, 1 << 24)).output.toString();
   const listeners = text.matchAll(/^ *\d+: \S+ \S+ 0A (?:\S+ +){5}(\d+)/gm);
   return [...listeners].some(([, inode]) => text.includes(`socket:[${inode}]`));
-}
-
-export interface Choice {
-  name: string;
-  open(): Promise<Backend>;
-}
-
-/** The first back end that serves every environment and really starts a sandbox. */
-export async function chooseBackend(choices: readonly Choice[], environments: Environment[]): Promise<Backend> {
-  const causes: string[] = [];
-  const fixes: string[] = [];
-  for (const { name, open } of choices) {
-    try {
-      const backend = await open();
-      for (const environment of environments) await backend.prepare(environment);
-      const [environment] = environments;
-      if (environment) await (await backend.start({ environment, network: false }))[Symbol.asyncDispose]();
-      return backend;
-    } catch (error) {
-      causes.push(`${name}: ${messageOf(error)}`);
-      if (error instanceof UserError) fixes.push(error.fix);
-    }
-  }
-  throw new UserError(`No sandbox can start.\n${causes.map((cause) => `  ${cause}`).join("\n")}`, {
-    fix: fixes.join("\n   or: ") || "Mend the cause above, or choose another back end with --sandbox.",
-  });
 }

@@ -1,24 +1,20 @@
-import { tmpdir } from "node:os";
-import { openBubblewrap } from "../../sandbox/bubblewrap/backend.ts";
-import { openDocker } from "../../sandbox/docker/backend.ts";
-import { chooseBackend } from "../../sandbox/lifecycle.ts";
+import { findBackend } from "../../sandbox/choice.ts";
 
-const services = {
-  bubblewrap: () => openBubblewrap({ stateFolder: tmpdir(), masked: [] }),
-  docker: async () => {
-    if (!process.env.DOCKER_HOST) throw new Error("DOCKER_HOST is not set; see scripts/with-docker.sh");
-    return openDocker({ variables: process.env, workspace: "tests" });
-  },
-};
+async function probe(name) {
+  if (name === "docker" && !process.env.DOCKER_HOST)
+    throw new Error("docker: DOCKER_HOST is not set (see scripts/with-docker.sh).");
+  const environments = [{ files: [], variables: {}, network: false }];
+  await findBackend({ name, environments, workspace: "tests", variables: process.env });
+}
 
 /** Finds the back ends that really start, and lists the others at the end. In CI, a missing one is a failure. */
 export default async function setup({ provide }) {
   const working = [];
   const skipped = [];
-  for (const [name, open] of Object.entries(services)) {
-    await chooseBackend([{ name, open }], [{ files: [], variables: {}, network: false }]).then(
+  for (const name of ["bubblewrap", "docker"]) {
+    await probe(name).then(
       () => working.push(name),
-      (error) => skipped.push(`Skipped the suites on ${error.message.split("\n").slice(1).join(" ").trim()}`),
+      (error) => skipped.push(`Skipped the suites on ${error.message.split("\n").at(-1).trim()}`),
     );
   }
   if (skipped.length > 0 && process.env.RSI_REQUIRE_SERVICES) throw new Error(skipped.join("\n"));

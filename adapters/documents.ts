@@ -1,0 +1,68 @@
+import { readFileSync, statSync } from "node:fs";
+import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
+import { closest, distance } from "fastest-levenshtein";
+import { parse, TomlError } from "smol-toml";
+import { messageOf, UserError } from "../errors.ts";
+import { decodeText } from "../text.ts";
+
+const validators = new WeakMap<object, ValidateFunction>();
+
+/** What is wrong with `value` by a JSON schema, in words for a person or a model. Undefined if nothing is. */
+export function schemaProblem(schema: object, value: unknown): string | undefined {
+  const validate =
+    validators.get(schema) ??
+    new Ajv({ verbose: true, allowUnionTypes: true, meta: false, validateSchema: false }).compile(schema);
+  validators.set(schema, validate);
+  return validate(value) ? undefined : describe(validate.errors?.[0] as ErrorObject);
+}
+
+function describe({ keyword, instancePath, params, message, parentSchema }: ErrorObject): string {
+  const place = instancePath.slice(1).replaceAll("/", ".");
+  const within = (key: string): string => `"${place ? `${place}.` : ""}${key}"`;
+  if (keyword === "additionalProperties") {
+    const hint = suggestion(params.additionalProperty, Object.keys(parentSchema?.properties ?? {}));
+    return `${within(params.additionalProperty)} is not a known key${hint}`;
+  }
+  if (keyword === "required") return `${within(params.missingProperty)} is missing`;
+  const rule = keyword === "enum" ? `must be one of: ${params.allowedValues.join(", ")}` : message;
+  return `${place ? `"${place}"` : "it"} ${rule}`;
+}
+
+export function suggestion(word: string, known: readonly string[]): string {
+  if (known.length === 0 || word.length > 100) return "";
+  const best = closest(word.toLowerCase(), known);
+  return distance(word.toLowerCase(), best) <= Math.max(2, word.length / 3) ? ` (did you mean "${best}"?)` : "";
+}
+
+/** Reads a text file that a person wrote. */
+export function readText(path: string, maxMb = 1): string {
+  let bytes: Buffer;
+  try {
+    const stats = statSync(path);
+    if (!stats.isFile()) throw new Error("it is not a file");
+    if (stats.size > maxMb << 20) throw new Error(`it is larger than ${maxMb} MB`);
+    bytes = readFileSync(path);
+  } catch (cause) {
+    const reason = (cause as NodeJS.ErrnoException).code === "ENOENT" ? "it does not exist" : messageOf(cause);
+    throw new UserError(`Cannot read ${path}: ${reason}.`, { fix: "Check the path, or create the file.", cause });
+  }
+  try {
+    return decodeText(bytes);
+  } catch (cause) {
+    throw new UserError(`${path} is not UTF-8 text.`, { fix: "Save it as UTF-8.", cause });
+  }
+}
+
+export function readToml(path: string): Record<string, unknown> {
+  const text = readText(path);
+  try {
+    return parse(text, { maxDepth: 100 });
+  } catch (cause) {
+    if (!(cause instanceof TomlError)) throw cause;
+    const reason = cause.message.split("\n")[0]?.replace("Invalid TOML document: ", "");
+    throw new UserError(`${path}, line ${cause.line}, is not valid TOML: ${reason}.`, {
+      fix: 'Mend that line. Text needs quotes, as in name = "value".',
+      cause,
+    });
+  }
+}

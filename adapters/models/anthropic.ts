@@ -1,0 +1,96 @@
+import Anthropic from "@anthropic-ai/sdk";
+import {
+  type Endpoint,
+  type Image,
+  type Message,
+  type Model,
+  ModelError,
+  parseArguments,
+  type Reply,
+} from "./model.ts";
+import { withRetries } from "./retry.ts";
+
+export function anthropicModel(endpoint: Endpoint): Model {
+  const client = new Anthropic({ apiKey: endpoint.key, authToken: null, baseURL: endpoint.baseUrl, maxRetries: 0 });
+  return withRetries(endpoint, async (request, signal) => {
+    const body: Anthropic.MessageStreamParams = {
+      model: endpoint.id,
+      max_tokens: request.maxOutputTokens,
+      system: request.system,
+      messages: merged(request.messages.map(toParam)),
+      cache_control: { type: "ephemeral" },
+    };
+    if (request.tools.length > 0) {
+      body.tools = request.tools.map(({ name, description, parameters }) => ({
+        name,
+        description,
+        input_schema: parameters,
+      }));
+    }
+    return toReply(await client.messages.stream(body, { signal }).finalMessage());
+  });
+}
+
+interface Turn {
+  role: "user" | "assistant";
+  content: Anthropic.ContentBlockParam[];
+}
+
+function blocks(text: string, image?: Image): (Anthropic.TextBlockParam | Anthropic.ImageBlockParam)[] {
+  const words = { type: "text", text: text.trim() ? text : "(nothing)" } as const;
+  if (!image) return [words];
+  return [words, { type: "image", source: { type: "base64", media_type: image.mediaType, data: image.base64 } }];
+}
+
+function toParam(message: Message): Turn {
+  if (message.role === "user") return { role: "user", content: blocks(message.text, message.image) };
+  if (message.role === "tool") {
+    const content = blocks(message.text, message.image);
+    return { role: "user", content: [{ type: "tool_result", tool_use_id: message.callId, content }] };
+  }
+  // The API may produce a blank text block, and refuses one that is sent to it.
+  const raw = ((message.raw ?? []) as Anthropic.ContentBlockParam[]).filter(
+    (block) => block.type !== "text" || block.text.trim(),
+  );
+  if (raw.length > 0) return { role: "assistant", content: raw };
+  const calls = message.calls.map((call) => ({
+    type: "tool_use" as const,
+    id: call.id,
+    name: call.name,
+    input: parseArguments(call),
+  }));
+  return { role: "assistant", content: [...blocks(message.text), ...calls] };
+}
+
+/** Every tool result of a turn must be in the one user message that follows it. */
+function merged(turns: Turn[]): Turn[] {
+  const result: Turn[] = [];
+  for (const turn of turns) {
+    const last = result.at(-1);
+    if (last?.role === turn.role) last.content = [...last.content, ...turn.content];
+    else result.push(turn);
+  }
+  return result;
+}
+
+function toReply({ content, stop_reason, usage, model }: Anthropic.Message): Reply {
+  if (!stop_reason) throw new ModelError("transient", "the reply ended early");
+  const cacheReadTokens = usage.cache_read_input_tokens ?? 0;
+  const cacheWriteTokens = usage.cache_creation_input_tokens ?? 0;
+  const isComplete = ["end_turn", "tool_use", "stop_sequence", "pause_turn"].includes(stop_reason);
+  return {
+    text: content.flatMap((block) => (block.type === "text" ? [block.text] : [])).join("\n"),
+    calls: content.flatMap((block) =>
+      block.type === "tool_use" ? [{ id: block.id, name: block.name, arguments: JSON.stringify(block.input) }] : [],
+    ),
+    raw: content,
+    stop: stop_reason === "refusal" ? "refusal" : isComplete ? "complete" : "cut-off",
+    usage: {
+      inputTokens: usage.input_tokens + cacheReadTokens + cacheWriteTokens,
+      outputTokens: usage.output_tokens,
+      cacheReadTokens,
+      cacheWriteTokens,
+    },
+    servedBy: model,
+  };
+}

@@ -1,0 +1,81 @@
+import { UserError } from "../../errors.ts";
+import { suggestion } from "../documents.ts";
+import type { Endpoint, Model } from "./model.ts";
+
+interface Provider {
+  baseUrl?: string;
+  baseUrlVariable?: string;
+  keyVariable?: string;
+  needsKey: boolean;
+  load(): Promise<(endpoint: Endpoint) => Model>;
+}
+
+const chat: Provider["load"] = async () => (await import("./chat.ts")).chatModel;
+
+const PROVIDERS: Record<string, Provider> = {
+  anthropic: {
+    baseUrl: "https://api.anthropic.com",
+    baseUrlVariable: "ANTHROPIC_BASE_URL",
+    keyVariable: "ANTHROPIC_API_KEY",
+    needsKey: true,
+    load: async () => (await import("./anthropic.ts")).anthropicModel,
+  },
+  openai: {
+    baseUrl: "https://api.openai.com/v1",
+    baseUrlVariable: "OPENAI_BASE_URL",
+    keyVariable: "OPENAI_API_KEY",
+    needsKey: true,
+    load: async () => (await import("./responses.ts")).responsesModel,
+  },
+  openrouter: {
+    baseUrl: "https://openrouter.ai/api/v1",
+    keyVariable: "OPENROUTER_API_KEY",
+    needsKey: true,
+    load: chat,
+  },
+  ollama: { baseUrl: "http://127.0.0.1:11434/v1", needsKey: false, load: chat },
+  // A key of its own, so that a provider's key never goes to a stranger's server unasked.
+  compat: { keyVariable: "COMPAT_API_KEY", needsKey: false, load: chat },
+};
+
+export const KEY_VARIABLES = Object.values(PROVIDERS).flatMap(({ keyVariable }) => keyVariable ?? []);
+
+export interface ModelOptions {
+  baseUrl?: string;
+  /** Where keys are read, and `ANTHROPIC_BASE_URL` and `OPENAI_BASE_URL`. */
+  variables?: Readonly<Record<string, string | undefined>>;
+}
+
+/** Opens a model by a name such as `anthropic/claude-opus-5-5`, without calling it. */
+export async function openModel(name: string, options: ModelOptions = {}): Promise<Model> {
+  const [, prefix = name, id = ""] = /^([^/]*)\/(.*)$/s.exec(name) ?? [];
+  const prefixes = [...Object.keys(PROVIDERS), "manual", "replay"];
+  if (!prefixes.includes(prefix) || !id) {
+    const fault = prefixes.includes(prefix)
+      ? "has nothing after its prefix"
+      : `has no known prefix${suggestion(prefix, prefixes)}`;
+    throw new UserError(`The model "${name}" ${fault}.`, {
+      fix: "Name it anthropic/ID, openai/ID, openrouter/ID, ollama/ID, compat/ID, manual/DIR or replay/FILE.",
+    });
+  }
+  if (prefix === "manual") return (await import("./manual.ts")).manualModel(id);
+  if (prefix === "replay") return (await import("./replay.ts")).replayModel(id);
+
+  const provider = PROVIDERS[prefix] as Provider;
+  const baseUrl = options.baseUrl || options.variables?.[provider.baseUrlVariable ?? ""] || provider.baseUrl;
+  if (!baseUrl || !/^https?:\/\//.test(baseUrl) || !URL.canParse(baseUrl)) {
+    throw new UserError(
+      baseUrl ? `"${baseUrl}" is not an http or https URL.` : `${name} needs the address of its server.`,
+      {
+        fix: "Pass one such as --base-url http://127.0.0.1:8080/v1.",
+      },
+    );
+  }
+  const key = options.variables?.[provider.keyVariable ?? ""]?.trim() || undefined;
+  if (provider.needsKey && !key) {
+    throw new UserError(`${name} needs a key, and ${provider.keyVariable} is not set.`, {
+      fix: `Run \`export ${provider.keyVariable}=...\`, or put that line in a file .env in the workspace.`,
+    });
+  }
+  return (await provider.load())({ name, id, baseUrl, key });
+}

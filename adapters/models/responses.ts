@@ -1,0 +1,77 @@
+import { toResponseInputItems } from "openai/lib/responses/ResponseInputItems";
+import type { Response, ResponseInputItem, ResponseOutputItem } from "openai/resources/responses/responses";
+import { dataUrl, type Endpoint, type Message, type Model, ModelError, type Reply } from "./model.ts";
+import { openaiClient } from "./openai-client.ts";
+import { withRetries } from "./retry.ts";
+
+/** OpenAI's Responses API. Its reasoning models refuse tools on Chat Completions. */
+export function responsesModel(endpoint: Endpoint): Model {
+  const client = openaiClient(endpoint);
+  return withRetries(endpoint, async (request, signal) => {
+    const events = await client.responses.create(
+      {
+        model: endpoint.id,
+        instructions: request.system,
+        input: request.messages.flatMap(toItems),
+        tools: request.tools.map((tool) => ({ type: "function", strict: false, ...tool })),
+        max_output_tokens: request.maxOutputTokens,
+        store: false,
+        stream: true,
+      },
+      { signal },
+    );
+    const items: ResponseOutputItem[] = [];
+    for await (const event of events) {
+      if (event.type === "response.output_item.done") items.push(event.item);
+      if (event.type === "response.completed" || event.type === "response.incomplete") {
+        return toReply(event.response, items.length > 0 ? items : event.response.output);
+      }
+      if (event.type === "response.failed" || event.type === "error") {
+        const { code, message } = (event.type === "error" ? event : event.response.error) ?? {};
+        throw Object.assign(new Error(message ?? "the response failed"), { code });
+      }
+    }
+    throw new ModelError("transient", "the reply ended early");
+  });
+}
+
+function toItems(message: Message): ResponseInputItem[] {
+  if (message.role === "assistant") {
+    if (message.raw) return toResponseInputItems(message.raw as ResponseOutputItem[]);
+    return [
+      { role: "assistant", content: message.text || "(nothing)" },
+      ...message.calls.map(({ id, ...call }) => ({ type: "function_call" as const, call_id: id, ...call })),
+    ];
+  }
+  const { text, image } = message;
+  const content = image
+    ? [
+        { type: "input_text" as const, text },
+        { type: "input_image" as const, image_url: dataUrl(image), detail: "auto" as const },
+      ]
+    : text;
+  if (message.role === "user") return [{ role: "user", content }];
+  return [{ type: "function_call_output", call_id: message.callId, output: content }];
+}
+
+function toReply({ status, incomplete_details, usage, model }: Response, items: ResponseOutputItem[]): Reply {
+  const parts = items.flatMap((item) => (item.type === "message" ? item.content : []));
+  const isRefusal = incomplete_details?.reason === "content_filter" || parts.some((part) => part.type === "refusal");
+  return {
+    text: parts.map((part) => (part.type === "refusal" ? part.refusal : part.text)).join("\n"),
+    calls: items.flatMap((item) =>
+      item.type === "function_call" ? [{ id: item.call_id, name: item.name, arguments: item.arguments }] : [],
+    ),
+    raw: items,
+    stop: isRefusal ? "refusal" : status === "incomplete" ? "cut-off" : "complete",
+    usage: usage
+      ? {
+          inputTokens: usage.input_tokens,
+          outputTokens: usage.output_tokens,
+          cacheReadTokens: usage.input_tokens_details?.cached_tokens ?? 0,
+          cacheWriteTokens: usage.input_tokens_details?.cache_write_tokens ?? 0,
+        }
+      : null,
+    servedBy: model,
+  };
+}

@@ -1,0 +1,82 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../../errors.ts";
+import { type Endpoint, type FaultKind, type Model, ModelError } from "./model.ts";
+
+const MAX_TRIES = 7;
+const FIRST_DELAY_MS = 1000;
+const MAX_DELAY_MS = 600_000;
+
+const OVERFLOW =
+  /context_length_exceeded|maximum context length|context window|prompt is too long|exceed_context_size|context size|token count.*exceeds/i;
+const NO_FUNDS = /insufficient_quota|credit balance|billing/i;
+const HISTORY =
+  /different conversation|signature|thinking.*block|reasoning_(content|details)|'reasoning' item|encrypted.content|tool_use.? ids/i;
+
+interface SdkError {
+  status?: number;
+  code?: unknown;
+  type?: unknown;
+  headers?: Headers;
+}
+
+function kindOf(error: unknown): FaultKind {
+  if (error instanceof ModelError) return error.kind;
+  const { status: header, code, type } = error as SdkError;
+  // An error inside a stream has no status, though some servers put one in its code.
+  const status = header ?? (typeof code === "number" ? code : undefined);
+  const text = `${code} ${type} ${messageOf(error)}`;
+  if (status === 413 || (status !== 429 && OVERFLOW.test(text))) return "overflow";
+  if ([401, 402, 403, 404].includes(status ?? 0)) return "fatal";
+  if (status === 429) return /insufficient_quota/.test(text) ? "fatal" : "transient";
+  if (NO_FUNDS.test(text)) return "fatal";
+  if (status === undefined || status >= 500 || status === 408 || status === 409) return "transient";
+  return HISTORY.test(text) ? "history" : "rejected";
+}
+
+function isUnreachable(error: unknown): boolean {
+  if (!(error instanceof Error)) return false;
+  return /^(ECONNREFUSED|ENOTFOUND)$/.test(`${(error as SdkError).code}`) || isUnreachable(error.cause);
+}
+
+function delayMs(error: unknown, tries: number): number {
+  const asked = (error as SdkError).headers?.get?.("retry-after") ?? "";
+  const askedMs = /^[\d.]+$/.test(asked) ? Number(asked) * 1000 : Date.parse(asked) - Date.now();
+  const backoffMs = FIRST_DELAY_MS * 2 ** (tries - 1) * (0.75 + Math.random() / 2);
+  return Math.min(Number.isNaN(askedMs) ? backoffMs : Math.max(askedMs, 0), MAX_DELAY_MS);
+}
+
+/** The one retry loop for every provider. Their SDKs' own loops are turned off. */
+export function withRetries(endpoint: Endpoint, complete: Model["complete"]): Model {
+  let hasAnswered = false;
+  return {
+    name: endpoint.name,
+    async complete(request, signal) {
+      for (let tries = 1; ; tries++) {
+        try {
+          // A signal of its own for each try, since an SDK leaves listeners on the one that it is given.
+          const reply = await complete(request, AbortSignal.any([signal]));
+          hasAnswered = true;
+          return reply;
+        } catch (error) {
+          signal.throwIfAborted();
+          if (isUnreachable(error) && !hasAnswered) {
+            throw new ModelError(
+              "fatal",
+              `Nothing answers at ${endpoint.baseUrl}. Start the server, or check --base-url and your network.`,
+            );
+          }
+          const kind = kindOf(error);
+          if (kind !== "transient" || tries === MAX_TRIES) throw explained(endpoint, kind, error);
+          await sleep(delayMs(error, tries), undefined, { signal }).catch(() => signal.throwIfAborted());
+        }
+      }
+    },
+  };
+}
+
+/** Leaves out the cause, which may hold the key. */
+function explained({ name, key }: Endpoint, kind: FaultKind, error: unknown): ModelError {
+  const said = key ? messageOf(error).replaceAll(key, "[masked]") : messageOf(error);
+  const advice = kind === "fatal" ? " Check the key, the account's credit and the model's id." : "";
+  return new ModelError(kind, `${name}: ${said.slice(0, 1000).replace(/\.?$/, ".")}${advice}`);
+}

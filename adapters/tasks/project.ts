@@ -1,0 +1,60 @@
+import { constants } from "node:fs";
+import { cp, mkdir, readdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { stringify } from "smol-toml";
+import type { TreeFile } from "../../sandbox/archive.ts";
+import type { Environment, Folder } from "../../sandbox/contract.ts";
+import { writeFiles } from "../../sandbox/transfer.ts";
+import { loadTask } from "./harbor.ts";
+import { PROJECT_FORMAT } from "./harbor-config.ts";
+import type { Task } from "./task.ts";
+
+export interface ProjectDraft {
+  instruction: string;
+  environment: Environment;
+  files: readonly TreeFile[];
+}
+
+/**
+ * Saves a project as a task folder that stands alone, and reads it back. The project's own files stay apart
+ * from the environment's, in `files/`, so that a Dockerfile's image is not built again for each project.
+ */
+export async function saveProject(folder: string, { instruction, environment, files }: ProjectDraft): Promise<Task> {
+  const [base, overlay] = [environment.build ?? [], environment.files].flat();
+  await writeFiles(join(folder, "files"), files);
+  if (overlay) await copy(overlay, join(folder, "files"));
+  if (base) await copy(base, join(folder, "environment"));
+  const config = {
+    schema_version: "1.4",
+    metadata: { rsi: { version: PROJECT_FORMAT, files: "files" } },
+    environment: {
+      docker_image: environment.image,
+      workdir: environment.workdir,
+      network_mode: environment.network ? "public" : "no-network",
+      cpus: environment.cpus,
+      memory_mb: environment.memoryMb,
+      env: environment.variables,
+    },
+  };
+  await writeFile(join(folder, "task.toml"), `${stringify(config)}\n`);
+  await writeFile(join(folder, "instruction.md"), `${instruction.trim()}\n`);
+  return loadTask(folder);
+}
+
+/** Entry by entry, since the workspace that holds `target` may lie inside the folder. Nothing is overwritten. */
+async function copy({ path, without = [] }: Folder, target: string): Promise<void> {
+  await mkdir(target, { recursive: true });
+  for (const name of await readdir(path)) {
+    const source = join(path, name);
+    if (without.includes(source)) continue;
+    if (without.some((left) => left.startsWith(`${source}/`)))
+      await copy({ path: source, without }, join(target, name));
+    else
+      await cp(source, join(target, name), {
+        recursive: true,
+        force: false,
+        verbatimSymlinks: true,
+        mode: constants.COPYFILE_FICLONE,
+      });
+  }
+}

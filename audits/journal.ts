@@ -1,0 +1,81 @@
+import { appendFileSync, createReadStream, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { createInterface } from "node:readline";
+import type { Image } from "../adapters/models/model.ts";
+import { requireKnownVersion, UserError } from "../errors.ts";
+import { sha256 } from "../sandbox/archive.ts";
+import type { EventOf, JournalEvent, Recorded } from "./events.ts";
+import type { Secrets } from "./secrets.ts";
+
+const JOURNAL_FORMAT = 1;
+
+/** An append-only file of events, one JSON object to a line. An event is in the file before `append` returns. */
+export class Journal {
+  readonly secrets: Secrets;
+  readonly #path: string;
+  readonly #onEvent: (event: Recorded) => void;
+
+  constructor(path: string, secrets: Secrets, onEvent: (event: Recorded) => void = () => {}) {
+    this.secrets = secrets;
+    this.#path = path;
+    this.#onEvent = onEvent;
+    mkdirSync(dirname(path), { recursive: true });
+    if (!existsSync(path)) appendFileSync(path, `${JSON.stringify({ type: "journal", version: JOURNAL_FORMAT })}\n`);
+    // A writer that was killed may have left half a line.
+    else if (readFileSync(path).at(-1) !== 0x0a) appendFileSync(path, "\n");
+  }
+
+  append({ type, ...fields }: JournalEvent): void {
+    const event = { type, at: new Date().toISOString(), ...fields };
+    const line = JSON.stringify(event, (_, value) => (typeof value === "string" ? this.secrets.mask(value) : value));
+    appendFileSync(this.#path, `${line}\n`);
+    this.#onEvent(JSON.parse(line));
+  }
+
+  /** Stores an image beside the journal, and returns its path from there. */
+  keep({ mediaType, base64 }: Image): string {
+    const path = `images/${sha256(base64).slice(0, 24)}.${mediaType.slice("image/".length)}`;
+    mkdirSync(join(dirname(this.#path), "images"), { recursive: true });
+    writeFileSync(join(dirname(this.#path), path), base64, "base64");
+    return path;
+  }
+}
+
+/** The events of a journal, or only those of some types. It may still be growing, and torn lines are skipped. */
+export async function* readJournal<Type extends JournalEvent["type"] = JournalEvent["type"]>(
+  path: string,
+  types?: readonly Type[],
+): AsyncGenerator<EventOf<Type>> {
+  if (!existsSync(path)) return;
+  const input = createReadStream(path);
+  try {
+    let isFirst = true;
+    for await (const line of createInterface({ input })) {
+      if (isFirst) requireHeader(path, parse(line));
+      // The type leads each line, so that the others need not be parsed.
+      const isWanted = !isFirst && (types?.some((type) => line.startsWith(`{"type":"${type}"`)) ?? true);
+      const event = isWanted ? parse(line) : undefined;
+      if (event) yield event as EventOf<Type>;
+      isFirst = false;
+    }
+  } finally {
+    input.destroy();
+  }
+}
+
+function requireHeader(path: string, header: { type?: unknown; version?: unknown } | undefined): void {
+  if (header?.type !== "journal") {
+    throw new UserError(`${path} does not start as a journal does.`, {
+      fix: "Restore it from a copy, or move its folder away.",
+    });
+  }
+  requireKnownVersion(`The journal ${path}`, header.version, JOURNAL_FORMAT);
+}
+
+function parse(line: string): object | undefined {
+  try {
+    return JSON.parse(line);
+  } catch {
+    return undefined;
+  }
+}

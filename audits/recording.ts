@@ -1,0 +1,63 @@
+import { RECORDING_FORMAT, type RecordedTurn, type Recording } from "../adapters/models/replay.ts";
+import { toWritten } from "../adapters/models/written.ts";
+import { UserError } from "../errors.ts";
+import { readJournal } from "./journal.ts";
+import type { Workspace } from "./workspace.ts";
+
+/** The replies of some runs, for `replay`. A conversation's id starts with its run's kind, so kinds can share a file. */
+export async function record(workspace: Workspace, runs: readonly string[]): Promise<Required<Recording>> {
+  const recording: Required<Recording> = {
+    version: RECORDING_FORMAT,
+    results: {},
+    notes: {},
+    rewards: {},
+    conversations: {},
+  };
+  const { conversations, results } = recording;
+  for (const run of runs) {
+    let kind = "";
+    for await (const event of readJournal(workspace.journalOf(run))) {
+      if (event.type === "run.started") {
+        kind = event.kind;
+        if (kind in results)
+          throw new UserError(`A recording holds one ${kind} run, not several.`, { fix: "Export them one by one." });
+        results[kind] = null;
+      }
+      if (event.type === "run.ended") results[kind] = event.result;
+      if (event.type === "reward.given") recording.rewards[`${kind}/${event.episode}`] = event.reward;
+      if (event.type === "model.replied" || event.type === "model.failed") {
+        const turn: RecordedTurn = event.type === "model.failed" ? { fault: event.fault } : toWritten(event.reply);
+        conversations[event.conversation] ??= [];
+        conversations[event.conversation]?.push({ ...turn, ...(event.workLog && { workLog: true }) });
+      }
+      if (event.type === "tool.answered") {
+        const turn = conversations[event.conversation]?.at(-1);
+        if (turn) turn.endings = [...(turn.endings ?? []), event.ending];
+      }
+    }
+  }
+  const commit = (Object.values(results) as ({ memory?: string } | null)[]).findLast(
+    (result) => result?.memory,
+  )?.memory;
+  const notes = commit ? await (await workspace.requireMemory()).notes(commit) : [];
+  for (const { path, content } of notes) if (!content.includes(0)) recording.notes[path] = content.toString();
+  return recording;
+}
+
+/** Where a replayed run went otherwise than its recording: calls that ended differently, and changed rewards. */
+export function differences(original: Recording, replayed: Recording): string[] {
+  const calls = Object.entries(replayed.conversations).flatMap(([conversation, turns]) =>
+    turns.flatMap(({ endings = [], fault }, index) => {
+      const recorded = original.conversations[conversation]?.[index];
+      const place = `${conversation}, turn ${index + 1}`;
+      if (!recorded) return fault ? [`${place}: the recording has no such turn`] : [];
+      const [then, now] = [recorded.endings?.join(", "), endings.join(", ")];
+      return then === undefined || then === now ? [] : [`${place}: ended with ${now}, recorded with ${then}`];
+    }),
+  );
+  const rewards = Object.entries(replayed.rewards ?? {}).flatMap(([episode, now]) => {
+    const then = original.rewards?.[episode];
+    return then === undefined || then === now ? [] : [`${episode}: reward ${now}, recorded as ${then}`];
+  });
+  return [...calls, ...rewards];
+}

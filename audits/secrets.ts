@@ -1,0 +1,45 @@
+const MIN_KNOWN_LENGTH = 8;
+
+/** Shapes that are keys and next to nothing else. A password of no fixed shape is found only if it is known. */
+const SHAPES: Record<string, RegExp> = {
+  "a private key": /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\\[nr]|[\w+/=\s])*/g,
+  "an API key": /(?<![\w-])sk-(?:(?:ant|proj|or|svcacct|admin)-[\w-]{20,}|[A-Za-z0-9]{32,})/g,
+  "an AWS key": /(?<![\w+/-])(?:AKIA|ASIA)[A-Z0-9]{16}(?![\w+/-])/g,
+  "a GitHub token": /(?<![\w-])(?:gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{40,})/g,
+  "a GitLab token": /(?<![\w-])glpat-[\w-]{20,}/g,
+  "a Slack token": /(?<![\w-])xox[abprs]-\d[A-Za-z0-9-]{10,}/g,
+  "a Google key": /(?<![\w+/-])AIza[\w-]{35}(?![\w-])/g,
+  "a Stripe key": /(?<![\w-])[sr]k_live_[A-Za-z0-9]{20,}/g,
+  "a package registry token": /(?<![\w-])(?:npm_[A-Za-z0-9]{36}|hf_[A-Za-z0-9]{34,}|pypi-AgE[\w-]{50,})/g,
+  "a signed web token": /(?<![\w-])eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}/g,
+};
+
+/** Finds and masks keys: those whose values the host knows, and those of a well-known shape. */
+export class Secrets {
+  readonly #known: string[];
+
+  constructor(known: readonly string[] = []) {
+    // A placeholder key such as "x" would mask ordinary text.
+    this.#known = known.filter((value) => value.length >= MIN_KNOWN_LENGTH);
+  }
+
+  /** For text on its way to a model, which may have work to do with a key that it finds in the environment. */
+  maskKnown(text: string): string {
+    return this.#known.reduce((masked, value) => masked.replaceAll(value, "[masked]"), text);
+  }
+
+  /** For text on its way to the disk. */
+  mask(text: string): string {
+    return Object.values(SHAPES).reduce((masked, shape) => masked.replace(shape, "[masked]"), this.maskKnown(text));
+  }
+
+  /** The kind and the line of a secret in `text`, never its value. */
+  find(text: string): { kind: string; line: number } | undefined {
+    const places = [
+      ...this.#known.map((value) => ({ kind: "one of the host's keys", at: text.indexOf(value) })),
+      ...Object.entries(SHAPES).map(([kind, shape]) => ({ kind, at: text.search(shape) })),
+    ];
+    const found = places.find(({ at }) => at >= 0);
+    return found && { kind: found.kind, line: text.slice(0, found.at).split("\n").length };
+  }
+}

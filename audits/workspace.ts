@@ -1,0 +1,69 @@
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { UserError } from "../errors.ts";
+import { MemoryStore } from "../memory-dir/store.ts";
+
+/** Where a workspace keeps its state. Nothing is made until something is to be stored. */
+export class Workspace {
+  readonly folder: string;
+  readonly stateFolder: string;
+  /** The journal of what people did: imports, reverts and freezes. */
+  readonly ledger: string;
+  readonly #searchPath: string | undefined;
+
+  /** `searchPath` is where to look for git. */
+  constructor(folder: string, { searchPath }: { searchPath?: string } = {}) {
+    this.folder = resolve(folder);
+    this.stateFolder = join(this.folder, ".rsi");
+    this.ledger = join(this.stateFolder, "journal.jsonl");
+    this.#searchPath = searchPath;
+  }
+
+  findMemory(): Promise<MemoryStore | undefined> {
+    return MemoryStore.open(join(this.stateFolder, "memory.git"), this.#searchPath);
+  }
+
+  async requireMemory(): Promise<MemoryStore> {
+    const memory = await this.findMemory();
+    if (memory) return memory;
+    throw new UserError(`${this.folder} has no memory yet.`, {
+      fix: "Run `rsi explore` or `rsi memory import DIR` first, or change to the workspace's folder.",
+    });
+  }
+
+  createMemory(): Promise<MemoryStore> {
+    if (!existsSync(this.stateFolder)) {
+      mkdirSync(this.stateFolder, { recursive: true });
+      writeFileSync(join(this.stateFolder, ".gitignore"), "*\n");
+    }
+    return MemoryStore.create(join(this.stateFolder, "memory.git"), this.#searchPath);
+  }
+
+  runFolder(run: string): string {
+    return join(this.stateFolder, "runs", run);
+  }
+
+  journalOf(run: string): string {
+    return join(this.runFolder(run), "journal.jsonl");
+  }
+
+  /** Oldest first. */
+  runs(): string[] {
+    const folder = join(this.stateFolder, "runs");
+    const names = existsSync(folder) ? readdirSync(folder) : [];
+    return names.filter((run) => existsSync(this.journalOf(run))).sort();
+  }
+
+  /** Takes a run's id, a part of it that no other has, or `last`. */
+  findRun(name: string): string {
+    const runs = this.runs();
+    const matches = name === "last" ? runs.slice(-1) : runs.filter((run) => run.includes(name));
+    if (matches.length === 1) return matches[0] as string;
+    throw new UserError(
+      matches.length === 0 ? `There is no run "${name}".` : `"${name}" fits ${matches.length} runs.`,
+      {
+        fix: "`rsi runs` lists their ids.",
+      },
+    );
+  }
+}

@@ -1,0 +1,95 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import { loadEnvironment } from "../../adapters/tasks/harbor.ts";
+import type { Workspace } from "../../audits/workspace.ts";
+import { messageOf, UserError } from "../../errors.ts";
+import { Prompts } from "../../roles/prompts.ts";
+import type { Environment } from "../../sandbox/contract.ts";
+import { shell } from "../../sandbox/transfer.ts";
+import { count, printable } from "../../text.ts";
+import { configure, goalOf } from "../config.ts";
+import { workspaceAt } from "../here.ts";
+import type { Config } from "../options.ts";
+import { indent, type OutputFlags, paint, present } from "../terminal.ts";
+import { backendFor, environmentOf, modelsOf, tasksAt } from "../wiring.ts";
+
+interface Check {
+  name: string;
+  ok: boolean;
+  detail: string;
+  fix?: string;
+}
+
+export async function doctor(flags: Config & OutputFlags): Promise<void> {
+  const workspace = workspaceAt();
+  const checks: Check[] = [];
+  async function check(name: string, examine: () => Promise<string>): Promise<void> {
+    try {
+      checks.push({ name, ok: true, detail: await examine() });
+    } catch (error) {
+      checks.push({
+        name,
+        ok: false,
+        detail: messageOf(error),
+        fix: error instanceof UserError ? error.fix : undefined,
+      });
+    }
+  }
+
+  let config: Config = flags;
+  const environments: Environment[] = [];
+  await check("node", async () => process.version);
+  await check("git", gitVersion);
+  await check("config", async () => {
+    config = configure(workspace.folder, flags);
+    new Prompts(config.prompts);
+    if (config.environment || config.image) environments.push(environmentOf(workspace, config));
+    return goalOf(config) ? "valid, with a goal" : "valid, with no goal yet";
+  });
+  await check("tasks", async () => {
+    const paths = new Set([config.tasks, config.targets, config.practiceTasks, config.heldOut]);
+    const tasks = (await Promise.all([...paths].map(tasksAt))).flat();
+    environments.push(...tasks.map((task) => task.environment));
+    return `${count(tasks.length, "task")}, ${tasks.filter((task) => task.grade).length} with a grader`;
+  });
+  await check("memory", async () => {
+    const memory = await workspace.findMemory();
+    return memory ? count((await memory.notes(await memory.head())).length, "note") : "none yet";
+  });
+  await check("model", async () => {
+    if (!config.model) return "none is set yet";
+    return `${(await modelsOf(workspace, config)).actor.name} has what it needs; it was not called`;
+  });
+  await check("sandbox", () =>
+    trySandbox(workspace, config, environments.length > 0 ? environments : [loadEnvironment(undefined)]),
+  );
+
+  const ok = checks.every((one) => one.ok);
+  const describe = ({ name, ok, detail, fix }: Check): string =>
+    `${paint(ok ? "green" : "red", ok ? "ok  " : "fail")}  ${name.padEnd(8)}${printable(detail)}${fix ? `\n${indent(`fix: ${fix}`, 6)}` : ""}`;
+  present(flags, { ok, checks }, () => checks.map(describe).join("\n"));
+  if (!ok) process.exitCode = 2;
+}
+
+async function gitVersion(): Promise<string> {
+  const { stdout } = await promisify(execFile)("git", ["--version"]).catch((cause) => {
+    throw new UserError("git is not installed.", { fix: "Install git, and put it on PATH.", cause });
+  });
+  return stdout.trim();
+}
+
+async function trySandbox(workspace: Workspace, config: Config, environments: Environment[]): Promise<string> {
+  const backend = await backendFor(workspace, config, environments);
+  await using sandbox = await backend.start({ environment: environments[0] as Environment, network: false });
+  const { output } = await shell(
+    sandbox,
+    "for name in bash python3; do command -v $name >/dev/null || echo $name; done",
+  );
+  const missing = output.toString().trim().replace("\n", " and ");
+  if (missing) {
+    throw new UserError(`${backend.name} starts, but its sandbox has no ${missing}.`, {
+      fix: backend.capabilities.images ? "Add that to the image." : "Install that with the system's package manager.",
+    });
+  }
+  return `${backend.name} starts, with Bash and Python${backend.capabilities.limits ? "" : "; it sets no limits on memory or processes"}`;
+}

@@ -1,0 +1,62 @@
+import { isUtf8 } from "node:buffer";
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { importNotes } from "../../audits/edits.ts";
+import { requireNote } from "../../audits/history.ts";
+import { UserError } from "../../errors.ts";
+import { writeFiles } from "../../sandbox/transfer.ts";
+import { count, oneLine, printable } from "../../text.ts";
+import { workspaceAt } from "../here.ts";
+import { personAt } from "../host.ts";
+import { type OutputFlags, present, short, table } from "../terminal.ts";
+
+type ReadFlags = OutputFlags & { at?: string };
+
+export async function ls(flags: ReadFlags): Promise<void> {
+  const workspace = workspaceAt();
+  const memory = await (flags.at ? workspace.requireMemory() : workspace.findMemory());
+  const commit = (await memory?.resolve(flags.at ?? "main")) ?? null;
+  const notes = memory && commit ? await memory.notes(commit) : [];
+  const files = notes.map(({ path, content, executable }) => ({ path, bytes: content.length, executable }));
+  present(flags, { commit, files }, () =>
+    files.length > 0
+      ? table([["bytes", "file"], ...files.map(({ path, bytes }) => [bytes, path])])
+      : "The memory is empty.",
+  );
+}
+
+export async function cat(path: string, flags: ReadFlags): Promise<void> {
+  const memory = await workspaceAt().requireMemory();
+  const content = await requireNote(memory, path, await memory.resolve(flags.at ?? "main"));
+  const encoding = isUtf8(content) ? "utf8" : "base64";
+  if (flags.json) present(flags, { path, encoding, content: content.toString(encoding) }, String);
+  // A pipe or a file gets the exact bytes.
+  else process.stdout.write(process.stdout.isTTY ? printable(content.toString().replaceAll("\r\n", "\n")) : content);
+}
+
+export async function importFolder(folder: string, flags: OutputFlags & { replace?: boolean }): Promise<void> {
+  const workspace = workspaceAt();
+  const result = await importNotes(workspace, folder, personAt(workspace), flags);
+  present(flags, result, () =>
+    [
+      result.commit
+        ? `Imported ${count(result.files, "file")} as the commit ${short(result.commit)}.`
+        : "There was nothing new to import.",
+      ...result.dropped.map((path) => oneLine(`Dropped as clutter: ${path}`)),
+    ].join("\n"),
+  );
+}
+
+export async function exportFolder(folder: string, flags: ReadFlags): Promise<void> {
+  const memory = await workspaceAt().requireMemory();
+  const commit = await memory.resolve(flags.at ?? "main");
+  if (existsSync(folder) && (!statSync(folder).isDirectory() || readdirSync(folder).length > 0)) {
+    throw new UserError(`${folder} exists and is not an empty folder.`, {
+      fix: "Name a new or empty folder; an export overwrites nothing.",
+    });
+  }
+  const notes = await memory.notes(commit);
+  await writeFiles(folder, notes);
+  present(flags, { commit, folder, files: notes.length }, () =>
+    oneLine(`Exported ${count(notes.length, "file")} at ${short(commit)} to ${folder}.`),
+  );
+}

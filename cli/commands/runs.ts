@@ -1,0 +1,142 @@
+import { writeFile } from "node:fs/promises";
+import type { Plan } from "../../audits/events.ts";
+import { record } from "../../audits/recording.ts";
+import { Tally } from "../../audits/tally.ts";
+import type { Workspace } from "../../audits/workspace.ts";
+import { messageOf, UserError } from "../../errors.ts";
+import type { EvaluateResult } from "../../runtime/evaluate.ts";
+import { count, oneLine } from "../../text.ts";
+import { workspaceAt } from "../here.ts";
+import { describeEvaluation, describeLeaks, describeUsage } from "../results.ts";
+import { type OutputFlags, paint, present, short, table, toJson } from "../terminal.ts";
+
+export async function runs(
+  names: string[],
+  flags: OutputFlags & { export?: "recording"; out?: string },
+): Promise<void> {
+  const workspace = workspaceAt();
+  const [run, ...others] = names.map((name) => workspace.findRun(name));
+  if (flags.export && run) return exportRecording(workspace, [run, ...others], flags);
+  if (flags.export || flags.out || others.length > 0) {
+    throw new UserError("That is not a way to call rsi runs.", {
+      fix: "Use `rsi runs`, `rsi runs RUN`, or `rsi runs RUN... --export recording --out FILE`.",
+    });
+  }
+  return run ? show(workspace, run, flags) : list(workspace, flags);
+}
+
+function headOf(run: string, { start, end, usage }: Tally) {
+  // A run with no end in its journal is still going, or was killed.
+  return {
+    run,
+    kind: start?.kind ?? null,
+    status: end?.status ?? "unfinished",
+    started: start?.at ?? null,
+    ended: end?.at ?? null,
+    usage,
+  };
+}
+
+async function list(workspace: Workspace, flags: OutputFlags): Promise<void> {
+  const all: (ReturnType<typeof headOf> & { episodes: number })[] = [];
+  for (const run of workspace.runs().reverse()) {
+    const tally = await Tally.read(workspace.journalOf(run), [
+      "run.started",
+      "run.ended",
+      "episode.started",
+      "model.replied",
+    ]);
+    all.push({ ...headOf(run, tally), episodes: tally.episodes.size });
+  }
+  const rows = all.map(({ run, status, episodes, usage }) => [run, status, episodes, describeUsage(usage)]);
+  present(flags, { runs: all }, () =>
+    all.length > 0 ? table([["run", "status", "episodes", "spending"], ...rows]) : "There are no runs yet.",
+  );
+}
+
+async function show(workspace: Workspace, run: string, flags: OutputFlags): Promise<void> {
+  const tally = await Tally.read(workspace.journalOf(run));
+  const { start, end, plans, leaks } = tally;
+  const head = headOf(run, tally);
+  const episodes = [...tally.episodes.values()];
+  const detail = {
+    ...head,
+    sandbox: start?.sandbox,
+    models: start?.models,
+    settings: start?.settings,
+    episodes,
+    plans,
+    leaks,
+    result: end?.result ?? null,
+  };
+  present(flags, detail, () => {
+    const models = Object.entries(start?.models ?? {}).map(([role, model]) => `${role} ${model}`);
+    const rows = episodes.map(({ id, stage, verdict, reward, actorSteps, ending, commit, refused, error }) => {
+      const note = error ?? refused?.join(" ") ?? stage ?? (ending === "done" ? "" : ending);
+      return [id, verdict, reward, actorSteps, short(commit), oneLine(note ?? "", 100)];
+    });
+    return [
+      [
+        paint("bold", `${run}: ${head.status}`),
+        oneLine(
+          `Started ${head.started} on ${start?.sandbox}${models.length > 0 ? `, with ${models.join(", ")}` : ""}.`,
+        ),
+        `Spending: ${describeUsage(tally.usage)}.`,
+        oneLine(`Journal: ${workspace.journalOf(run)}`),
+      ].join("\n"),
+      start?.kind === "eval" && end
+        ? describeEvaluation(end.result as EvaluateResult)
+        : table([["episode", "verdict", "reward", "steps", "commit", ""], ...rows]),
+      ...plans.map((plan, index) => describePlan(plan, plans.slice(0, index), tally)),
+      ...describeLeaks(leaks),
+    ].join("\n\n");
+  });
+}
+
+/** A plan, with how each hypothesis changed and which project tested which. */
+function describePlan(
+  { decision, rationale, projects, hypotheses }: Plan,
+  earlier: readonly Plan[],
+  { episodes }: Tally,
+): string {
+  const known = earlier.flatMap((plan) => plan.hypotheses);
+  const changes = hypotheses.flatMap(({ id, claim, status, evidence }) => {
+    const before = known.findLast((one) => one.id === id);
+    const change = !before
+      ? `new, ${status}`
+      : before.status === status
+        ? `still ${status}`
+        : `${before.status} -> ${status}`;
+    const fresh = evidence.filter((text) => !before?.evidence.includes(text));
+    return [
+      `  hypothesis ${id} (${change})${before?.claim === claim ? "" : `: ${oneLine(claim)}`}`,
+      ...fresh.map((text) => `    evidence: ${oneLine(text)}`),
+    ];
+  });
+  const set = projects.map(
+    ({ id, tests = [] }) =>
+      `  ${oneLine(`project ${id}${tests.length > 0 ? ` tests ${tests.join(", ")}` : ""}: ${episodes.get(id)?.verdict ?? "no verdict"}`)}`,
+  );
+  return [paint("bold", `Plan ${earlier.length + 1}: ${decision}`), `  ${oneLine(rationale)}`, ...changes, ...set].join(
+    "\n",
+  );
+}
+
+async function exportRecording(
+  workspace: Workspace,
+  runs: string[],
+  flags: OutputFlags & { out?: string },
+): Promise<void> {
+  const recording = await record(workspace, runs);
+  if (!flags.out) return present({ json: true }, recording, String);
+  await writeFile(flags.out, `${toJson(recording)}\n`, { flag: "wx" }).catch((cause) => {
+    throw new UserError(`Cannot write ${flags.out}: ${messageOf(cause)}.`, {
+      fix: "Name a new file in a folder that exists.",
+      cause,
+    });
+  });
+  const conversations = Object.keys(recording.conversations).length;
+  present(flags, { file: flags.out, conversations }, () =>
+    oneLine(`Saved ${count(conversations, "conversation")}. Play them with --model replay/${flags.out}.`),
+  );
+}

@@ -1,0 +1,72 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { readText, readToml, schemaProblem } from "../adapters/documents.ts";
+import { requireKnownVersion, UserError } from "../errors.ts";
+import { type Config, SETTINGS, type SettingName, spelled } from "./options.ts";
+
+const CONFIG_FORMAT = 1;
+const NAMES = Object.keys(SETTINGS) as SettingName[];
+
+function schemaOf(name: SettingName): object {
+  const spec = SETTINGS[name];
+  if (spec.type === "switch") return { type: "boolean" };
+  if (spec.type === "choice") return { enum: spec.choices };
+  return "min" in spec ? { type: spec.type, minimum: spec.min, maximum: spec.max } : { type: "string", minLength: 1 };
+}
+
+const SCHEMA = {
+  type: "object",
+  properties: {
+    version: { type: "integer", minimum: 1 },
+    ...Object.fromEntries(NAMES.map((name) => [spelled(name, "_"), schemaOf(name)])),
+  },
+  additionalProperties: false,
+};
+
+function pathFrom(folder: string, path: string): string {
+  return resolve(folder, path.replace(/^~(?=\/|$)/, homedir()));
+}
+
+/** The settings in a workspace's rsi.toml, with paths made absolute. */
+function readConfig(folder: string): Config {
+  const path = join(folder, "rsi.toml");
+  if (!existsSync(path)) return {};
+  const document = readToml(path);
+  if (Number.isInteger(document.version) && Number(document.version) > 0)
+    requireKnownVersion(path, document.version, CONFIG_FORMAT);
+  const problem = schemaProblem(SCHEMA, document);
+  if (problem) {
+    throw new UserError(`In ${path}, ${problem}.`, {
+      fix: "Mend that line. The keys are the flags of `rsi explore --help` and `rsi eval --help`, with _ for -, in no table.",
+    });
+  }
+  return settingsIn(folder, (name) => document[spelled(name, "_")]);
+}
+
+function settingsIn(folder: string, read: (name: SettingName) => unknown): Config {
+  const given = NAMES.filter((name) => read(name) !== undefined);
+  const config: Config = Object.fromEntries(
+    given.map((name) => [name, SETTINGS[name].type === "path" ? pathFrom(folder, `${read(name)}`) : read(name)]),
+  );
+  if (config.goal && config.goalFile)
+    throw new UserError("Both a goal and a goal file are given.", { fix: "Keep one of them." });
+  return config;
+}
+
+/** Flags beat rsi.toml. Defaults are left to the runtime. */
+export function configure(folder: string, flags: Config): Config {
+  const given = settingsIn(process.cwd(), (name) => flags[name]);
+  const { goal, goalFile, ...stored } = readConfig(folder);
+  return { ...stored, ...(given.goal || given.goalFile ? {} : { goal, goalFile }), ...given };
+}
+
+export function goalOf({ goal, goalFile }: Config): string | undefined {
+  return (goalFile ? readText(goalFile) : goal)?.trim() || undefined;
+}
+
+/** A setting that a command cannot do without. */
+export function required<Value>(value: Value | undefined, what: string, flag: string, key: string): Value {
+  if (value !== undefined) return value;
+  throw new UserError(`No ${what} is given.`, { fix: `Pass ${flag}, or set ${key} in rsi.toml.` });
+}

@@ -1,0 +1,85 @@
+import { InvalidArgumentError, Option } from "commander";
+import { DEFAULTS } from "../runtime/settings.ts";
+
+type Spec = { help: string } & (
+  | { type: "text" | "path"; value: string }
+  | { type: "integer" | "number"; value: string; min: number; max: number }
+  | { type: "choice"; choices: readonly string[] }
+  | { type: "switch" }
+);
+
+const integer = (min: number, max: number, help: string) => ({ type: "integer", value: "N", min, max, help }) as const;
+
+/** Every setting, once. `maxSteps` is the flag `--max-steps` and the key `max_steps` of rsi.toml. */
+export const SETTINGS = {
+  model: { type: "text", value: "MODEL", help: "the Actor's model, such as anthropic/claude-opus-5-5" },
+  verifierModel: { type: "text", value: "MODEL", help: "the Verifier's model, if not the Actor's" },
+  curriculumModel: { type: "text", value: "MODEL", help: "the Curriculum's model, if not the Actor's" },
+  visionModel: { type: "text", value: "MODEL", help: "a model that describes images to the others" },
+  baseUrl: { type: "text", value: "URL", help: "the server of compat/ models, or else of the Actor's provider" },
+  contextTokens: integer(4000, 100_000_000, "the models' context window"),
+  prompts: { type: "path", value: "DIR", help: "a folder of prompts that replace the built-in ones" },
+  sandbox: { type: "choice", choices: ["auto", "docker", "bubblewrap"], help: "the back end" },
+  network: { type: "switch", help: "give sandboxes the network" },
+  verifierView: { type: "choice", choices: ["rollback", "readonly", "live"], help: "the Verifier's view" },
+  concurrency: integer(1, 10_000, "episodes at once"),
+  maxSteps: integer(1, 100_000, "replies of the Actor in one attempt"),
+  stepTimeout: { type: "number", value: "SECONDS", min: 0.1, max: 604_800, help: "the time that one program may take" },
+  evidenceRounds: integer(0, 100, "how often `unverified` may ask the Actor for evidence"),
+  goal: { type: "text", value: "TEXT", help: "what to get good at, in plain language" },
+  goalFile: { type: "path", value: "FILE", help: "a file that holds the goal" },
+  environment: { type: "path", value: "DIR", help: "where to practise: plain files, or a folder with a Dockerfile" },
+  image: { type: "text", value: "NAME", help: "the Docker image to practise in" },
+  projects: integer(1, 100_000, "the most projects that a broad exploration runs"),
+  practiceTasks: { type: "path", value: "PATH", help: "tasks that show a broad exploration what is wanted" },
+  targets: { type: "path", value: "PATH", help: "the targets of a deep exploration" },
+  cycles: integer(0, 10_000, "the most decisions of the Curriculum for each target"),
+  afterPass: { type: "choice", choices: ["review", "stop"], help: "what follows a pass of the target" },
+  memoryBudgetKb: integer(1, 65_536, "the size that all notes together may have"),
+  heldOut: { type: "path", value: "PATH", help: "tasks whose words are looked for in notes and projects" },
+  onLeak: { type: "choice", choices: ["report", "refuse"], help: "what to do with a write that has such words" },
+  tasks: { type: "path", value: "PATH", help: "a task folder, or a folder of them" },
+  trials: integer(1, 1000, "attempts at each task in each arm"),
+  repairs: integer(0, 100, "how often `fail` goes back to the Actor"),
+} as const satisfies Record<string, Spec>;
+
+export type SettingName = keyof typeof SETTINGS;
+
+type ValueOf<One> = One extends { choices: readonly (infer Choice)[] }
+  ? Choice
+  : One extends { min: number }
+    ? number
+    : One extends { type: "switch" }
+      ? boolean
+      : string;
+
+export type Config = { -readonly [Name in SettingName]?: ValueOf<(typeof SETTINGS)[Name]> };
+
+export function spelled(name: string, separator: "-" | "_"): string {
+  return name.replace(/[A-Z]/g, (letter) => separator + letter.toLowerCase());
+}
+
+/** The flag of a setting. It has no default of its own, so that rsi.toml can supply one. */
+export function flagFor(name: SettingName, help?: string): Option {
+  const spec: Spec = SETTINGS[name];
+  const fallback = ({ ...DEFAULTS, stepTimeout: DEFAULTS.stepTimeoutSeconds } as Record<string, unknown>)[name];
+  const flag = `--${spelled(name, "-")}`;
+  const text = help ?? `${spec.help}${fallback ? ` (default: ${fallback})` : ""}`;
+  if (spec.type === "switch") return new Option(flag, text);
+  if (spec.type === "choice") return new Option(`${flag} <NAME>`, text).choices(spec.choices);
+  const option = new Option(`${flag} <${spec.value}>`, text);
+  return "min" in spec ? option.argParser(numberParser(spec)) : option.argParser(requireText);
+}
+
+export function numberParser({ type, min, max }: { type: string; min: number; max: number }): (text: string) => number {
+  return (text) => {
+    const value = /^\d*\.?\d+$/.test(text) ? Number(text) : Number.NaN;
+    if (value >= min && value <= max && (type === "number" || Number.isInteger(value))) return value;
+    throw new InvalidArgumentError(`Give a ${type === "integer" ? "whole " : ""}number from ${min} to ${max}.`);
+  };
+}
+
+function requireText(text: string): string {
+  if (text.trim()) return text;
+  throw new InvalidArgumentError("It is empty; give a value.");
+}

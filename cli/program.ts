@@ -1,0 +1,152 @@
+import { Command, Option } from "commander";
+import { packageVersion } from "../installation.ts";
+import { flagFor, numberParser, type SettingName } from "./options.ts";
+
+const MODELS: SettingName[] = [
+  "model",
+  "verifierModel",
+  "curriculumModel",
+  "visionModel",
+  "baseUrl",
+  "contextTokens",
+  "prompts",
+];
+const EPISODES: SettingName[] = [
+  "sandbox",
+  "network",
+  "verifierView",
+  "concurrency",
+  "maxSteps",
+  "stepTimeout",
+  "evidenceRounds",
+];
+
+function command(parent: Command, usage: string, description: string, settings: readonly SettingName[] = []): Command {
+  const child = parent.command(usage).description(description);
+  for (const name of settings) child.addOption(flagFor(name));
+  return child.option("--json", "print the result as one JSON document");
+}
+
+/** A command that runs episodes. */
+function running(parent: Command, usage: string, description: string, settings: readonly SettingName[]): Command {
+  const child = command(parent, usage, description, settings);
+  for (const name of MODELS) child.addOption(flagFor(name).helpGroup("Models:"));
+  for (const name of EPISODES) child.addOption(flagFor(name).helpGroup("Episodes:"));
+  return child;
+}
+
+/** Each action loads its own module, so that a command pays only for what it uses. */
+export function createProgram(): Command {
+  const rsi = new Command("rsi")
+    .description(
+      "An agent practises in your environment and keeps notes; rsi audits them and measures whether they help.",
+    )
+    .version(packageVersion())
+    .exitOverride()
+    .showHelpAfterError("  fix: add --help to see how to call this command");
+
+  command(rsi, "init [DIR]", "make a workspace with a config and a first task").action(async (folder, flags) =>
+    (await import("./commands/init.ts")).init(folder, flags),
+  );
+  running(rsi, "doctor", "check the config, the tasks, the keys and the sandbox", []).action(async (flags) =>
+    (await import("./commands/doctor.ts")).doctor(flags),
+  );
+  running(rsi, "demo", "run the whole job on the bundled example: a replay, or live with --model", []).action(
+    async (flags) => (await import("./commands/demo.ts")).demo(flags),
+  );
+  running(rsi, "explore", "practise and keep notes", [
+    "goal",
+    "goalFile",
+    "environment",
+    "image",
+    "projects",
+    "cycles",
+    "afterPass",
+    "memoryBudgetKb",
+    "heldOut",
+    "onLeak",
+  ])
+    .option("--broad", "in waves of projects that the Curriculum writes for the goal")
+    .option("--deep", "on targets, with practice aimed at what goes wrong")
+    .addOption(
+      flagFor(
+        "tasks",
+        "with --deep the targets (key: targets), with --broad tasks to learn from (key: practice_tasks)",
+      ),
+    )
+    .action(async (flags) => (await import("./commands/explore.ts")).explore(flags));
+  command(rsi, "freeze <NAME>", "make the present memory a snapshot", ["heldOut"]).action(async (name, flags) =>
+    (await import("./commands/freeze.ts")).freezeCommand(name, flags),
+  );
+  running(rsi, "eval", "measure a snapshot against no memory", ["tasks", "trials", "repairs"])
+    .requiredOption("--frozen <NAME>", "the snapshot")
+    .option("--no-baseline", "run only the arm with memory")
+    .action(async (flags) => (await import("./commands/evaluate.ts")).evalCommand(flags));
+  running(rsi, "run", "attempt each task once, with no learning", ["tasks"])
+    .addOption(
+      new Option("--agent <NAME>", "oracle runs the solution, nop does nothing")
+        .choices(["actor", "oracle", "nop"])
+        .default("actor"),
+    )
+    .option("--frozen <NAME>", "attach this snapshot, not the latest memory")
+    .addOption(flagFor("repairs", "how often `fail` goes back to the Actor (default: 0)"))
+    .action(async (flags) => (await import("./commands/evaluate.ts")).runCommand(flags));
+  command(rsi, "runs [RUN...]", "list the runs, or show one by its id, a part of it, or `last`")
+    .addOption(new Option("--export <FORMAT>", "save the runs for the model replay/FILE").choices(["recording"]))
+    .option("--out <FILE>", "where to save them, if not to standard output")
+    .action(async (names, flags) => (await import("./commands/runs.ts")).runs(names, flags));
+  addAudit(rsi.command("audit").description("review the history of the memory"));
+  addMemory(rsi.command("memory").description("read, import and export the notes"));
+  command(rsi, "prompts [NAME]", "list the built-in prompts, or print one").action(async (name, flags) =>
+    (await import("./commands/prompts.ts")).prompts(name, flags),
+  );
+  return rsi;
+}
+
+const at = (): Option => new Option("--at <COMMIT>", "a commit or a snapshot, if not the latest memory");
+
+function addAudit(audit: Command): void {
+  const load = () => import("./commands/audit.ts");
+  audit
+    .command("log", { isDefault: true })
+    .description("list commits and refused writes, newest first")
+    .option("-p, --patch", "show each diff")
+    .option("--run <RUN>", "only those of this run")
+    .addOption(new Option("--verdict <VERDICT>", "only those that followed this verdict").choices(["pass", "fail"]))
+    .option("--file <PATH>", "only those that changed this file or folder")
+    .option("-n, --limit <N>", "only the newest N", numberParser({ type: "integer", min: 1, max: 1e9 }))
+    .option("--json", "print the result as one JSON document")
+    .action(async (flags) => (await load()).log(flags));
+  command(audit, "show <COMMIT>", "show a commit with its task, verdict and evidence").action(async (commit, flags) =>
+    (await load()).show(commit, flags),
+  );
+  command(audit, "diff <A> [B]", "compare two commits or snapshots; B is the latest memory unless given")
+    .option("--file <PATH>", "only this file or folder")
+    .action(async (older, newer, flags) => (await load()).diff(older, newer, flags));
+  command(audit, "blame <FILE>", "show the episode and the verdict behind each line")
+    .addOption(at())
+    .action(async (file, flags) => (await load()).blame(file, flags));
+  command(audit, "verify", "check the objects, the snapshots, and every commit against the journals").action(
+    async (flags) => (await load()).verify(flags),
+  );
+  command(audit, "revert <COMMIT>", "undo a commit by a new one")
+    .option("--reason <TEXT>", "why, for the history")
+    .action(async (commit, flags) => (await load()).revert(commit, flags));
+}
+
+function addMemory(memory: Command): void {
+  const load = () => import("./commands/memory.ts");
+  command(memory, "ls", "list the notes")
+    .addOption(at())
+    .action(async (flags) => (await load()).ls(flags));
+  command(memory, "cat <FILE>", "print a note")
+    .addOption(at())
+    .action(async (file, flags) => (await load()).cat(file, flags));
+  command(memory, "import <DIR>", "add a folder's files to the notes, as one audited commit")
+    .option("--replace", "delete the notes that the folder does not have")
+    .action(async (folder, flags) => (await load()).importFolder(folder, flags));
+  command(memory, "export <DIR>", "copy the notes to a new folder")
+    .addOption(at())
+    .addOption(new Option("--format <FORMAT>", "the layout").choices(["dir"]).default("dir"))
+    .action(async (folder, flags) => (await load()).exportFolder(folder, flags));
+}

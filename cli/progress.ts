@@ -1,0 +1,99 @@
+import { createLogUpdate } from "log-update";
+import type { Recorded } from "../audits/events.ts";
+import type { EpisodeState, Tally } from "../audits/tally.ts";
+import { count, oneLine } from "../text.ts";
+import { describeUsage } from "./results.ts";
+import { remark, short } from "./terminal.ts";
+
+const REDRAW_MS = 100;
+/** Without a terminal, a stage that goes on gets a new line after this many steps or this long. */
+const QUIET_STEPS = 5;
+const QUIET_MS = 10_000;
+const STAGES_WITH_STEPS = /^(acting|verifying|repairing|evidencing|distilling|reconciling|diagnosing|mending)$/;
+
+function describeStage({ id, stage, stageSteps }: EpisodeState): string {
+  return `${id}: ${stage}${STAGES_WITH_STEPS.test(stage ?? "") ? `, step ${stageSteps + 1}` : ""}`;
+}
+
+function describePlanning({ planningSteps }: Tally): string {
+  return `curriculum: planning, step ${(planningSteps ?? 0) + 1}`;
+}
+
+/** What stays on the screen. */
+function milestone(event: Recorded, tally: Tally): string | undefined {
+  switch (event.type) {
+    case "run.started":
+      return `Run ${event.run}, on ${event.sandbox}.`;
+    case "run.warned":
+      return `Warning: ${event.message}`;
+    case "plan.made": {
+      const { decision, projects } = event.plan;
+      return `curriculum: ${decision}${projects.length > 0 ? ` ${projects.map(({ id }) => id).join(", ")}` : ""}`;
+    }
+    case "leak.found":
+      return `Leak: ${event.place} shares words with the held-out task ${event.task}.`;
+    case "episode.ended": {
+      const { verdict, reward, commit, refused, error } = tally.episodes.get(event.episode) as EpisodeState;
+      const facts = [
+        verdict,
+        reward !== null && `reward ${reward}`,
+        commit && `committed ${short(commit)}`,
+        refused && "write refused",
+        error && `error: ${error}`,
+      ];
+      return `${event.episode}: ${facts.filter(Boolean).join(", ") || "ended"}`;
+    }
+    default:
+      return undefined;
+  }
+}
+
+/** Shows a run on standard error: live on a terminal, and otherwise as plain lines. */
+export class Progress implements Disposable {
+  readonly #isLive = process.stderr.isTTY && process.env.TERM !== "dumb";
+  readonly #draw = createLogUpdate(process.stderr, { showCursor: true });
+  readonly #lastLineAt = new Map<string, number>();
+  #redraw?: NodeJS.Timeout;
+
+  show(event: Recorded, tally: Tally): void {
+    const line = milestone(event, tally);
+    if (line) {
+      if (this.#isLive) this.#draw.clear();
+      remark(oneLine(line, 400));
+    }
+    if (this.#isLive) this.#redraw ??= setTimeout(() => this.#drawLive(tally), REDRAW_MS);
+    else this.#printPlain(event, tally);
+  }
+
+  [Symbol.dispose](): void {
+    clearTimeout(this.#redraw);
+    if (!this.#isLive) return;
+    this.#draw.clear();
+    this.#draw.done();
+  }
+
+  #drawLive(tally: Tally): void {
+    this.#redraw = undefined;
+    const episodes = [...tally.episodes.values()];
+    const running = episodes.filter(({ stage }) => stage);
+    const shown = running.slice(0, Math.max(1, (process.stderr.rows || 24) - 5));
+    const lines = [
+      ...(tally.planningSteps === null ? [] : [describePlanning(tally)]),
+      ...shown.map(describeStage),
+      ...(shown.length < running.length ? [`and ${running.length - shown.length} more`] : []),
+      `${count(episodes.length - running.length, "episode")} ended; ${describeUsage(tally.usage)}`,
+    ];
+    this.#draw(lines.map((line) => `  ${oneLine(line, (process.stderr.columns || 80) - 3)}`).join("\n"));
+  }
+
+  #printPlain(event: Recorded, tally: Tally): void {
+    const isPlanning = event.type === "conversation.started" && event.role === "curriculum";
+    if (event.type !== "episode.stage" && event.type !== "model.replied" && !isPlanning) return;
+    const episode = tally.episodes.get(event.episode ?? "");
+    const key = episode?.id ?? "";
+    const steps = episode?.stageSteps ?? tally.planningSteps ?? 0;
+    if (steps % QUIET_STEPS !== 0 && Date.now() - (this.#lastLineAt.get(key) ?? 0) < QUIET_MS) return;
+    this.#lastLineAt.set(key, Date.now());
+    remark(oneLine(`${episode ? describeStage(episode) : describePlanning(tally)} (${describeUsage(tally.usage)})`));
+  }
+}

@@ -1,0 +1,83 @@
+import { spawnSync } from "node:child_process";
+import { styleText } from "node:util";
+import { oneLine, printable } from "../text.ts";
+
+export interface OutputFlags {
+  json?: boolean;
+}
+
+export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan";
+
+/** The only source of escape sequences: whatever is in `text` is shown as text. */
+export function paint(style: Style, text: string, stream: NodeJS.WriteStream = process.stdout): string {
+  const hasColours = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb";
+  return hasColours ? styleText(style, printable(text), { validateStream: false }) : printable(text);
+}
+
+export function paintVerdict(verdict: string | null, text = verdict ?? "-"): string {
+  return paint(verdict === "pass" ? "green" : verdict === "fail" ? "red" : "yellow", text);
+}
+
+export function paintDiff(diff: string): string {
+  let isInHunk = false;
+  const lines = diff
+    .replace(/\n$/, "")
+    .split("\n")
+    .map((line) => {
+      if (line.startsWith("diff ")) isInHunk = false;
+      if (line.startsWith("@@")) isInHunk = true;
+      const style = isInHunk ? ({ "+": "green", "-": "red", "@": "cyan" } as const)[line[0] as "+"] : "bold";
+      return style ? paint(style, line) : printable(line);
+    });
+  return lines.join("\n");
+}
+
+export function indent(text: string, width = 4): string {
+  return printable(text.trim()).replace(/^(?=.)/gm, " ".repeat(width));
+}
+
+/** The first row is the heading. */
+export function table(rows: readonly (readonly (string | number | null | undefined)[])[]): string {
+  const cells = rows.map((row) => row.map((cell) => oneLine(`${cell ?? "-"}`)));
+  const widths = (cells[0] ?? []).map((_, column) =>
+    cells.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0),
+  );
+  const lines = cells.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join("  ")
+      .trimEnd(),
+  );
+  return lines.map((line, index) => (index === 0 ? paint("bold", line) : line)).join("\n");
+}
+
+export function toJson(value: unknown): string {
+  // JSON leaves these characters as they are, and a terminal may act on them.
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(value, null, 2).replace(/[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, escaped);
+}
+
+/** Writes a command's result: one JSON document, or the text that `describe` has made safe to show. */
+export function present(flags: OutputFlags, result: unknown, describe: () => string, { paged = false } = {}): void {
+  const text = flags.json ? toJson(result) : describe();
+  if (paged && !flags.json && process.stdout.isTTY && page(`${text}\n`)) return;
+  if (text) process.stdout.write(`${text}\n`);
+}
+
+/** False if there is no pager to run. */
+function page(text: string): boolean {
+  const pager = process.env.PAGER ?? "less";
+  if (!pager) return false;
+  const env = { LESS: "FRX", ...process.env };
+  const { status } = spawnSync(pager, { shell: true, env, input: text, stdio: ["pipe", "inherit", "ignore"] });
+  return status !== 127;
+}
+
+/** Progress and remarks go to standard error. */
+export function remark(text: string): void {
+  process.stderr.write(`${printable(text)}\n`);
+}
+
+export function short(commit: string | null): string | null {
+  return commit?.slice(0, 8) ?? null;
+}

@@ -1,0 +1,36 @@
+import { packFiles, sha256, type TreeFile } from "../sandbox/archive.ts";
+import { MEMORY, type Sandbox, SandboxError } from "../sandbox/contract.ts";
+import { shell, upload } from "../sandbox/transfer.ts";
+
+const LIST = `cd ${MEMORY} && find . -type f -exec sha256sum {} + &&
+  find . -type f -perm -100 -exec printf 'executable %s\\n' {} + &&
+  find . ! -type f ! -type d -exec printf 'other %s\\n' {} +`;
+
+/** Fills the sandbox's empty `/memory`, and proves by hashing there that it holds exactly `files`. */
+export async function attachMemory(sandbox: Sandbox, files: readonly TreeFile[]): Promise<void> {
+  if (files.length > 0) await upload(sandbox, MEMORY, await packFiles(files));
+  const { exitCode, output } = await shell(sandbox, LIST, 1 << 26);
+  const found = new Set(output.toString().split("\n").filter(Boolean).map(unescaped));
+  const expected = files.flatMap(({ path, content, executable }) => [
+    `${sha256(content)}  ./${path}`,
+    ...(executable ? [`executable ./${path}`] : []),
+  ]);
+  const missing = expected.filter((line) => !found.delete(line));
+  const [difference] = [...missing, ...found];
+  if (exitCode !== 0 || difference) {
+    const detail = difference?.replace(/^\S+ +\.\//, "").slice(0, 200) ?? `hashing exited with ${exitCode}`;
+    throw new SandboxError(`The memory did not arrive intact in the sandbox (${detail}).`);
+  }
+}
+
+/** sha256sum marks a line whose file name it has escaped with a leading backslash. */
+function unescaped(line: string): string {
+  return line.startsWith("\\") ? line.slice(1).replaceAll("\\\\", "\\") : line;
+}
+
+/** Empties `/memory`, which as a mount point cannot be removed. */
+export async function detachMemory(sandbox: Sandbox): Promise<void> {
+  const code = `cd ${MEMORY} && chmod -R u+rwX . 2>/dev/null; rm -rf ${MEMORY}/* ${MEMORY}/.[!.]* ${MEMORY}/..?*`;
+  if ((await shell(sandbox, code)).exitCode !== 0)
+    throw new SandboxError("Could not take the memory out of the sandbox.");
+}

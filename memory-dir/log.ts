@@ -1,0 +1,59 @@
+import { parseMessage, type Trailers } from "./message.ts";
+import type { MemoryStore } from "./store.ts";
+
+export interface FileChange {
+  /** Relative to `notes/`, or starting with `bank:`. */
+  path: string;
+  change: "added" | "modified" | "deleted";
+}
+
+export interface MemoryCommit {
+  commit: string;
+  parent: string | null;
+  date: string;
+  author: string;
+  subject: string;
+  remark: string;
+  trailers: Trailers;
+  snapshots: string[];
+  files: FileChange[];
+}
+
+const FIELDS = ["%H", "%P", "%cI", "%an", "%D", "%B"];
+
+export function storedPath(path: string): string {
+  return path.startsWith("bank:") ? `bank/${path.slice(5)}` : `notes/${path.replace(/^(\/memory|\.)\//, "")}`;
+}
+
+function shownPath(path: string): string {
+  return path.startsWith("bank/") ? `bank:${path.slice(5)}` : path.replace(/^notes\//, "");
+}
+
+/** The commits that `git log` selects with these arguments, newest first, less the empty first one. */
+export async function readLog(store: MemoryStore, selection: readonly string[]): Promise<MemoryCommit[]> {
+  const options = ["-z", "--name-status", "--no-renames", "--root", "--full-diff", `--format=${FIELDS.join("%x00")}`];
+  const tokens = (await store.git.text(["log", ...options, ...selection])).split("\0");
+  const commits: MemoryCommit[] = [];
+  for (let at = 0; at + FIELDS.length <= tokens.length; ) {
+    const [commit = "", parents = "", date = "", author = "", refs = "", message = ""] = tokens.slice(
+      at,
+      at + FIELDS.length,
+    );
+    const files: FileChange[] = [];
+    for (at += FIELDS.length; /^\n?[A-Z]$/.test(tokens[at] ?? ""); at += 2) {
+      const change = ({ A: "added", D: "deleted" } as const)[tokens[at]?.trim() as "A" | "D"] ?? "modified";
+      files.push({ path: shownPath(tokens[at + 1] ?? ""), change });
+    }
+    const parent = parents.split(" ")[0] || null;
+    const snapshots = [...refs.matchAll(/tag: ([^,]+)/g)].map(([, name = ""]) => name);
+    if (parent || files.length > 0)
+      commits.push({ commit, parent, date, author, snapshots, files, ...parseMessage(message) });
+  }
+  return commits;
+}
+
+/** The patch between two commits' notes. `from` is null for a commit with no parent. */
+export function readDiff(store: MemoryStore, from: string | null, to: string, path?: string): Promise<string> {
+  const range = from ? [from, to] : ["--root", "--no-commit-id", to];
+  return store.git.text(["diff-tree", "-p", "--relative=notes/", ...range, "--", path ? storedPath(path) : "notes"]);
+}

@@ -1,0 +1,59 @@
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { UserError } from "../errors.ts";
+import type { TreeFile } from "../sandbox/archive.ts";
+import type { MemoryCommit } from "./log.ts";
+import type { MemoryStore } from "./store.ts";
+
+function isSame(one: TreeFile | undefined, other: TreeFile | undefined): boolean {
+  return one && other ? one.executable === other.executable && one.content.equals(other.content) : one === other;
+}
+
+/** The notes of `head` without what `target` did to them. Later edits to other lines of a file are kept. */
+export async function undo(store: MemoryStore, target: MemoryCommit, head: string): Promise<TreeFile[]> {
+  const read = async (commit: string | null): Promise<Map<string, TreeFile>> =>
+    new Map((commit ? await store.notes(commit) : []).map((file) => [file.path, file]));
+  const [before, after, notes] = [await read(target.parent), await read(target.commit), await read(head)];
+  for (const { path } of target.files) {
+    const [old, changed, present] = [before.get(path), after.get(path), notes.get(path)];
+    if (isSame(present, old)) continue;
+    if (isSame(present, changed)) {
+      if (old) notes.set(path, old);
+      else notes.delete(path);
+      continue;
+    }
+    const content = old && changed && present && (await merge(store, present.content, changed.content, old.content));
+    if (!content) {
+      throw new UserError(
+        `A later commit changed the same part of ${path}, so ${target.commit.slice(0, 8)} cannot be undone alone.`,
+        {
+          fix: "Revert the later commits first, or edit the file after `rsi memory export` and import it again.",
+        },
+      );
+    }
+    notes.set(path, {
+      path,
+      content,
+      executable: old.executable === changed.executable ? present.executable : old.executable,
+    });
+  }
+  return [...notes.values()];
+}
+
+/** Undefined on a conflict. */
+async function merge(store: MemoryStore, ours: Buffer, base: Buffer, theirs: Buffer): Promise<Buffer | undefined> {
+  const folder = await mkdtemp(join(tmpdir(), "rsi-merge-"));
+  try {
+    const sides = Object.entries({ ours, base, theirs }).map(
+      ([name, content]) => [join(folder, name), content] as const,
+    );
+    for (const [path, content] of sides) await writeFile(path, content);
+    return await store.git.text(["merge-file", ...sides.map(([path]) => path)]).then(
+      () => readFile(join(folder, "ours")),
+      () => undefined,
+    );
+  } finally {
+    await rm(folder, { recursive: true });
+  }
+}

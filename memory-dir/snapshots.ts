@@ -1,0 +1,94 @@
+import { requireKnownVersion, UserError } from "../errors.ts";
+import { hashTree } from "../sandbox/archive.ts";
+import { readLog } from "./log.ts";
+import { IDENTITY, type MemoryStore } from "./store.ts";
+
+const SNAPSHOT_FORMAT = 1;
+
+/** A task that had a part in making the memory, known by its content. */
+export interface Exposure {
+  task: string;
+  digest: string;
+  through: "exploration" | "leak";
+}
+
+export interface Snapshot {
+  name: string;
+  commit: string;
+  /** Of the notes' paths, bytes and executable bits. */
+  hash: string;
+  exposed: Exposure[];
+}
+
+/** The value of a commit's `Exposed` trailer. */
+export function formatExposure({ task, digest, through }: Exposure): string {
+  return `${digest} ${through} ${task}`;
+}
+
+export function parseExposure(trailer: string): Exposure {
+  const [digest = "", through, ...name] = trailer.split(" ");
+  return { task: name.join(" "), digest, through: through === "leak" ? "leak" : "exploration" };
+}
+
+export async function snapshotNames(store: MemoryStore): Promise<string[]> {
+  const names = await store.git.text([
+    "for-each-ref",
+    "--sort=creatordate",
+    "--format=%(refname:strip=2)",
+    "refs/tags",
+  ]);
+  return names.split("\n").filter(Boolean);
+}
+
+/** What freezing `commit` would record, without recording it. */
+export async function draftSnapshot(store: MemoryStore, name: string, commit: string): Promise<Snapshot> {
+  if (!/^[A-Za-z0-9][\w.-]{0,63}$/.test(name) || /\.\.|\.$|\.lock$|^(main|HEAD|empty)$/.test(name)) {
+    throw new UserError(`"${name}" cannot name a snapshot.`, {
+      fix: "Use up to 64 letters, digits, dots, hyphens and underscores, such as v1. main, HEAD and empty are taken.",
+    });
+  }
+  if ((await snapshotNames(store)).includes(name)) {
+    throw new UserError(`The snapshot "${name}" exists already, and a snapshot never changes.`, {
+      fix: "Choose another name.",
+    });
+  }
+  const trailers = (await readLog(store, [commit])).flatMap(({ trailers }) => trailers.Exposed ?? []);
+  const exposed = [...new Set(trailers.reverse())].map(parseExposure);
+  return { name, commit, hash: hashTree(await store.notes(commit)), exposed };
+}
+
+/** Resolves to the id of the tag object. */
+export async function writeSnapshot(store: MemoryStore, { name, commit, hash, exposed }: Snapshot): Promise<string> {
+  const header = `object ${commit}\ntype commit\ntag ${name}\ntagger ${IDENTITY} ${Math.floor(Date.now() / 1000)} +0000`;
+  const body = JSON.stringify({ version: SNAPSHOT_FORMAT, hash, exposed }, null, 2);
+  const tag = await store.git.line(["mktag"], `${header}\n\nSnapshot ${name}\n\n${body}\n`);
+  await store.git.text(["update-ref", "--stdin"], `create refs/tags/${name} ${tag}\n`);
+  return tag;
+}
+
+/** Reads a snapshot, and refuses one whose notes no longer have its hash. */
+export async function readSnapshot(store: MemoryStore | undefined, name: string): Promise<Snapshot> {
+  const names = store ? await snapshotNames(store) : [];
+  if (!store || !names.includes(name)) {
+    throw new UserError(`There is no snapshot "${name}".`, {
+      fix:
+        names.length > 0
+          ? `Choose one of: ${names.join(", ")}.`
+          : "Explore first, then make one with `rsi freeze NAME`.",
+    });
+  }
+  const fix = "`rsi audit verify` shows what changed. Make a new snapshot with `rsi freeze NAME`.";
+  const commit = await store.resolve(`refs/tags/${name}`);
+  const tag = await store.git.text(["cat-file", "-p", `refs/tags/${name}`]);
+  let stored: Pick<Snapshot, "hash" | "exposed"> & { version: unknown };
+  try {
+    stored = JSON.parse(tag.slice(tag.indexOf("\n\n{")));
+  } catch (cause) {
+    throw new UserError(`The tag "${name}" was moved, or was not made by rsi freeze.`, { fix, cause });
+  }
+  requireKnownVersion(`The snapshot "${name}"`, stored.version, SNAPSHOT_FORMAT);
+  if (stored.hash !== hashTree(await store.notes(commit))) {
+    throw new UserError(`The snapshot "${name}" no longer holds the notes that were frozen.`, { fix });
+  }
+  return { name, commit, hash: stored.hash, exposed: stored.exposed };
+}

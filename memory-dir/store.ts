@@ -1,0 +1,169 @@
+import { existsSync } from "node:fs";
+import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
+import { dirname } from "node:path";
+import { requireKnownVersion, UserError } from "../errors.ts";
+import type { TreeFile } from "../sandbox/archive.ts";
+import { Git } from "./git.ts";
+import { type CommitMessage, formatMessage, MEMORY_FORMAT, parseMessage } from "./message.ts";
+
+export const MAIN = "refs/heads/main";
+export const REFUSALS = "refs/refusals";
+export const IDENTITY = "rsi <rsi@example.invalid>";
+const MAX_RACES = 10;
+
+export interface NotesChange {
+  /** The commit whose notes were edited. */
+  base: string;
+  /** The whole of the new notes. */
+  files: readonly TreeFile[];
+  message: CommitMessage;
+}
+
+/** The memory: a bare git repository whose branch `main` holds the Actor's folder as `notes/`. */
+export class MemoryStore {
+  readonly git: Git;
+  #lastRead?: { commit: string; files: Promise<TreeFile[]> };
+
+  private constructor(git: Git) {
+    this.git = git;
+  }
+
+  /** Undefined if there is no memory in `folder` yet. */
+  static async open(folder: string, searchPath?: string): Promise<MemoryStore | undefined> {
+    if (!existsSync(folder)) return undefined;
+    const git = new Git(folder, searchPath);
+    const message = await git.text(["log", "-1", "--format=%B", MAIN]).catch((cause) => {
+      if (cause instanceof UserError) throw cause;
+      throw new UserError(`${folder} is not a git repository with a branch main.`, {
+        fix: "Restore it with `git clone --mirror` from a copy, or move it away to start afresh.",
+        cause,
+      });
+    });
+    const format = parseMessage(message).trailers["Memory-Format"]?.[0];
+    if (format) requireKnownVersion(`The memory in ${folder}`, Number(format), MEMORY_FORMAT);
+    return new MemoryStore(git);
+  }
+
+  /** The repository appears whole or not at all. Every memory starts from the same empty commit. */
+  static async create(folder: string, searchPath?: string): Promise<MemoryStore> {
+    const existing = await MemoryStore.open(folder, searchPath);
+    if (existing) return existing;
+    await mkdir(dirname(folder), { recursive: true });
+    const draft = new Git(await mkdtemp(`${folder}.new-`), searchPath);
+    try {
+      await draft.text(["init", "--bare"]);
+      await draft.text(["symbolic-ref", "HEAD", MAIN]);
+      await write(draft, { ref: MAIN, seconds: 0, message: { subject: "Start with no notes", trailers: {} } });
+      await rename(draft.folder, folder).catch((error) => existsSync(folder) || Promise.reject(error));
+    } finally {
+      await rm(draft.folder, { recursive: true, force: true });
+    }
+    return new MemoryStore(new Git(folder, searchPath));
+  }
+
+  head(): Promise<string> {
+    return this.git.line(["rev-parse", "--verify", MAIN]);
+  }
+
+  /** The commit that a hash, a snapshot's name or any git revision stands for. */
+  async resolve(revision: string): Promise<string> {
+    const found = await this.git.line(["cat-file", "--batch-check"], `${revision.split("\n")[0]}^{commit}\n`);
+    const commit = /^([0-9a-f]+) commit \d+$/.exec(found)?.[1];
+    if (commit) return commit;
+    throw new UserError(`The memory has no commit or snapshot "${revision}".`, {
+      fix: "`rsi audit log` lists the commits and their snapshots.",
+    });
+  }
+
+  /** The notes at a commit given by its full hash, with paths relative to `notes/`. */
+  notes(commit: string): Promise<TreeFile[]> {
+    if (this.#lastRead?.commit !== commit) this.#lastRead = { commit, files: this.#read(commit) };
+    return this.#lastRead.files;
+  }
+
+  /** Makes one commit, even if nothing changed. Others may commit meanwhile, as long as they leave `notes/` alone. */
+  async commit({ base, files, message }: NotesChange): Promise<string> {
+    const before = new Map((await this.notes(base)).map((file) => [file.path, file]));
+    const changed = files.filter(({ path, content, executable }) => {
+      const old = before.get(path);
+      before.delete(path);
+      return !old || old.executable !== executable || !old.content.equals(content);
+    });
+    const edits = [
+      ...[...before.keys()].map((path) => `D ${quotePath(path)}\n`),
+      ...changed.flatMap(({ path, content, executable }) => [
+        `M ${executable ? 100755 : 100644} inline ${quotePath(path)}\ndata ${content.length}\n`,
+        content,
+      ]),
+    ];
+    for (let race = 1; ; race++) {
+      const parent = await this.head();
+      if (parent !== base) await this.#requireSameNotes(base, parent);
+      try {
+        return await write(this.git, { ref: MAIN, parent, message, edits });
+      } catch (error) {
+        if (race === MAX_RACES || (await this.head()) === parent) throw error;
+      }
+    }
+  }
+
+  /** Records a write that was refused, as an empty commit beside the history. */
+  async refuse(name: string, message: CommitMessage): Promise<void> {
+    const ref = `${REFUSALS}/${name.replace(/[^\w-]/g, "_")}`;
+    await write(this.git, { ref, parent: await this.head(), message });
+  }
+
+  async #requireSameNotes(base: string, head: string): Promise<void> {
+    if ((await this.git.text(["diff-tree", "--name-only", base, head, "--", "notes"])) === "") return;
+    throw new Error("The notes were changed by someone else meanwhile, so this write was not made.");
+  }
+
+  async #read(commit: string): Promise<TreeFile[]> {
+    const listing = await this.git.text(["ls-tree", "-r", "-z", commit, "--", "notes/"]);
+    const entries = [...listing.matchAll(/(\d+) \w+ (\w+)\tnotes\/([^\0]+)\0/g)];
+    const odd = entries.find(
+      ([, mode, , path = ""]) => !mode?.startsWith("100") || /(^|\/)(\.\.?|\.git)(\/|$)/i.test(path),
+    );
+    if (odd) {
+      throw new UserError(`The note ${odd[3]} in commit ${commit.slice(0, 8)} is not a plain file inside notes/.`, {
+        fix: "Remove it in a clone of the memory, and push.",
+      });
+    }
+    const contents = await this.git.objects(entries.map(([, , id = ""]) => id));
+    return entries.map(([, mode, , path = ""], index) => ({
+      path,
+      content: contents[index] as Buffer,
+      executable: mode === "100755",
+    }));
+  }
+}
+
+function quotePath(path: string): string {
+  return `"notes/${path.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
+}
+
+interface Draft {
+  ref: string;
+  parent?: string;
+  message: CommitMessage;
+  edits?: (string | Buffer)[];
+  seconds?: number;
+}
+
+/**
+ * fast-import stores bytes as given, rebuilds only the changed subtrees, and refuses to move a ref
+ * that no longer points into the new commit's past, which makes this a compare-and-swap.
+ */
+function write(
+  git: Git,
+  { ref, parent, message, edits = [], seconds = Math.floor(Date.now() / 1000) }: Draft,
+): Promise<string> {
+  const text = formatMessage(message);
+  const stream = [
+    `commit ${ref}\nmark :1\ncommitter ${IDENTITY} ${seconds} +0000\ndata ${Buffer.byteLength(text)}\n${text}`,
+    parent ? `from ${parent}\n` : "",
+    ...edits,
+    "\nget-mark :1\ndone\n",
+  ];
+  return git.line(["fast-import", "--quiet", "--done"], Buffer.concat(stream.map((part) => Buffer.from(part))));
+}

@@ -1,0 +1,126 @@
+import type { Task } from "../adapters/tasks/task.ts";
+import type { Ending, Finding } from "../audits/events.ts";
+import type { Sandbox } from "../sandbox/contract.ts";
+import { abridge, count } from "../text.ts";
+import type { RoleContext } from "./context.ts";
+import { Conversation } from "./conversation.ts";
+import { inventory, type Note } from "./inventory.ts";
+import { type Judgement, type Outcome, work } from "./loop.ts";
+import { runProgram } from "./run.ts";
+import { type Check, DONE, type DoneArguments, LOOK, RUN } from "./tools.ts";
+
+/** Learning has steps of its own, so that a tight limit on attempts does not starve it. */
+const MIN_LEARNING_STEPS = 20;
+
+export interface Submission {
+  ending: Ending;
+  /** The Actor's words after `done`, and otherwise the reason why it ended. */
+  summary: string;
+  checks: Check[];
+}
+
+export interface Workplace {
+  sandbox: Sandbox;
+  /** Opens a protected view of the sandbox as it is now, for the checks. */
+  openView(): Promise<Sandbox>;
+}
+
+/** One episode's Actor. Its attempt, its repairs and its learning are all one conversation. */
+export class Actor {
+  readonly #context: RoleContext;
+  readonly #conversation: Conversation;
+  readonly #workplace: Workplace;
+  readonly #timeoutMs: number | undefined;
+
+  constructor(context: RoleContext, episode: string, task: Task, notes: readonly Note[], workplace: Workplace) {
+    const { kind, models, prompts, limits } = context;
+    const voice = { conversation: `${kind}/${episode}/actor`, role: "actor", episode, model: models.actor } as const;
+    const opening = prompts.fill("actor-task", {
+      instruction: task.instruction,
+      workdir: workplace.sandbox.workdir,
+      steps: limits.maxSteps,
+      inventory: inventory(notes),
+    });
+    this.#context = context;
+    this.#conversation = new Conversation(
+      context,
+      { ...voice, system: prompts.fill("actor"), tools: [RUN, LOOK, DONE] },
+      opening,
+    );
+    this.#workplace = workplace;
+    this.#timeoutMs = task.timeoutMs;
+  }
+
+  async attempt(): Promise<Submission> {
+    const outcome: Outcome<DoneArguments> = await work(this.#conversation, {
+      sandbox: this.#workplace.sandbox,
+      timeoutMs: this.#timeoutMs,
+      finish: (args: DoneArguments) => this.#runChecks(args),
+    });
+    if (outcome.ending !== "done") return { ending: outcome.ending, summary: outcome.reason, checks: [] };
+    return { ending: "done", summary: outcome.value.summary, checks: outcome.value.checks ?? [] };
+  }
+
+  /** Goes back to work: to repair after `fail`, or to give evidence after `unverified`. */
+  answer({ verdict, report }: Finding): Promise<Submission> {
+    this.#conversation.instruct(
+      this.#context.prompts.fill(verdict === "fail" ? "actor-repair" : "actor-evidence", { report }),
+    );
+    return this.attempt();
+  }
+
+  distil(sandbox: Sandbox, { verdict, report }: Finding, notes: readonly Note[]): Promise<string> {
+    return this.#learn(sandbox, "distil", { verdict, report, inventory: inventory(notes) });
+  }
+
+  reconcile(sandbox: Sandbox, notes: readonly Note[], budgetBytes: number): Promise<string> {
+    return this.#learn(sandbox, "reconcile", { inventory: inventory(notes), budget: count(budgetBytes, "byte") });
+  }
+
+  diagnose(sandbox: Sandbox): Promise<string> {
+    return this.#learn(sandbox, "diagnose", {});
+  }
+
+  mend(sandbox: Sandbox, findings: readonly string[]): Promise<string> {
+    return this.#learn(sandbox, "mend", { findings: findings.map((finding) => `- ${finding}`).join("\n") });
+  }
+
+  /** Resolves to the summary, or to the reason why there is none. */
+  async #learn(sandbox: Sandbox, prompt: string, values: Record<string, string>): Promise<string> {
+    this.#conversation.instruct(this.#context.prompts.fill(prompt, values));
+    const outcome = await work(this.#conversation, {
+      sandbox,
+      maxSteps: Math.max(MIN_LEARNING_STEPS, this.#context.limits.maxSteps),
+      finish: async ({ summary }: DoneArguments) => ({ value: summary }),
+    });
+    return outcome.ending === "done"
+      ? abridge(outcome.value, 8000)
+      : `(The step "${prompt}" did not finish. ${outcome.reason})`;
+  }
+
+  async #runChecks(args: DoneArguments): Promise<Judgement<DoneArguments>> {
+    const { checks = [] } = args;
+    if (checks.length === 0) return { value: args };
+    const { signal, limits } = this.#context;
+    const maxOutputBytes = Math.max(200, Math.floor(this.#conversation.maxOutputBytes / checks.length));
+    const failures: string[] = [];
+    await using view = await this.#workplace.openView();
+    for (const { description, code } of checks) {
+      const result = await runProgram(view, {
+        language: "bash",
+        code,
+        timeoutMs: limits.stepTimeoutMs,
+        maxOutputBytes,
+        signal,
+      });
+      // The file that held a long output goes with the view.
+      if (result.ending !== "exit 0")
+        failures.push(`Failed: ${description}\n${result.text.replace(/; the whole output is in \S+/, "")}`);
+    }
+    if (failures.length === 0) return { value: args, remark: "Accepted. Every check passed." };
+    const advice = "Mend the work, or the check if that is what is wrong, and call done again.";
+    return {
+      objection: [`${failures.length} of ${count(checks.length, "check")} failed.`, ...failures, advice].join("\n\n"),
+    };
+  }
+}

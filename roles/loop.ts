@@ -1,0 +1,122 @@
+import { schemaProblem } from "../adapters/documents.ts";
+import { parseArguments, type ToolCall } from "../adapters/models/model.ts";
+import type { Ending } from "../audits/events.ts";
+import type { Sandbox } from "../sandbox/contract.ts";
+import { abridge } from "../text.ts";
+import type { Conversation } from "./conversation.ts";
+import { look } from "./look.ts";
+import { runProgram } from "./run.ts";
+import { STALLS, type Stall, StallWatch } from "./stalls.ts";
+import type { LookArguments, RunArguments } from "./tools.ts";
+import type { ToolResult } from "./transcript.ts";
+
+const WARN_AT_STEPS_LEFT = 3;
+
+/** An objection goes back to the model, which carries on. */
+export type Judgement<Value> = { value: Value; remark?: string } | { objection: string };
+
+export interface Job<Arguments, Value> {
+  sandbox: Sandbox;
+  /** The sandbox whose screen `look` captures, if it is another. */
+  screen?: Sandbox;
+  /** Judges the call that ends this role's work, once its arguments have been validated. */
+  finish(args: Arguments): Promise<Judgement<Value>>;
+  maxSteps?: number;
+  timeoutMs?: number;
+}
+
+export type Outcome<Value> = { ending: "done"; value: Value } | { ending: Exclude<Ending, "done">; reason: string };
+
+/** The tool loop of every role. Each way in which the model can stop is an outcome; only faults reject. */
+export async function work<Arguments, Value>(
+  conversation: Conversation,
+  job: Job<Arguments, Value>,
+): Promise<Outcome<Value>> {
+  const { maxSteps = conversation.context.limits.maxSteps, timeoutMs = Number.POSITIVE_INFINITY } = job;
+  const deadline = Date.now() + timeoutMs;
+  const watch = new StallWatch();
+
+  for (let step = 1; step <= maxSteps; step++) {
+    const reply = await conversation.ask();
+    if (reply.stop === "refusal") return { ending: "refusal", reason: "The model refused to go on." };
+
+    let stall: Stall | undefined = reply.stop === "cut-off" ? "cut-off" : "silent";
+    let finished: { value: Value } | undefined;
+    for (const call of reply.calls) {
+      const isOver: boolean = Boolean(finished) || Date.now() >= deadline;
+      const result: Performed<Value> = isOver
+        ? { text: "Not run: your work had ended.", ending: "not run" }
+        : await perform(conversation, job, call, deadline);
+      finished ??= result.finished;
+      const fault = result.ending === "malformed" ? "malformed" : watch.isRepeat(call, result) ? "repeated" : undefined;
+      stall &&= fault;
+      conversation.answer(call, { ...result, text: `${result.label ?? ""}${result.text}` });
+    }
+    if (finished) return { ending: "done", value: finished.value };
+    if (Date.now() >= deadline)
+      return { ending: "timeout", reason: `The time limit of ${timeoutMs / 1000} s was reached.` };
+    if (step === maxSteps) break;
+
+    const next = watch.after(stall);
+    if (stall && next === "end")
+      return { ending: "stall", reason: `Stalled, also after a fresh start: ${STALLS[stall].reason}.` };
+    if (next === "restart") await conversation.renew();
+    if (stall) conversation.nudge(STALLS[stall].nudge);
+    if (maxSteps - step === WARN_AT_STEPS_LEFT && step > WARN_AT_STEPS_LEFT) {
+      conversation.nudge(`You have ${WARN_AT_STEPS_LEFT} replies left.`);
+    }
+  }
+  return { ending: "step-limit", reason: `The limit of ${maxSteps} steps was reached.` };
+}
+
+interface Performed<Value> extends ToolResult {
+  label?: string;
+  finished?: { value: Value };
+}
+
+async function perform<Arguments, Value>(
+  conversation: Conversation,
+  job: Job<Arguments, Value>,
+  call: ToolCall,
+  deadline: number,
+): Promise<Performed<Value>> {
+  const { tools, role } = conversation.voice;
+  const tool = tools.find(({ name }) => name === call.name);
+  if (!tool)
+    return {
+      text: `There is no such tool. Yours are: ${tools.map(({ name }) => name).join(", ")}.`,
+      ending: "malformed",
+    };
+  const args = parseArguments(call);
+  const problem = args === undefined ? "they are not valid JSON" : schemaProblem(tool.parameters, args);
+  if (problem) return { text: `The arguments of ${tool.name} were not accepted: ${problem}.`, ending: "malformed" };
+
+  if (tool.name !== "run" && tool.name !== "look") {
+    const judgement = await job.finish(args as Arguments);
+    if ("objection" in judgement) return { text: judgement.objection, ending: "sent back" };
+    return { text: judgement.remark ?? "Accepted.", ending: "accepted", finished: judgement };
+  }
+
+  const { signal, limits } = conversation.context;
+  let action: string;
+  let result: ToolResult;
+  if (tool.name === "run") {
+    const { language, code } = args as RunArguments;
+    const timeoutMs = Math.min(limits.stepTimeoutMs, deadline - Date.now());
+    action = `${language}: ${code}`;
+    result = await runProgram(job.sandbox, {
+      language,
+      code,
+      timeoutMs,
+      maxOutputBytes: conversation.maxOutputBytes,
+      signal,
+    });
+  } else {
+    const target = args as LookArguments;
+    action = `look: ${target.path}`;
+    result = await look(conversation, (target.path === "screen" && job.screen) || job.sandbox, target);
+  }
+  const number = conversation.probes.length + 1;
+  conversation.probes.push({ number, action: abridge(action, 4000), result: abridge(result.text, 4000) });
+  return { ...result, label: role === "verifier" ? `[probe ${number}] ` : "" };
+}

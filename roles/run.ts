@@ -1,0 +1,22 @@
+import type { Program, Sandbox } from "../sandbox/contract.ts";
+import { count } from "../text.ts";
+import type { ToolResult } from "./transcript.ts";
+
+/** Bytes that are not UTF-8 become U+FFFD, and zero bytes, which some servers refuse, become their symbol. */
+function decode(bytes: Buffer): string {
+  return bytes.toString().replaceAll("\0", "␀");
+}
+
+/** Runs a role's program, and words the result for the model. */
+export async function runProgram(sandbox: Sandbox, program: Program): Promise<ToolResult> {
+  const { exitCode, timedOut, output, overflow } = await sandbox.run(program);
+  const status = timedOut
+    ? `Timed out after ${Math.round(program.timeoutMs / 100) / 10} s, and was killed.`
+    : `Exit code ${exitCode}.`;
+  const parts = [status, output.length > 0 ? decode(output) : "(no output)"];
+  if (overflow) {
+    const left = count(overflow.totalBytes - output.length - overflow.tail.length, "byte");
+    parts.push(`[... ${left} left out; the whole output is in ${overflow.path} ...]`, decode(overflow.tail));
+  }
+  return { text: parts.join("\n"), ending: timedOut ? "timeout" : `exit ${exitCode}` };
+}

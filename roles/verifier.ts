@@ -1,0 +1,85 @@
+import type { Finding, Probe } from "../audits/events.ts";
+import type { Sandbox, View } from "../sandbox/contract.ts";
+import { abridge } from "../text.ts";
+import type { RoleContext } from "./context.ts";
+import { Conversation } from "./conversation.ts";
+import { type Judgement, work } from "./loop.ts";
+import { type Check, LOOK, RUN, VERDICT, type VerdictArguments } from "./tools.ts";
+
+const MIN_STEPS = 20;
+const CONCLUDING_STEPS = 5;
+
+const VIEWS: Record<View, string> = {
+  rollback: "You are in a throwaway copy of the files that were left, with no network. You may change anything in it.",
+  readonly:
+    "You see the files that were left, read-only and with no network. Copy to /scratch what you need to change.",
+  live: "You are in a throwaway copy of the files that were left, and can reach the services that still run, on localhost. Those services are the real ones: what you change through them stays changed, so only read from them where you can.",
+};
+
+/** All that a Verifier is given. The Actor's transcript, summary and memory have no way in. */
+export interface Inspection {
+  episode: string;
+  /** Counted from 1. Each round has a conversation of its own. */
+  round: number;
+  instruction: string;
+  view: View;
+  sandbox: Sandbox;
+  /** The candidate's own sandbox, used only to capture its screen. */
+  screen: Sandbox;
+  /** After `unverified`: that report, and the checks that the Actor offered in answer. */
+  evidence?: { report: string; checks: readonly Check[] };
+}
+
+/** Rejects if the Verifier gives no verdict, since that says nothing about the candidate. */
+export async function inspect(context: RoleContext, inspection: Inspection): Promise<Finding> {
+  const { kind, models, prompts, limits } = context;
+  const { episode, round, instruction, view, sandbox, screen, evidence } = inspection;
+  const maxSteps = Math.max(MIN_STEPS, limits.maxSteps);
+  const offered = evidence && {
+    report: evidence.report,
+    checks: JSON.stringify(evidence.checks, null, 2).replaceAll("</", "<\\/"),
+  };
+  const conversation = new Conversation(
+    context,
+    {
+      conversation: `${kind}/${episode}/verifier-${round}`,
+      role: "verifier",
+      episode,
+      model: models.verifier ?? models.actor,
+      system: prompts.fill("verifier"),
+      tools: [RUN, LOOK, VERDICT],
+    },
+    prompts.fill("verifier-task", {
+      instruction,
+      workdir: sandbox.workdir,
+      view: VIEWS[view],
+      steps: maxSteps,
+      evidence: offered ? prompts.fill("verifier-evidence", offered) : "",
+    }),
+  );
+  const job = { sandbox, screen, finish: async (args: VerdictArguments) => judge(args, conversation.probes, view) };
+
+  let outcome = await work(conversation, { ...job, maxSteps });
+  if (outcome.ending !== "done") {
+    conversation.restart();
+    conversation.instruct(prompts.fill("verifier-conclude", { steps: CONCLUDING_STEPS }));
+    outcome = await work(conversation, { ...job, maxSteps: CONCLUDING_STEPS });
+  }
+  if (outcome.ending !== "done") throw new Error(`The Verifier gave no verdict. ${outcome.reason}`);
+  return outcome.value;
+}
+
+function judge(
+  { verdict, report, evidence }: VerdictArguments,
+  probes: readonly Probe[],
+  view: View,
+): Judgement<Finding> {
+  const ran = probes.length === 0 ? "You have run no probe yet." : `Your probes are numbered 1 to ${probes.length}.`;
+  const unknown = evidence.find((number) => !probes[number - 1]);
+  if (unknown !== undefined && verdict !== "unverified") return { objection: `There is no probe ${unknown}. ${ran}` };
+  if (evidence.length === 0 && verdict !== "unverified") {
+    return { objection: `A ${verdict} must cite, as evidence, the probes that show it. ${ran}` };
+  }
+  const cited = probes.filter(({ number }) => evidence.includes(number));
+  return { value: { verdict, report: abridge(report, 8000), evidence: cited, view } };
+}

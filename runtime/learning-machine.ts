@@ -1,0 +1,94 @@
+import { assign, fromPromise, setup } from "xstate";
+import { firstError } from "./drive.ts";
+
+/** `leaking` is never told to the Actor, so it cannot be mended. */
+export type AuditResult = "clean" | "findings" | "leaking";
+
+export interface LearningWork {
+  /** Restores the candidate, with the latest memory attached afresh. */
+  restore(): Promise<void>;
+  distil(): Promise<void>;
+  reconcile(): Promise<void>;
+  diagnose(): Promise<void>;
+  audit(): Promise<AuditResult>;
+  mend(): Promise<void>;
+  commit(): Promise<void>;
+  refuse(): Promise<void>;
+}
+
+interface Learning {
+  isDeep: boolean;
+  hasMended?: boolean;
+  audit?: AuditResult;
+  error?: string;
+}
+
+export function createLearningMachine(work: LearningWork) {
+  return setup({
+    types: { input: {} as { isDeep: boolean }, context: {} as Learning, output: {} as { error?: string } },
+    actors: {
+      restore: fromPromise(() => work.restore()),
+      distil: fromPromise(() => work.distil()),
+      reconcile: fromPromise(() => work.reconcile()),
+      diagnose: fromPromise(() => work.diagnose()),
+      audit: fromPromise(() => work.audit()),
+      mend: fromPromise(() => work.mend()),
+      commit: fromPromise(() => work.commit()),
+      refuse: fromPromise(() => work.refuse()),
+    },
+    actions: { recordError: assign({ error: ({ context, event }) => firstError(context, event) }) },
+    guards: {
+      isDeep: ({ context }) => context.isDeep,
+      isClean: ({ context }) => context.audit === "clean",
+      canMend: ({ context }) => context.audit === "findings" && !context.hasMended,
+    },
+  }).createMachine({
+    id: "learning",
+    context: ({ input }) => input,
+    output: ({ context: { error } }) => ({ error }),
+    initial: "restoring",
+    states: {
+      restoring: {
+        invoke: { src: "restore", onDone: "distilling", onError: { target: "ended", actions: "recordError" } },
+      },
+      distilling: {
+        invoke: { src: "distil", onDone: "reconciling", onError: { target: "ended", actions: "recordError" } },
+      },
+      reconciling: {
+        invoke: {
+          src: "reconcile",
+          onDone: [{ guard: "isDeep", target: "diagnosing" }, { target: "auditing" }],
+          onError: { target: "ended", actions: "recordError" },
+        },
+      },
+      diagnosing: {
+        invoke: { src: "diagnose", onDone: "auditing", onError: { target: "ended", actions: "recordError" } },
+      },
+      auditing: {
+        invoke: {
+          src: "audit",
+          onDone: { target: "deciding", actions: assign({ audit: ({ event }) => event.output }) },
+          onError: { target: "ended", actions: "recordError" },
+        },
+      },
+      deciding: {
+        always: [
+          { guard: "isClean", target: "committing" },
+          { guard: "canMend", target: "mending" },
+          { target: "refusing" },
+        ],
+      },
+      mending: {
+        entry: assign({ hasMended: true }),
+        invoke: { src: "mend", onDone: "auditing", onError: { target: "ended", actions: "recordError" } },
+      },
+      committing: {
+        invoke: { src: "commit", onDone: "ended", onError: { target: "ended", actions: "recordError" } },
+      },
+      refusing: {
+        invoke: { src: "refuse", onDone: "ended", onError: { target: "ended", actions: "recordError" } },
+      },
+      ended: { type: "final" },
+    },
+  });
+}

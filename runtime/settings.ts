@@ -1,0 +1,41 @@
+import type { View } from "../sandbox/contract.ts";
+
+/** What shapes every kind of run. */
+export interface Settings {
+  /** Episodes at once. */
+  concurrency: number;
+  /** Replies of the Actor in one attempt. */
+  maxSteps: number;
+  stepTimeoutSeconds: number;
+  /** The window of the models, which decides when a work log is written. */
+  contextTokens: number;
+  /** How often `unverified` may send the Actor back for evidence. */
+  evidenceRounds: number;
+  /** Without it, `rollback`, or `live` where there is a service or a network to reach. */
+  verifierView?: View;
+  /** Gives every sandbox the network, whatever its task says. */
+  network: boolean;
+  memoryBudgetKb: number;
+  onLeak: "report" | "refuse";
+}
+
+export const DEFAULTS = {
+  concurrency: 4,
+  maxSteps: 50,
+  stepTimeoutSeconds: 120,
+  contextTokens: 128_000,
+  evidenceRounds: 1,
+  network: false,
+  memoryBudgetKb: 8192,
+  onLeak: "report",
+  projects: 8,
+  cycles: 4,
+  afterPass: "review",
+  trials: 1,
+  repairs: 2,
+} as const;
+
+export function withDefaults(given: Partial<Settings> = {}): Settings {
+  const { projects, cycles, afterPass, trials, repairs, ...shared } = DEFAULTS;
+  return { ...shared, ...Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)) };
+}

@@ -1,0 +1,82 @@
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { onTestFinished } from "vitest";
+import { packagePath } from "../../installation.ts";
+import { folderWith } from "./folders.ts";
+import { scriptedModel } from "./model.ts";
+
+export const MAIN = packagePath("dist/cli/main.js");
+
+/** The files of a task whose reward is 1 exactly when the shell condition `grader` holds. */
+export function task(folder, instruction, { grader, solution, files = {}, toml = "" } = {}) {
+  const inside = {
+    "task.toml": toml,
+    "instruction.md": instruction,
+    ...(grader && {
+      "tests/test.sh": `#!/bin/bash\nif ${grader}; then echo 1; else echo 0; fi > /logs/verifier/reward.txt\n`,
+    }),
+    ...(solution && { "solution/solve.sh": `#!/bin/bash\n${solution}\n` }),
+    ...Object.fromEntries(Object.entries(files).map(([path, content]) => [`environment/${path}`, content])),
+  };
+  return Object.fromEntries(Object.entries(inside).map(([path, content]) => [`${folder}/${path}`, content]));
+}
+
+/** A workspace, used through the built command as a person would, with no variable of the machine but PATH. */
+export function workspaceWith(files = {}, { sandbox, variables = {}, parent } = {}) {
+  const folder = folderWith(files, parent);
+  const engine = sandbox === "docker" ? process.env.DOCKER_HOST : `unix://${folder}/no-engine.sock`;
+  const env = { PATH: process.env.PATH, HOME: folder, DOCKER_HOST: engine, ...variables };
+  function start(...args) {
+    const child = spawn(process.execPath, [MAIN, ...args], { cwd: folder, env });
+    onTestFinished(() => void child.kill("SIGKILL"));
+    return child;
+  }
+  async function rsi(...args) {
+    const child = start(...args);
+    const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
+    return { code, stdout, stderr };
+  }
+  async function json(...args) {
+    const { code, stdout, stderr } = await rsi(...args, "--json");
+    if (!stdout) throw new Error(`rsi ${args.join(" ")} exited with ${code}: ${stderr}`);
+    return { ...JSON.parse(stdout), code };
+  }
+  const git = (...args) =>
+    execFileSync(
+      "git",
+      [
+        "--git-dir",
+        join(folder, ".rsi/memory.git"),
+        "-c",
+        "user.name=Pat",
+        "-c",
+        "user.email=pat@example.invalid",
+        ...args,
+      ],
+      { env, encoding: "utf8" },
+    ).trim();
+  const journal = (run, type) =>
+    readFileSync(join(folder, ".rsi/runs", run, "journal.jsonl"), "utf8")
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line))
+      .filter((event) => !type || event.type === type);
+  return { folder, env, start, rsi, json, git, journal };
+}
+
+export const KEY = "key-of-the-host-3f9a";
+
+/** A workspace that is configured to use a scripted model, behind the real client of `provider`. */
+export async function scripted(
+  sandbox,
+  script,
+  { files = {}, provider = "compat", config = "", variables = {}, ...server } = {},
+) {
+  const model = await scriptedModel(script, server);
+  const toml = `model = "${provider}/scripted"\nbase_url = "${model.url}"\nsandbox = "${sandbox}"\ngoal = "Get good."\n${config}`;
+  const keys = { ANTHROPIC_API_KEY: KEY, OPENAI_API_KEY: KEY, ...variables };
+  return { model, ...workspaceWith({ "rsi.toml": toml, ...files }, { sandbox, variables: keys }) };
+}

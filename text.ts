@@ -1,0 +1,32 @@
+const UNSAFE = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069\u2028\u2029]/gu;
+
+/** Writes control and direction characters as escapes, so that text from elsewhere cannot steer a terminal. */
+export function printable(text: string): string {
+  return text.replace(UNSAFE, (character) => {
+    const code = character.charCodeAt(0);
+    return code > 0xff ? `\\u${code.toString(16)}` : `\\x${code.toString(16).padStart(2, "0")}`;
+  });
+}
+
+export function oneLine(text: string, maxLength = Number.POSITIVE_INFINITY): string {
+  const characters = [...printable(text.replace(/\s+/g, " ").trim())];
+  return characters.length > maxLength ? `${characters.slice(0, maxLength - 1).join("")}…` : characters.join("");
+}
+
+/** Keeps the start and the end of a long text, and never splits a surrogate pair. */
+export function abridge(text: string, maxLength: number): string {
+  if (text.length <= maxLength) return text;
+  const half = Math.max(1, Math.floor(maxLength / 2));
+  const kept = `${text.slice(0, half)}\n[... ${text.length - 2 * half} characters left out ...]\n${text.slice(-half)}`;
+  return Buffer.from(kept).toString();
+}
+
+export function count(amount: number, noun: string): string {
+  return `${amount.toLocaleString("en-US")} ${noun}${amount === 1 ? "" : "s"}`;
+}
+
+/** Decodes a text file as people save it: UTF-8 or UTF-16, with or without a byte order mark, with any line ends. */
+export function decodeText(bytes: Buffer): string {
+  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.subarray(0, 2).toString("hex")] ?? "utf-8";
+  return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
+}
