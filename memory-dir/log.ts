@@ -29,7 +29,7 @@ function shownPath(path: string): string {
   return path.startsWith("bank/") ? `bank:${path.slice(5)}` : path.replace(/^notes\//, "");
 }
 
-/** The commits that `git log` selects with these arguments, newest first, less the empty first one. */
+/** The commits that `git log` selects with these arguments, less the empty first one. */
 export async function readLog(store: MemoryStore, selection: readonly string[]): Promise<MemoryCommit[]> {
   const options = ["-z", "--name-status", "--no-renames", "--root", "--full-diff", `--format=${FIELDS.join("%x00")}`];
   const tokens = (await store.git.text(["log", ...options, ...selection])).split("\0");

@@ -52,8 +52,8 @@ export async function draftSnapshot(store: MemoryStore, name: string, commit: st
       fix: "Choose another name.",
     });
   }
-  const trailers = (await readLog(store, [commit])).flatMap(({ trailers }) => trailers.Exposed ?? []);
-  const exposed = [...new Set(trailers.reverse())].map(parseExposure);
+  const trailers = (await readLog(store, ["--reverse", commit])).flatMap(({ trailers }) => trailers.Exposed ?? []);
+  const exposed = [...new Set(trailers)].map(parseExposure);
   return { name, commit, hash: hashTree(await store.notes(commit)), exposed };
 }
 

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { findBackend } from "../../sandbox/choice.ts";
 
 async function probe(name) {
@@ -17,6 +18,11 @@ export default async function setup({ provide }) {
       (error) => skipped.push(`Skipped the suites on ${error.message.split("\n").at(-1).trim()}`),
     );
   }
+  // Bubblewrap shows the host's programs, so that is where the screen is tested.
+  const hasDisplay =
+    working.includes("bubblewrap") && ["Xvfb", "scrot", "xsetroot"].every((name) => existsSync(`/usr/bin/${name}`));
+  if (!hasDisplay) skipped.push("Skipped the screen suite: it needs bubblewrap, Xvfb, scrot and xsetroot.");
+  provide("hasDisplay", hasDisplay);
   if (skipped.length > 0 && process.env.RSI_REQUIRE_SERVICES) throw new Error(skipped.join("\n"));
   provide("backends", working);
   return () => console.log(skipped.join("\n") || "No suite was skipped.");

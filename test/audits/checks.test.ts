@@ -1,0 +1,62 @@
+import { expect, test } from "vitest";
+import { auditFiles, LIMITS } from "../../audits/checks.ts";
+import { Secrets } from "../../audits/secrets.ts";
+
+const entry = (path, content = "", kind = "file") => ({ path, kind, content: Buffer.from(content), executable: false });
+const audit = (entries, budget) => auditFiles(entries, new Secrets(["my-own-password"]), budget);
+const TOKEN = `sk-ant-${"a1B2".repeat(8)}`;
+
+test.for([
+  ["leads out", [entry("../x")]],
+  ["leads out", [entry("/etc/x")]],
+  ["leads out", [entry("a/../../x")]],
+  ["is a link", [entry("a", "/etc/passwd", "link")]],
+  ["special file", [entry("a", "", "special")]],
+  ["tool/.git is a nested git repository", [entry("tool/.git/HEAD"), entry("tool/.git/config")]],
+  ["nested git", [entry(".GIT/x")]],
+  ["nested git", [entry(".g\u200cit/x")]],
+  ["control character", [entry("a\x1b[2Jb")]],
+  ["A.md and a.md are one name", [entry("a.md"), entry("A.md")]],
+  ["Docs/ and docs/ are one name", [entry("docs/a"), entry("Docs/b")]],
+  ["one name", [entry("\u00e9"), entry("e\u0301")]],
+  ["a and a/ are one name", [entry("a"), entry("a/b")]],
+  ["deeper than 16", [entry(`${"a/".repeat(16)}b`)]],
+  ["too long a name", [entry("é".repeat(128))]],
+  ["larger than 4 MB", [entry("a", Buffer.alloc((4 << 20) + 1))]],
+  ["keep at most 10,000", Array.from({ length: LIMITS.files + 1 }, (_, index) => entry(`${index}`))],
+  ["line 2, holds an API key", [entry("a", `ok\nkey=${TOKEN}`)]],
+  ["holds an API key", [entry("a", Buffer.from(TOKEN, "utf16le"))]],
+  ["holds a private key", [entry("a", ["-----BEGIN OPENSSH", "PRIVATE KEY-----\nabc"].join(" "))]],
+  ["holds one of the host's keys", [entry("a", "use my-own-password")]],
+  ["[masked] has a key in its name", [entry(TOKEN)]],
+])("finds, once: %s", ([finding, entries]) => {
+  const { findings } = audit(entries);
+  expect(findings).toEqual([expect.stringContaining(finding)]);
+  expect(findings[0]).not.toMatch(/a1B2|my-own-password|\p{Cc}/u);
+});
+
+test("the size budget is a finding", () => {
+  expect(audit([entry("a", "12345")], 4).findings).toEqual([expect.stringContaining("5 bytes, over the budget of 4")]);
+});
+
+test("ordinary notes pass, and clutter is dropped and noted", () => {
+  const notes = [
+    entry(".gitignore", "*"),
+    entry(
+      "keys.md",
+      "Keys look like sk-ant-... and stand in $TOKEN. See the task-force-alpha-beta-gamma-delta-epsilon.",
+    ),
+    entry("日本語/é.bin", Buffer.from([0, 255])),
+  ];
+  const { files, findings, dropped } = audit([
+    ...notes,
+    entry("a/__pycache__/x.pyc"),
+    entry("a/__pycache__/y.pyc"),
+    entry(".DS_Store"),
+  ]);
+  expect([files.map(({ path }) => path), findings, dropped]).toEqual([
+    notes.map(({ path }) => path),
+    [],
+    ["a/__pycache__/", ".DS_Store"],
+  ]);
+});

@@ -1,0 +1,67 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { violations } from "../../scripts/check-imports.ts";
+import { onOneBackend } from "../support/backends.ts";
+import { folderWith } from "../support/folders.ts";
+import { bash, done } from "../support/model.ts";
+import { scripted, task, workspaceWith } from "../support/rsi.ts";
+
+onOneBackend((sandbox) => {
+  test("what init writes runs as it is, and it touches nothing that was there", async () => {
+    const { json, folder } = workspaceWith({ "environment/orders.csv": "mine" }, { sandbox });
+
+    await json("init");
+
+    expect(readFileSync(join(folder, "environment/orders.csv"), "utf8")).toBe("mine");
+    expect(await json("doctor")).toMatchObject({ code: 0, ok: true });
+    expect(await json("run", "--agent", "oracle")).toMatchObject({ attempts: [{ reward: 1 }] });
+    expect(await json("doctor", "--model", "openai/x")).toMatchObject({ code: 2, ok: false });
+  });
+
+  test("flags beat rsi.toml, and a key comes from .env", async () => {
+    const files = { ...task("t", "Try."), ".env": "# mine\r\nexport COMPAT_API_KEY='from-the-file'\r\n" };
+    const { json, model } = await scripted(
+      sandbox,
+      { actor: ({ step }) => bash(`echo ${step}`) },
+      { files, config: 'max_steps = 1\ntasks = "t"' },
+    );
+
+    expect((await json("run")).attempts).toMatchObject([{ steps: 1 }]);
+    expect((await json("run", "--max-steps", "2")).attempts).toMatchObject([{ steps: 2 }]);
+    expect(model.requests[0].headers.authorization).toBe("Bearer from-the-file");
+  });
+
+  test("a recording survives reworded prompts, and a replay says when programs end differently", async () => {
+    const files = {
+      ...task("t", "Try.", { grader: "test -e copy", files: { data: "1" } }),
+      ...task("other/t", "Reworded.", { grader: "test -e copy" }),
+      "p/actor.md": "New words.",
+    };
+    const { json, rsi, model } = await scripted(sandbox, { actor: [bash("cp data copy"), done()] }, { files });
+    const { run } = await json("run", "--tasks", "t");
+    await json("runs", run, "--export", "recording", "--out", "r.json");
+    const calls = model.requests.length;
+
+    const same = await json("run", "--tasks", "t", "--model", "replay/r.json", "--prompts", "p");
+    const changed = await rsi("run", "--tasks", "other", "--model", "replay/r.json");
+
+    expect(same).toMatchObject({ attempts: [{ reward: 1 }], replay: { differences: [] }, usage: { costUsd: null } });
+    expect(changed.stdout).toMatch(
+      /differs from the recording in 2 places.*\n.*actor, turn 1: ended with exit 1, recorded with exit 0\n.*reward 0, recorded as 1/,
+    );
+    expect(model.requests).toHaveLength(calls);
+  });
+});
+
+test("the import check finds an import that points up, and a use of the environment below cli", () => {
+  const root = folderWith({
+    "cli/a.ts": 'import { b } from "../sandbox/b.ts"; process.env.X;',
+    "sandbox/b.ts": 'await import("../roles/c.ts"); import "../errors.ts";',
+    "roles/c.ts": "process.env.X;",
+  });
+  expect(violations(root)).toEqual([
+    "roles/c.ts uses process.env, which only cli/ may.",
+    "sandbox/b.ts imports roles/c.ts, which is above it.",
+  ]);
+});
