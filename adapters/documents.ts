@@ -17,7 +17,7 @@ export function schemaProblem(schema: object, value: unknown): string | undefine
 }
 
 function describe({ keyword, instancePath, params, message, parentSchema }: ErrorObject): string {
-  const place = instancePath.slice(1).replaceAll("/", ".");
+  const place = instancePath.slice(1).replaceAll("/", ".").replaceAll("~1", "/");
   const within = (key: string): string => `"${place ? `${place}.` : ""}${key}"`;
   if (keyword === "additionalProperties") {
     const hint = suggestion(params.additionalProperty, Object.keys(parentSchema?.properties ?? {}));

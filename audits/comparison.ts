@@ -1,4 +1,5 @@
 import type { Arm, Ending, Verdict } from "./events.ts";
+import type { Usage } from "./spending.ts";
 import { type Effect, mean, pairedEffect } from "./statistics.ts";
 import type { Tally } from "./tally.ts";
 
@@ -17,6 +18,9 @@ export interface Attempt {
   ending: Ending | null;
   gradedInPlace: boolean;
   error?: string;
+  /** The run stopped before this attempt ended. */
+  suspended?: boolean;
+  usage: Usage;
   /** The error of the try that this one replaced. */
   retriedAfter?: string;
 }
@@ -25,10 +29,23 @@ export interface Attempt {
 export function attemptsOf(tally: Tally, isGraded: (task: string) => boolean): Attempt[] {
   const attempts = new Map<string, Attempt>();
   for (const episode of tally.episodes.values()) {
-    const { id, task, arm = "memory", trial = 1, verdict, firstVerdict, reward, ending, error, retries } = episode;
-    const judged = verdict === null || error ? null : Number(verdict === "pass");
+    const {
+      id,
+      task,
+      arm = "memory",
+      trial = 1,
+      verdict,
+      firstVerdict,
+      reward,
+      ending,
+      error,
+      retries,
+      suspended,
+    } = episode;
+    const judged = verdict === null || error || suspended ? null : Number(verdict === "pass");
     attempts.set(retries ?? id, {
-      ...{ id, task, arm, trial, verdict, firstVerdict, reward, ending, error },
+      ...{ id, task, arm, trial, verdict, firstVerdict, reward, ending, error, suspended },
+      usage: tally.spending.of(id),
       score: isGraded(task) ? reward : judged,
       scoredBy: isGraded(task) ? "grader" : "verifier",
       steps: episode.actorSteps,
@@ -64,7 +81,7 @@ export function compareArms(attempts: readonly Attempt[], hasBaseline: boolean):
     );
   const summary = (arm: Arm): ArmSummary => ({
     mean: tasks.length > 0 ? mean(meansOf(arm)) : null,
-    errors: attempts.filter((one) => one.arm === arm && one.score === null).length,
+    errors: attempts.filter((one) => one.arm === arm && one.score === null && !one.suspended).length,
   });
   if (!hasBaseline) return { arms: { memory: summary("memory"), baseline: null }, effect: null };
 

@@ -12,6 +12,7 @@ import { commitAttested } from "./commits.ts";
 import type { Leak } from "./events.ts";
 import { Journal } from "./journal.ts";
 import { LeakFinder } from "./leaks.ts";
+import { claim } from "./locks.ts";
 import { Secrets } from "./secrets.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -55,6 +56,7 @@ export async function importNotes(
   if (hashTree(files) === hashTree(before)) return { commit: null, ...result };
 
   const memory = await workspace.createMemory();
+  using _claim = claim(workspace, { activity: "an import", owns: "notes" });
   const message = { subject: `Import ${basename(path)}`, trailers: { Person: person.name, Dropped: dropped } };
   const change = { base: base ?? (await memory.head()), files, message };
   return {
@@ -71,6 +73,7 @@ export async function revertCommit(
   reason?: string,
 ): Promise<string> {
   const memory = await workspace.requireMemory();
+  using _claim = claim(workspace, { activity: "a revert", owns: "notes" });
   const [target] = await readLog(memory, ["-1", await memory.resolve(revision)]);
   const base = await memory.head();
   const undone = target && (await undo(memory, target, base));

@@ -1,13 +1,13 @@
-import type { FaultKind, Reply, ToolSpec } from "../adapters/models/model.ts";
+import type { FaultKind, ModelSettings, Reply, Retry, ToolSpec } from "../adapters/models/model.ts";
 import type { View } from "../sandbox/contract.ts";
 
 export type RunKind = "broad" | "deep" | "eval" | "run";
-export type RunStatus = "finished" | "error" | "interrupted";
+export type RunStatus = "finished" | "error" | "interrupted" | "budget";
 export type RoleName = "actor" | "verifier" | "curriculum" | "vision";
 export type Verdict = "pass" | "fail" | "unverified";
 export type Arm = "memory" | "baseline";
 /** Why a role stopped working. */
-export type Ending = "done" | "step-limit" | "timeout" | "stall" | "refusal";
+export type Ending = "done" | "step-limit" | "timeout" | "stall" | "refusal" | "budget";
 
 /** One `run` or `look` call, as the host saw it. */
 export interface Probe {
@@ -77,27 +77,75 @@ export interface RunStart {
   rsi: string;
   sandbox: string;
   models: Partial<Record<RoleName, string>>;
+  modelSettings: Partial<Record<RoleName, ModelSettings>>;
   settings: object;
   prompts: Record<string, string>;
+  /** The memory's commit. */
+  memory: string;
+  /** The digest of each task that was given, by its name. */
+  tasks: Record<string, string>;
+  /** What the caller needs to put the same run together again. */
+  invocation?: object;
+}
+
+/** What a budget counts. */
+export interface Amount {
+  calls: number;
+  tokens: number;
+  costUsd: number;
+}
+
+/** A point in a conversation from which it can go on. Its messages are in the journal already. */
+export interface Bookmark {
+  transcripts: number;
+  turns: number;
+  messages: number;
+  measuredTokens: number;
+  addedBytes: number;
+  windowTokens: number;
+  request: string;
+  workLog: string;
+  probes: number;
+}
+
+export interface Submission {
+  ending: Ending;
+  /** The Actor's words after `done`, and otherwise the reason why it ended. */
+  summary: string;
+  checks: { description: string; code: string }[];
+}
+
+export interface SavedCandidate {
+  checkpoint: string;
+  /** It had a service running, which no checkpoint holds. */
+  isListening: boolean;
 }
 
 /** Version 1 of the journal. New types and fields may be added; readers skip what they do not know. */
 export type JournalEvent =
   | ({ type: "run.started" } & RunStart)
+  | ({ type: "run.resumed" } & Pick<RunStart, "rsi" | "modelSettings" | "settings" | "invocation">)
   | { type: "run.ended"; status: RunStatus; result: object }
   | { type: "run.warned"; message: string }
   | ({ type: "episode.started"; instruction: string; digest: string; memory: string | null } & EpisodeIdentity)
+  | { type: "episode.resumed"; episode: string }
+  | { type: "episode.suspended"; episode: string }
   | { type: "episode.stage"; episode: string; stage: string }
   | { type: "episode.ended"; episode: string; error?: string }
   | ({ type: "conversation.started"; model: string; system: string; tools: readonly ToolSpec[] } & Speaker)
+  | ({ type: "conversation.resumed"; messages: number } & Speaker)
+  | ({ type: "model.called"; turn: number; ceiling: Amount } & Speaker)
   | ({ type: "message.sent"; text: string; image?: string } & Speaker)
   | ({ type: "model.replied"; turn: number; reply: Reply; costUsd: number | null; workLog?: true } & Speaker)
+  | ({ type: "model.retried"; turn: number } & Retry & Speaker)
   | ({ type: "model.failed"; turn: number; fault: FaultKind; message: string; workLog?: true } & Speaker)
   | ({ type: "tool.answered"; turn: number; callId: string; text: string; ending: string; image?: string } & Speaker)
-  | { type: "attempt.ended"; episode: string; ending: Ending; summary: string }
+  | ({ type: "attempt.ended"; episode: string; candidate?: SavedCandidate; bookmark?: Bookmark } & Submission)
   | ({ type: "verdict.given"; episode: string } & Finding)
   | { type: "reward.given"; episode: string; reward: number; inPlace: boolean }
-  | { type: "plan.made"; conversation: string; plan: Plan }
+  | { type: "plan.made"; conversation: string; plan: Plan; bookmark: Bookmark }
+  | { type: "plan.failed"; conversation: string; error: string }
+  | { type: "diagnosis.given"; episode: string; diagnosis: string }
   | ({ type: "leak.found"; episode: string } & Leak)
   | { type: "memory.audited"; episode: string; findings: string[]; dropped: string[] }
   | { type: "memory.refused"; episode: string; reasons: string[] }

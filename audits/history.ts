@@ -2,6 +2,7 @@ import { UserError } from "../errors.ts";
 import { type FileChange, type MemoryCommit, readDiff, readLog, storedPath } from "../memory-dir/log.ts";
 import { type Exposure, parseExposure } from "../memory-dir/snapshots.ts";
 import { MAIN, type MemoryStore, REFUSALS } from "../memory-dir/store.ts";
+import { oneLine } from "../text.ts";
 import type { Finding } from "./events.ts";
 import { readJournal } from "./journal.ts";
 import type { Workspace } from "./workspace.ts";
@@ -30,6 +31,7 @@ export interface AuditEntry {
 
 export interface LogFilter {
   run?: string;
+  episode?: string;
   verdict?: string;
   /** A file or a folder. */
   file?: string;
@@ -71,12 +73,13 @@ function toEntry({
 /** Commits and refused writes, newest first. */
 export async function auditLog(
   memory: MemoryStore,
-  { run, verdict, file, limit }: LogFilter = {},
+  { run, episode, verdict, file, limit }: LogFilter = {},
 ): Promise<AuditEntry[]> {
   const literal = (text: string): string => text.replace(/[.*[\]^$\\]/g, "\\$&");
   const selection = [
     ...["--date-order", "--all-match", MAIN, `--glob=${REFUSALS}`],
     ...(run ? [`--grep=^Run: .*${literal(run)}`] : []),
+    ...(episode ? [`--grep=^Episode: ${literal(oneLine(episode))}$`] : []),
     ...(verdict ? [`--grep=^Verdict: ${literal(verdict)}$`] : []),
     ...(limit ? [`--max-count=${limit}`] : []),
     ...(file ? ["--", storedPath(file)] : []),

@@ -1,4 +1,14 @@
-import { appendFileSync, createReadStream, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  closeSync,
+  createReadStream,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Image } from "../adapters/models/model.ts";
@@ -9,27 +19,46 @@ import type { Secrets } from "./secrets.ts";
 
 const JOURNAL_FORMAT = 1;
 
+export interface JournalListener {
+  onEvent?(event: Recorded): void;
+  /** Hears of a write that failed, as on a full disk, before the error is thrown. */
+  onFailure?(error: unknown): void;
+}
+
 /** An append-only file of events, one JSON object to a line. An event is in the file before `append` returns. */
 export class Journal {
   readonly secrets: Secrets;
   readonly #path: string;
-  readonly #onEvent: (event: Recorded) => void;
+  readonly #listener: JournalListener;
+  /** What has to come before the next line: the header, or the end of a line that may have been torn. */
+  #lead: string;
 
-  constructor(path: string, secrets: Secrets, onEvent: (event: Recorded) => void = () => {}) {
+  constructor(path: string, secrets: Secrets, listener: JournalListener = {}) {
     this.secrets = secrets;
     this.#path = path;
-    this.#onEvent = onEvent;
+    this.#listener = listener;
     mkdirSync(dirname(path), { recursive: true });
-    if (!existsSync(path)) appendFileSync(path, `${JSON.stringify({ type: "journal", version: JOURNAL_FORMAT })}\n`);
-    // A writer that was killed may have left half a line.
-    else if (readFileSync(path).at(-1) !== 0x0a) appendFileSync(path, "\n");
+    const last = lastByteOf(path);
+    this.#lead =
+      last === undefined
+        ? `${JSON.stringify({ type: "journal", version: JOURNAL_FORMAT })}\n`
+        : last === 0x0a
+          ? ""
+          : "\n";
   }
 
   append({ type, ...fields }: JournalEvent): void {
     const event = { type, at: new Date().toISOString(), ...fields };
     const line = JSON.stringify(event, (_, value) => (typeof value === "string" ? this.secrets.mask(value) : value));
-    appendFileSync(this.#path, `${line}\n`);
-    this.#onEvent(JSON.parse(line));
+    try {
+      appendFileSync(this.#path, `${this.#lead}${line}\n`);
+      this.#lead = "";
+    } catch (error) {
+      this.#lead ||= "\n";
+      this.#listener.onFailure?.(error);
+      throw error;
+    }
+    this.#listener.onEvent?.(JSON.parse(line));
   }
 
   /** Stores an image beside the journal, and returns its path from there. */
@@ -61,6 +90,15 @@ export async function* readJournal<Type extends JournalEvent["type"] = JournalEv
   } finally {
     input.destroy();
   }
+}
+
+function lastByteOf(path: string): number | undefined {
+  const size = statSync(path, { throwIfNoEntry: false })?.size;
+  if (!size) return undefined;
+  const [file, byte] = [openSync(path, "r"), Buffer.alloc(1)];
+  readSync(file, byte, 0, 1, size - 1);
+  closeSync(file);
+  return byte[0];
 }
 
 function requireHeader(path: string, header: { type?: unknown; version?: unknown } | undefined): void {

@@ -27,8 +27,10 @@ export async function record(workspace: Workspace, runs: readonly string[]): Pro
       if (event.type === "reward.given") recording.rewards[`${kind}/${event.episode}`] = event.reward;
       if (event.type === "model.replied" || event.type === "model.failed") {
         const turn: RecordedTurn = event.type === "model.failed" ? { fault: event.fault } : toWritten(event.reply);
-        conversations[event.conversation] ??= [];
-        conversations[event.conversation]?.push({ ...turn, ...(event.workLog && { workLog: true }) });
+        // After a resume, a turn takes the place of the abandoned one and of all that followed it.
+        const turns = conversations[event.conversation] ?? [];
+        turns.splice(event.turn - 1, turns.length, { ...turn, ...(event.workLog && { workLog: true }) });
+        conversations[event.conversation] = turns;
       }
       if (event.type === "tool.answered") {
         const turn = conversations[event.conversation]?.at(-1);
@@ -55,9 +57,22 @@ export function differences(original: Recording, replayed: Recording): string[] 
       return then === undefined || then === now ? [] : [`${place}: ended with ${now}, recorded with ${then}`];
     }),
   );
-  const rewards = Object.entries(replayed.rewards ?? {}).flatMap(([episode, now]) => {
-    const then = original.rewards?.[episode];
-    return then === undefined || then === now ? [] : [`${episode}: reward ${now}, recorded as ${then}`];
+  // Tasks that were left out of the replay are no difference, but parts of an episode that it ran are.
+  const episodeOf = (id: string): string => id.split("/").slice(0, 2).join("/");
+  const episodes = new Set(
+    [...Object.keys(replayed.conversations), ...Object.keys(replayed.rewards ?? {})].map(episodeOf),
+  );
+  const unplayed = Object.entries(original.conversations).flatMap(([id, { length }]) => {
+    const played = replayed.conversations[id]?.length ?? 0;
+    return episodes.has(episodeOf(id)) && played < length
+      ? [`${id}: ${played} of ${length} recorded turns were reached`]
+      : [];
   });
-  return [...calls, ...rewards];
+  const rewards = [...episodes].flatMap((episode) => {
+    const [then, now] = [original.rewards?.[episode], replayed.rewards?.[episode]];
+    return !original.rewards || then === now
+      ? []
+      : [`${episode}: reward ${now ?? "none"}, recorded as ${then ?? "none"}`];
+  });
+  return [...calls, ...unplayed, ...rewards];
 }

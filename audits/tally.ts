@@ -1,15 +1,6 @@
 import type { Arm, Ending, EventOf, Leak, Plan, Recorded, RunStatus, Verdict } from "./events.ts";
 import { readJournal } from "./journal.ts";
-
-export interface Usage {
-  calls: number;
-  inputTokens: number;
-  outputTokens: number;
-  /** Null if any call's price is unknown. */
-  costUsd: number | null;
-  /** Calls whose tokens nothing measured, as with `manual` and `replay`. */
-  unmeasuredCalls: number;
-}
+import { Spending, type Usage } from "./spending.ts";
 
 export interface EpisodeState {
   id: string;
@@ -18,6 +9,7 @@ export interface EpisodeState {
   trial?: number;
   retries?: string;
   instruction: string;
+  digest: string;
   /** Null once it has ended. */
   stage: string | null;
   stageSteps: number;
@@ -31,7 +23,10 @@ export interface EpisodeState {
   gradedInPlace?: boolean;
   commit: string | null;
   refused?: string[];
+  diagnosis?: string;
   error?: string;
+  /** It was cut short by the end of the run, and goes on if that is resumed. */
+  suspended?: boolean;
 }
 
 /** The state of a run, as a view of its journal. Progress, results and `rsi runs` all read it. */
@@ -39,9 +34,15 @@ export class Tally {
   start?: EventOf<"run.started">;
   end?: { status: RunStatus; at: string; result: object };
   readonly episodes = new Map<string, EpisodeState>();
-  readonly plans: Plan[] = [];
+  readonly plans: (Plan & { conversation: string })[] = [];
+  /** The model ids that servers reported. */
+  readonly servedBy = new Set<string>();
   readonly leaks: Leak[] = [];
-  readonly usage: Usage = { calls: 0, inputTokens: 0, outputTokens: 0, costUsd: 0, unmeasuredCalls: 0 };
+  readonly spending = new Spending();
+  /** The episodes that are under way, oldest first. */
+  readonly open = new Set<EpisodeState>();
+  /** The Actor's steps in each episode's finished attempts. Those of an abandoned one do not count. */
+  readonly #settledSteps = new Map<string, number>();
   /** The step of a plan that is being made, or null. */
   planningSteps: number | null = null;
 
@@ -51,8 +52,20 @@ export class Tally {
     return tally;
   }
 
+  get usage(): Usage {
+    return this.spending.total;
+  }
+
   add(event: Recorded): void {
+    this.spending.add(event);
     switch (event.type) {
+      case "run.resumed":
+        for (const episode of this.open) Object.assign(episode, { stage: null, suspended: true });
+        this.open.clear();
+        this.start &&= { ...this.start, ...event, type: "run.started", at: this.start.at };
+        this.end = undefined;
+        this.planningSteps = null;
+        break;
       case "run.started":
         this.start = event;
         break;
@@ -61,7 +74,7 @@ export class Tally {
         this.planningSteps = null;
         break;
       case "episode.started": {
-        const { episode: id, task, arm, trial, retries, instruction } = event;
+        const { episode: id, task, arm, trial, retries, instruction, digest } = event;
         const blank = { ending: null, verdict: null, firstVerdict: null, reward: null, commit: null };
         this.episodes.set(id, {
           id,
@@ -70,6 +83,7 @@ export class Tally {
           trial,
           retries,
           instruction,
+          digest,
           stage: "starting",
           stageSteps: 0,
           actorSteps: 0,
@@ -82,28 +96,25 @@ export class Tally {
         if (event.role === "curriculum") this.planningSteps ??= 0;
         break;
       case "model.replied":
-        this.#spend(event);
+        if (event.reply.servedBy) this.servedBy.add(event.reply.servedBy);
+        if (event.role === "curriculum") this.planningSteps = (this.planningSteps ?? 0) + 1;
         break;
       case "plan.made":
-        this.plans.push(event.plan);
+        this.plans.push({ ...event.plan, conversation: event.conversation });
         this.planningSteps = null;
         break;
       case "leak.found":
+        if (this.leaks.some(({ digest, place }) => digest === event.digest && place === event.place)) break;
         this.leaks.push({ task: event.task, digest: event.digest, place: event.place, words: event.words });
         break;
     }
     const episode = "episode" in event && this.episodes.get(event.episode ?? "");
-    if (episode) Object.assign(episode, changeTo(episode, event));
-  }
-
-  #spend({ reply: { usage }, costUsd, role }: EventOf<"model.replied">): void {
-    const total = this.usage;
-    total.calls++;
-    total.inputTokens += usage?.inputTokens ?? 0;
-    total.outputTokens += usage?.outputTokens ?? 0;
-    total.unmeasuredCalls += usage ? 0 : 1;
-    total.costUsd = total.costUsd === null || costUsd === null ? null : total.costUsd + costUsd;
-    if (role === "curriculum") this.planningSteps = (this.planningSteps ?? 0) + 1;
+    if (!episode) return;
+    Object.assign(episode, changeTo(episode, event));
+    if (event.type === "attempt.ended") this.#settledSteps.set(episode.id, episode.actorSteps);
+    if (event.type === "episode.resumed") episode.actorSteps = this.#settledSteps.get(episode.id) ?? 0;
+    if (episode.stage) this.open.add(episode);
+    else this.open.delete(episode);
   }
 }
 
@@ -114,8 +125,14 @@ function changeTo(episode: EpisodeState, event: Recorded): Partial<EpisodeState>
       const isWorking = event.stage === "repairing" || event.stage === "evidencing";
       return { stage: event.stage, stageSteps: 0, ...(isWorking && { verdict: null }) };
     }
+    case "episode.resumed":
+      return { stage: "starting", stageSteps: 0, suspended: undefined };
+    case "episode.suspended":
+      return { stage: null, suspended: true };
     case "episode.ended":
-      return { stage: null, error: event.error };
+      return { stage: null, error: event.error, suspended: undefined };
+    case "diagnosis.given":
+      return { diagnosis: event.diagnosis };
     case "model.replied":
       return { stageSteps: episode.stageSteps + 1, actorSteps: episode.actorSteps + Number(event.role === "actor") };
     case "attempt.ended":

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { readText, readToml, schemaProblem } from "../adapters/documents.ts";
+import { MAX_IDLE_SECONDS } from "../adapters/models/watchful-fetch.ts";
 import { requireKnownVersion, UserError } from "../errors.ts";
 import { type Config, SETTINGS, type SettingName, spelled } from "./options.ts";
 
@@ -15,10 +16,34 @@ function schemaOf(name: SettingName): object {
   return "min" in spec ? { type: spec.type, minimum: spec.min, maximum: spec.max } : { type: "string", minLength: 1 };
 }
 
+const ROLES = ["actor", "verifier", "curriculum", "vision"] as const;
+const dollars = { type: "number", minimum: 0, maximum: 1e6 };
+
+const ROLE_SCHEMA = {
+  type: "object",
+  properties: {
+    base_url: schemaOf("baseUrl"),
+    context_tokens: schemaOf("contextTokens"),
+    max_output_tokens: schemaOf("maxOutputTokens"),
+    idle_seconds: { type: "number", exclusiveMinimum: 0, maximum: MAX_IDLE_SECONDS },
+    extra: { type: "object" },
+  },
+  additionalProperties: false,
+};
+
+const PRICE_SCHEMA = {
+  type: "object",
+  properties: { input: dollars, output: dollars, cache_read: dollars, cache_write: dollars },
+  required: ["input", "output"],
+  additionalProperties: false,
+};
+
 const SCHEMA = {
   type: "object",
   properties: {
     version: { type: "integer", minimum: 1 },
+    prices: { type: "object", additionalProperties: PRICE_SCHEMA },
+    ...Object.fromEntries(ROLES.map((role) => [role, ROLE_SCHEMA])),
     ...Object.fromEntries(NAMES.map((name) => [spelled(name, "_"), schemaOf(name)])),
   },
   additionalProperties: false,
@@ -38,10 +63,27 @@ function readConfig(folder: string): Config {
   const problem = schemaProblem(SCHEMA, document);
   if (problem) {
     throw new UserError(`In ${path}, ${problem}.`, {
-      fix: "Mend that line. The keys are the flags of `rsi explore --help` and `rsi eval --help`, with _ for -, in no table.",
+      fix: "Mend that line. The keys are the flags of `rsi explore --help` and `rsi eval --help`, with _ for -, above any [table].",
     });
   }
-  return settingsIn(folder, (name) => document[spelled(name, "_")]);
+  const roles = ROLES.flatMap((role) => (document[role] ? [[role, camelCased(document[role])]] : []));
+  const prices = Object.entries(document.prices ?? {}).map(([model, price]) => [model, camelCased(price)]);
+  return {
+    ...settingsIn(folder, (name) => document[spelled(name, "_")]),
+    ...(roles.length > 0 && { roles: Object.fromEntries(roles) }),
+    ...(prices.length > 0 && { prices: Object.fromEntries(prices) }),
+  };
+}
+
+function camelCased(table: object): object {
+  return Object.fromEntries(
+    Object.entries(table).map(([key, value]) => [key.replace(/_(.)/g, (_, letter) => letter.toUpperCase()), value]),
+  );
+}
+
+/** The settings among a command's flags. */
+export function flagsIn(flags: Config): Config {
+  return settingsIn(process.cwd(), (name) => flags[name]);
 }
 
 function settingsIn(folder: string, read: (name: SettingName) => unknown): Config {
@@ -56,7 +98,7 @@ function settingsIn(folder: string, read: (name: SettingName) => unknown): Confi
 
 /** Flags beat rsi.toml. Defaults are left to the runtime. */
 export function configure(folder: string, flags: Config): Config {
-  const given = settingsIn(process.cwd(), (name) => flags[name]);
+  const given = flagsIn(flags);
   const { goal, goalFile, ...stored } = readConfig(folder);
   return { ...stored, ...(given.goal || given.goalFile ? {} : { goal, goalFile }), ...given };
 }

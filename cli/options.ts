@@ -1,4 +1,6 @@
 import { InvalidArgumentError, Option } from "commander";
+import type { ModelSettings, Price } from "../adapters/models/model.ts";
+import type { RoleName } from "../audits/events.ts";
 import { DEFAULTS } from "../runtime/settings.ts";
 
 type Spec = { help: string } & (
@@ -18,6 +20,7 @@ export const SETTINGS = {
   visionModel: { type: "text", value: "MODEL", help: "a model that describes images to the others" },
   baseUrl: { type: "text", value: "URL", help: "the server of compat/ models, or else of the Actor's provider" },
   contextTokens: integer(4000, 100_000_000, "the models' context window"),
+  maxOutputTokens: integer(256, 1_000_000, "the most tokens of one reply (default: 16384, or a quarter of the window)"),
   prompts: { type: "path", value: "DIR", help: "a folder of prompts that replace the built-in ones" },
   sandbox: { type: "choice", choices: ["auto", "docker", "bubblewrap"], help: "the back end" },
   network: { type: "switch", help: "give sandboxes the network" },
@@ -26,6 +29,16 @@ export const SETTINGS = {
   maxSteps: integer(1, 100_000, "replies of the Actor in one attempt"),
   stepTimeout: { type: "number", value: "SECONDS", min: 0.1, max: 604_800, help: "the time that one program may take" },
   evidenceRounds: integer(0, 100, "how often `unverified` may ask the Actor for evidence"),
+  maxCost: { type: "number", value: "USD", min: 0.000001, max: 1e7, help: "the most that the whole run may cost" },
+  maxTokens: integer(1, 1e15, "the most tokens of the whole run"),
+  maxCalls: integer(1, 1e12, "the most model calls of the whole run"),
+  maxMinutes: {
+    type: "number",
+    value: "N",
+    min: 0.001,
+    max: 1e7,
+    help: "the time after which the run makes no more calls",
+  },
   goal: { type: "text", value: "TEXT", help: "what to get good at, in plain language" },
   goalFile: { type: "path", value: "FILE", help: "a file that holds the goal" },
   environment: { type: "path", value: "DIR", help: "where to practise: plain files, or a folder with a Dockerfile" },
@@ -53,7 +66,15 @@ type ValueOf<One> = One extends { choices: readonly (infer Choice)[] }
       ? boolean
       : string;
 
-export type Config = { -readonly [Name in SettingName]?: ValueOf<(typeof SETTINGS)[Name]> };
+/** The settings, and the tables that only rsi.toml can hold. */
+export type Config = { -readonly [Name in SettingName]?: ValueOf<(typeof SETTINGS)[Name]> } & {
+  roles?: Partial<Record<RoleName, ModelSettings>>;
+  prices?: Record<string, Price>;
+};
+
+export const BUDGETS = ["maxCost", "maxTokens", "maxCalls", "maxMinutes"] as const;
+/** What a resume may change. */
+export const RESUMABLE = [...BUDGETS, "concurrency", "baseUrl"] as const;
 
 export function spelled(name: string, separator: "-" | "_"): string {
   return name.replace(/[A-Z]/g, (letter) => separator + letter.toLowerCase());
@@ -62,7 +83,13 @@ export function spelled(name: string, separator: "-" | "_"): string {
 /** The flag of a setting. It has no default of its own, so that rsi.toml can supply one. */
 export function flagFor(name: SettingName, help?: string): Option {
   const spec: Spec = SETTINGS[name];
-  const fallback = ({ ...DEFAULTS, stepTimeout: DEFAULTS.stepTimeoutSeconds } as Record<string, unknown>)[name];
+  const fallback = (
+    {
+      ...DEFAULTS,
+      stepTimeout: DEFAULTS.stepTimeoutSeconds,
+      maxCost: `${DEFAULTS.maxCostUsd}, where prices are known`,
+    } as Record<string, unknown>
+  )[name];
   const flag = `--${spelled(name, "-")}`;
   const text = help ?? `${spec.help}${fallback ? ` (default: ${fallback})` : ""}`;
   if (spec.type === "switch") return new Option(flag, text);

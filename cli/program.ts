@@ -1,6 +1,6 @@
 import { Command, Option } from "commander";
 import { packageVersion } from "../installation.ts";
-import { flagFor, numberParser, type SettingName } from "./options.ts";
+import { BUDGETS, flagFor, numberParser, RESUMABLE, type SettingName } from "./options.ts";
 
 const MODELS: SettingName[] = [
   "model",
@@ -9,6 +9,7 @@ const MODELS: SettingName[] = [
   "visionModel",
   "baseUrl",
   "contextTokens",
+  "maxOutputTokens",
   "prompts",
 ];
 const EPISODES: SettingName[] = [
@@ -32,7 +33,16 @@ function running(parent: Command, usage: string, description: string, settings: 
   const child = command(parent, usage, description, settings);
   for (const name of MODELS) child.addOption(flagFor(name).helpGroup("Models:"));
   for (const name of EPISODES) child.addOption(flagFor(name).helpGroup("Episodes:"));
+  for (const name of BUDGETS) child.addOption(flagFor(name).helpGroup("Budgets:"));
   return child;
+}
+
+/** A command that starts one run. */
+function starting(parent: Command, usage: string, description: string, settings: readonly SettingName[]): Command {
+  return running(parent, usage, description, settings).option(
+    "--dry-run",
+    "print the plan and its ceiling, and run nothing",
+  );
 }
 
 /** Each action loads its own module, so that a command pays only for what it uses. */
@@ -48,13 +58,16 @@ export function createProgram(): Command {
   command(rsi, "init [DIR]", "make a workspace with a config and a first task").action(async (folder, flags) =>
     (await import("./commands/init.ts")).init(folder, flags),
   );
-  running(rsi, "doctor", "check the config, the tasks, the keys and the sandbox", []).action(async (flags) =>
-    (await import("./commands/doctor.ts")).doctor(flags),
-  );
+  running(
+    rsi,
+    "doctor",
+    "check the config, the tasks, the keys and the sandbox; with --model, make one tool call",
+    [],
+  ).action(async (flags) => (await import("./commands/doctor.ts")).doctor(flags));
   running(rsi, "demo", "run the whole job on the bundled example: a replay, or live with --model", []).action(
     async (flags) => (await import("./commands/demo.ts")).demo(flags),
   );
-  running(rsi, "explore", "practise and keep notes", [
+  starting(rsi, "explore", "practise and keep notes", [
     "goal",
     "goalFile",
     "environment",
@@ -74,15 +87,15 @@ export function createProgram(): Command {
         "with --deep the targets (key: targets), with --broad tasks to learn from (key: practice_tasks)",
       ),
     )
-    .action(async (flags) => (await import("./commands/explore.ts")).explore(flags));
+    .action(async (flags) => (await import("./commands/start.ts")).explore(flags));
   command(rsi, "freeze <NAME>", "make the present memory a snapshot", ["heldOut"]).action(async (name, flags) =>
     (await import("./commands/freeze.ts")).freezeCommand(name, flags),
   );
-  running(rsi, "eval", "measure a snapshot against no memory", ["tasks", "trials", "repairs"])
+  starting(rsi, "eval", "measure a snapshot against no memory", ["tasks", "trials", "repairs"])
     .requiredOption("--frozen <NAME>", "the snapshot")
     .option("--no-baseline", "run only the arm with memory")
-    .action(async (flags) => (await import("./commands/evaluate.ts")).evalCommand(flags));
-  running(rsi, "run", "attempt each task once, with no learning", ["tasks"])
+    .action(async (flags) => (await import("./commands/start.ts")).evaluate(flags));
+  starting(rsi, "run", "attempt each task once, with no learning", ["tasks"])
     .addOption(
       new Option("--agent <NAME>", "oracle runs the solution, nop does nothing")
         .choices(["actor", "oracle", "nop"])
@@ -90,7 +103,14 @@ export function createProgram(): Command {
     )
     .option("--frozen <NAME>", "attach this snapshot, not the latest memory")
     .addOption(flagFor("repairs", "how often `fail` goes back to the Actor (default: 0)"))
-    .action(async (flags) => (await import("./commands/evaluate.ts")).runCommand(flags));
+    .option("--no-verifier", "run the Actor alone")
+    .action(async (flags) => (await import("./commands/start.ts")).run(flags));
+  command(rsi, "resume [RUN]", "go on with a run, by default the newest that has not finished", RESUMABLE).action(
+    async (run, flags) => (await import("./commands/resume.ts")).resume(run, flags),
+  );
+  command(rsi, "clean", "remove the sandboxes and checkpoints that killed runs of this workspace left")
+    .option("--all", "also the checkpoints that a resume would use")
+    .action(async (flags) => (await import("./commands/clean.ts")).clean(flags));
   command(rsi, "runs [RUN...]", "list the runs, or show one by its id, a part of it, or `last`")
     .addOption(new Option("--export <FORMAT>", "save the runs for the model replay/FILE").choices(["recording"]))
     .option("--out <FILE>", "where to save them, if not to standard output")

@@ -24,6 +24,10 @@ function milestone(event: Recorded, tally: Tally): string | undefined {
   switch (event.type) {
     case "run.started":
       return `Run ${event.run}, on ${event.sandbox}.`;
+    case "run.resumed":
+      return `Resuming ${tally.start?.run}, on ${tally.start?.sandbox}.`;
+    case "model.retried":
+      return `${event.conversation}: trying again in ${Math.ceil(event.delayMs / 1000)} s, after: ${event.message}`;
     case "run.warned":
       return `Warning: ${event.message}`;
     case "plan.made": {

@@ -1,11 +1,16 @@
 import type { Attempt, Comparison } from "../audits/comparison.ts";
 import type { Leak } from "../audits/events.ts";
-import type { Usage } from "../audits/tally.ts";
+import type { Usage } from "../audits/spending.ts";
 import type { EvaluateResult, RunTasksResult } from "../runtime/evaluate.ts";
 import type { ExploreResult } from "../runtime/explore.ts";
 import type { RunResult } from "../runtime/run.ts";
 import { count, oneLine } from "../text.ts";
 import { paint, short, table } from "./terminal.ts";
+
+const MAX_DIFFERENCES_SHOWN = 10;
+
+/** The result of any run. `replay` is present if a recording supplied replies. */
+export type Outcome = RunResult & { replay?: { differences: string[] } };
 
 export function describeUsage({ calls, inputTokens, outputTokens, costUsd, unmeasuredCalls }: Usage): string {
   if (calls === 0) return "no model calls";
@@ -21,7 +26,11 @@ export function describeLeaks(leaks: readonly Leak[]): string[] {
 }
 
 function footer({ run, status, sandbox, usage }: RunResult): string {
-  return `Run ${run} on ${sandbox}: ${status}; ${describeUsage(usage)}.`;
+  const lost =
+    usage.lostCalls > 0
+      ? ` Not counted: ${count(usage.lostCalls, "call")} that broke off and may have been billed.`
+      : "";
+  return `Run ${run} on ${sandbox}: ${status === "budget" ? "stopped by a budget" : status}; ${describeUsage(usage)}.${lost}`;
 }
 
 function paragraphs(...parts: (string | string[])[]): string {
@@ -35,12 +44,12 @@ function errorsOf(episodes: readonly { id: string; error?: string }[]): string[]
   return episodes.flatMap(({ id, error }) => (error ? oneLine(`Error in ${id}: ${error}`, 600) : []));
 }
 
-export function describeExploration(result: ExploreResult): string {
+function describeExploration(result: ExploreResult): string {
   const { episodes, leaks, memory } = result;
-  const rows = episodes.map(({ id, verdict, commit, refused, error }) => [
+  const rows = episodes.map(({ id, verdict, commit, refused, error, suspended }) => [
     id,
     verdict,
-    short(commit) ?? (refused ? "refused" : error ? "error" : null),
+    short(commit) ?? (refused ? "refused" : error ? "error" : suspended ? "suspended" : null),
   ]);
   const refusals = episodes.flatMap(({ id, refused = [] }) =>
     refused.map((reason) => oneLine(`Refused in ${id}: ${reason}`)),
@@ -54,10 +63,13 @@ export function describeExploration(result: ExploreResult): string {
 
 function describeAttempts(attempts: readonly Attempt[]): string {
   const rows = attempts.map(
-    ({ task, arm, trial, verdict, firstVerdict, reward, steps, ending, error, gradedInPlace }) => {
-      const remarks = [ending !== "done" && ending, gradedInPlace && "graded in place", error && "error"].filter(
-        Boolean,
-      );
+    ({ task, arm, trial, verdict, firstVerdict, reward, steps, ending, error, gradedInPlace, suspended }) => {
+      const remarks = [
+        ending !== "done" && ending,
+        gradedInPlace && "graded in place",
+        error && "error",
+        suspended && "suspended",
+      ].filter(Boolean);
       const verdicts =
         firstVerdict && firstVerdict !== verdict ? `${firstVerdict}, then ${verdict ?? "none"}` : verdict;
       return [task, arm, trial, verdicts, reward, steps, remarks.join(", ")];
@@ -87,7 +99,7 @@ function describeComparison({ arms, effect }: Comparison): string[] {
   return [...lines, `effect    ${interval}: ${paint("bold", effect.conclusion)}`];
 }
 
-export function describeEvaluation(result: EvaluateResult): string {
+function describeEvaluation(result: EvaluateResult): string {
   const { attempts, exposed, snapshot } = result;
   const judged = new Set(attempts.filter(({ scoredBy }) => scoredBy === "verifier").map(({ task }) => task));
   return paragraphs(describeAttempts(attempts), errorsOf(attempts), describeComparison(result), [
@@ -100,6 +112,24 @@ export function describeEvaluation(result: EvaluateResult): string {
   ]);
 }
 
-export function describeAttemptsRun(result: RunTasksResult): string {
+function describeAttemptsRun(result: RunTasksResult): string {
   return paragraphs(describeAttempts(result.attempts), errorsOf(result.attempts), footer(result));
+}
+
+export function describeReplay(found: readonly string[]): string {
+  if (found.length === 0) return "This was a replay. Every program and grader ended as it did in the recording.";
+  return [
+    `This was a replay, and it differs from the recording in ${count(found.length, "place")}. Later replies did not take that into account.`,
+    ...found.slice(0, MAX_DIFFERENCES_SHOWN).map((difference) => `  ${oneLine(difference)}`),
+  ].join("\n");
+}
+
+export function describeResult(result: Outcome): string {
+  const body =
+    "episodes" in result
+      ? describeExploration(result as ExploreResult)
+      : "arms" in result
+        ? describeEvaluation(result as EvaluateResult)
+        : describeAttemptsRun(result as RunTasksResult);
+  return result.replay ? `${body}\n${describeReplay(result.replay.differences)}` : body;
 }

@@ -1,15 +1,16 @@
 import { join } from "node:path";
-import { openModel } from "../adapters/models/registry.ts";
+import type { ModelSettings } from "../adapters/models/model.ts";
+import { openModel, parseModelName } from "../adapters/models/registry.ts";
 import { loadEnvironment, loadTasks } from "../adapters/tasks/harbor.ts";
 import type { Task } from "../adapters/tasks/task.ts";
+import type { RoleName } from "../audits/events.ts";
 import type { Workspace } from "../audits/workspace.ts";
 import type { Models } from "../roles/context.ts";
-import { Prompts } from "../roles/prompts.ts";
-import type { RunOptions } from "../runtime/run.ts";
+import type { Settings } from "../runtime/settings.ts";
 import { findBackend } from "../sandbox/choice.ts";
 import type { Backend, Environment } from "../sandbox/contract.ts";
 import { required } from "./config.ts";
-import { keysFor, variablesFor } from "./host.ts";
+import { variablesFor } from "./host.ts";
 import type { Config } from "./options.ts";
 
 function taskPaths({ tasks, targets, practiceTasks, heldOut }: Config): string[] {
@@ -28,26 +29,41 @@ export function environmentOf(workspace: Workspace, config: Config): Environment
   return loadEnvironment(folder, config.image);
 }
 
-export async function modelsOf(workspace: Workspace, config: Config): Promise<Models> {
+/** Each role's model and what is said about it. A role's own table in rsi.toml beats the shared settings. */
+export function castOf(config: Config): { role: RoleName; name: string; settings: ModelSettings }[] {
   const actor = required(config.model, "model", "--model MODEL, such as anthropic/claude-opus-5-5", "model");
-  const names = {
+  const named = {
     actor,
-    verifier: config.verifierModel,
-    curriculum: config.curriculumModel,
+    verifier: config.verifierModel ?? actor,
+    curriculum: config.curriculumModel ?? actor,
     vision: config.visionModel,
   };
   // The base URL is for one provider only, so that no other provider's key is sent there.
-  const served = Object.values(names).some((name) => name?.startsWith("compat/")) ? "compat" : actor.split("/")[0];
+  const served = Object.values(named).some((name) => name?.startsWith("compat/"))
+    ? "compat"
+    : parseModelName(actor).prefix;
+  return (Object.entries(named) as [RoleName, string | undefined][]).flatMap(([role, name]) => {
+    if (!name) return [];
+    const baseUrl = parseModelName(name).prefix === served ? config.baseUrl : undefined;
+    return {
+      role,
+      name,
+      settings: {
+        baseUrl,
+        maxOutputTokens: config.maxOutputTokens,
+        price: config.prices?.[name],
+        ...config.roles?.[role],
+      },
+    };
+  });
+}
+
+export async function modelsOf(workspace: Workspace, config: Config): Promise<Models> {
   const variables = variablesFor(workspace);
-  const models: Record<string, unknown> = {};
-  for (const [role, name] of Object.entries(names)) {
-    if (name)
-      models[role] = await openModel(name, {
-        variables,
-        baseUrl: name.startsWith(`${served}/`) ? config.baseUrl : undefined,
-      });
-  }
-  return models as unknown as Models;
+  const models: Partial<Models> = {};
+  for (const { role, name, settings } of castOf(config))
+    models[role] = await openModel(name, { ...settings, variables });
+  return models as Models;
 }
 
 export function backendFor(
@@ -64,39 +80,12 @@ export function backendFor(
   });
 }
 
-/** All but the models. The sandbox comes last, since it may have an image to build. Nothing is stored yet. */
-export async function runOptionsOf(
-  workspace: Workspace,
-  config: Config,
-  environments: readonly Environment[],
-): Promise<Omit<RunOptions, "models">> {
-  const {
-    concurrency,
-    maxSteps,
-    stepTimeout,
-    contextTokens,
-    evidenceRounds,
-    verifierView,
-    network,
-    memoryBudgetKb,
-    onLeak,
-  } = config;
-  await workspace.findMemory();
+export function settingsOf(config: Config): Partial<Settings> {
+  const { concurrency, maxSteps, contextTokens, evidenceRounds, verifierView, network, memoryBudgetKb, onLeak } =
+    config;
+  const { stepTimeout: stepTimeoutSeconds, maxCost: maxCostUsd, maxTokens, maxCalls, maxMinutes } = config;
   return {
-    workspace,
-    settings: {
-      concurrency,
-      maxSteps,
-      stepTimeoutSeconds: stepTimeout,
-      contextTokens,
-      evidenceRounds,
-      verifierView,
-      network,
-      memoryBudgetKb,
-      onLeak,
-    },
-    prompts: new Prompts(config.prompts),
-    secrets: keysFor(workspace),
-    backend: await backendFor(workspace, config, environments),
+    ...{ concurrency, maxSteps, stepTimeoutSeconds, contextTokens, evidenceRounds, verifierView, network },
+    ...{ memoryBudgetKb, onLeak, maxCostUsd, maxTokens, maxCalls, maxMinutes },
   };
 }

@@ -1,3 +1,4 @@
+import { UserError } from "../errors.ts";
 import { parseMessage, type Trailers } from "./message.ts";
 import type { MemoryStore } from "./store.ts";
 
@@ -22,6 +23,9 @@ export interface MemoryCommit {
 const FIELDS = ["%H", "%P", "%cI", "%an", "%D", "%B"];
 
 export function storedPath(path: string): string {
+  if (path.split(/[/:]/).includes("..")) {
+    throw new UserError(`${path} leads out of the memory.`, { fix: "Give a path as `rsi memory ls` shows it." });
+  }
   return path.startsWith("bank:") ? `bank/${path.slice(5)}` : `notes/${path.replace(/^(\/memory|\.)\//, "")}`;
 }
 

@@ -1,6 +1,7 @@
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { requireKnownVersion, UserError } from "../errors.ts";
 import type { TreeFile } from "../sandbox/archive.ts";
 import { Git } from "./git.ts";
@@ -10,6 +11,7 @@ export const MAIN = "refs/heads/main";
 export const REFUSALS = "refs/refusals";
 export const IDENTITY = "rsi <rsi@example.invalid>";
 const MAX_RACES = 10;
+const STALE_LOCK_MS = 3000;
 
 export interface NotesChange {
   /** The commit whose notes were edited. */
@@ -67,7 +69,9 @@ export class MemoryStore {
 
   /** The commit that a hash, a snapshot's name or any git revision stands for. */
   async resolve(revision: string): Promise<string> {
-    const found = await this.git.line(["cat-file", "--batch-check"], `${revision.split("\n")[0]}^{commit}\n`);
+    const found = await this.git
+      .line(["cat-file", "--batch-check"], `${revision.split("\n")[0]}^{commit}\n`)
+      .catch(() => "");
     const commit = /^([0-9a-f]+) commit \d+$/.exec(found)?.[1];
     if (commit) return commit;
     throw new UserError(`The memory has no commit or snapshot "${revision}".`, {
@@ -102,7 +106,7 @@ export class MemoryStore {
       try {
         return await write(this.git, { ref: MAIN, parent, message, edits });
       } catch (error) {
-        if (race === MAX_RACES || (await this.head()) === parent) throw error;
+        if (race === MAX_RACES || ((await this.head()) === parent && !(await this.#outwaitLock()))) throw error;
       }
     }
   }
@@ -110,7 +114,18 @@ export class MemoryStore {
   /** Records a write that was refused, as an empty commit beside the history. */
   async refuse(name: string, message: CommitMessage): Promise<void> {
     const ref = `${REFUSALS}/${name.replace(/[^\w-]/g, "_")}`;
+    if (await this.git.line(["for-each-ref", ref])) return;
     await write(this.git, { ref, parent: await this.head(), message });
+  }
+
+  /** Git holds a ref's lock for a moment, so one that lasts was left by a killed process. False if there is none. */
+  async #outwaitLock(): Promise<boolean> {
+    const path = join(this.git.folder, `${MAIN}.lock`);
+    const age = (): number => Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Number.NaN);
+    if (Number.isNaN(age())) return false;
+    if (age() < STALE_LOCK_MS) await sleep(STALE_LOCK_MS);
+    if (age() >= STALE_LOCK_MS) await rm(path, { force: true });
+    return true;
   }
 
   async #requireSameNotes(base: string, head: string): Promise<void> {

@@ -1,5 +1,5 @@
 import type { Task } from "../adapters/tasks/task.ts";
-import type { Ending, Finding } from "../audits/events.ts";
+import type { Bookmark, Finding, Submission } from "../audits/events.ts";
 import type { Sandbox } from "../sandbox/contract.ts";
 import { abridge, count } from "../text.ts";
 import type { RoleContext } from "./context.ts";
@@ -7,22 +7,24 @@ import { Conversation } from "./conversation.ts";
 import { inventory, type Note } from "./inventory.ts";
 import { type Judgement, type Outcome, work } from "./loop.ts";
 import { runProgram } from "./run.ts";
-import { type Check, DONE, type DoneArguments, LOOK, RUN } from "./tools.ts";
+import { DONE, type DoneArguments, LOOK, RUN } from "./tools.ts";
 
 /** Learning has steps of its own, so that a tight limit on attempts does not starve it. */
-const MIN_LEARNING_STEPS = 20;
-
-export interface Submission {
-  ending: Ending;
-  /** The Actor's words after `done`, and otherwise the reason why it ended. */
-  summary: string;
-  checks: Check[];
-}
+export const MIN_LEARNING_STEPS = 20;
 
 export interface Workplace {
   sandbox: Sandbox;
   /** Opens a protected view of the sandbox as it is now, for the checks. */
   openView(): Promise<Sandbox>;
+}
+
+export interface Engagement {
+  episode: string;
+  task: Pick<Task, "instruction" | "timeoutMs">;
+  notes: readonly Note[];
+  workplace: Workplace;
+  /** Where a resumed Actor had got to. */
+  bookmark?: Bookmark;
 }
 
 /** One episode's Actor. Its attempt, its repairs and its learning are all one conversation. */
@@ -32,7 +34,7 @@ export class Actor {
   readonly #workplace: Workplace;
   readonly #timeoutMs: number | undefined;
 
-  constructor(context: RoleContext, episode: string, task: Task, notes: readonly Note[], workplace: Workplace) {
+  constructor(context: RoleContext, { episode, task, notes, workplace, bookmark }: Engagement) {
     const { kind, models, prompts, limits } = context;
     const voice = { conversation: `${kind}/${episode}/actor`, role: "actor", episode, model: models.actor } as const;
     const opening = prompts.fill("actor-task", {
@@ -45,10 +47,14 @@ export class Actor {
     this.#conversation = new Conversation(
       context,
       { ...voice, system: prompts.fill("actor"), tools: [RUN, LOOK, DONE] },
-      opening,
+      { opening, bookmark },
     );
     this.#workplace = workplace;
     this.#timeoutMs = task.timeoutMs;
+  }
+
+  bookmark(): Bookmark {
+    return this.#conversation.bookmark();
   }
 
   async attempt(): Promise<Submission> {
@@ -69,33 +75,29 @@ export class Actor {
     return this.attempt();
   }
 
-  distil(sandbox: Sandbox, { verdict, report }: Finding, notes: readonly Note[]): Promise<string> {
+  distil(sandbox: Sandbox, { verdict, report }: Finding, notes: readonly Note[]): Promise<Outcome<string>> {
     return this.#learn(sandbox, "distil", { verdict, report, inventory: inventory(notes) });
   }
 
-  reconcile(sandbox: Sandbox, notes: readonly Note[], budgetBytes: number): Promise<string> {
+  reconcile(sandbox: Sandbox, notes: readonly Note[], budgetBytes: number): Promise<Outcome<string>> {
     return this.#learn(sandbox, "reconcile", { inventory: inventory(notes), budget: count(budgetBytes, "byte") });
   }
 
-  diagnose(sandbox: Sandbox): Promise<string> {
+  diagnose(sandbox: Sandbox): Promise<Outcome<string>> {
     return this.#learn(sandbox, "diagnose", {});
   }
 
-  mend(sandbox: Sandbox, findings: readonly string[]): Promise<string> {
+  mend(sandbox: Sandbox, findings: readonly string[]): Promise<Outcome<string>> {
     return this.#learn(sandbox, "mend", { findings: findings.map((finding) => `- ${finding}`).join("\n") });
   }
 
-  /** Resolves to the summary, or to the reason why there is none. */
-  async #learn(sandbox: Sandbox, prompt: string, values: Record<string, string>): Promise<string> {
+  #learn(sandbox: Sandbox, prompt: string, values: Record<string, string>): Promise<Outcome<string>> {
     this.#conversation.instruct(this.#context.prompts.fill(prompt, values));
-    const outcome = await work(this.#conversation, {
+    return work(this.#conversation, {
       sandbox,
       maxSteps: Math.max(MIN_LEARNING_STEPS, this.#context.limits.maxSteps),
-      finish: async ({ summary }: DoneArguments) => ({ value: summary }),
+      finish: async ({ summary }: DoneArguments) => ({ value: abridge(summary, 8000) }),
     });
-    return outcome.ending === "done"
-      ? abridge(outcome.value, 8000)
-      : `(The step "${prompt}" did not finish. ${outcome.reason})`;
   }
 
   async #runChecks(args: DoneArguments): Promise<Judgement<DoneArguments>> {

@@ -60,7 +60,7 @@ export function describeTasks(tasks: readonly { name: string; instruction: strin
   if (tasks.length === 0) return "";
   const share = Math.max(400, Math.floor(maxLength / tasks.length));
   return [
-    "# Practice tasks\n\nThese show the kind of work that is wanted. Set none of them again as it is. Each project names, as its `environment`, the task whose environment it starts from.",
+    "# Practice tasks\n\nThese show the kind of work that is wanted. Set none of them again as it is. Each project names, as its `environment`, the task whose environment it starts from. Your sandbox is the first task's, and the plain files of each are in /environments/<name>/.",
     ...tasks.map(({ name, instruction }) => `<task name="${name}">\n${abridge(instruction, share)}\n</task>`),
   ].join("\n\n");
 }

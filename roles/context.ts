@@ -1,6 +1,7 @@
 import type { Model } from "../adapters/models/model.ts";
-import type { RunKind } from "../audits/events.ts";
+import type { Amount, RunKind, Speaker } from "../audits/events.ts";
 import type { Journal } from "../audits/journal.ts";
+import type { Past } from "../audits/past.ts";
 import type { Prompts } from "./prompts.ts";
 
 export interface Models {
@@ -12,6 +13,22 @@ export interface Models {
   vision?: Model;
 }
 
+export interface Purse {
+  /** Journals a call once there is room for its ceiling. Rejects with `BudgetSpent` if there will be none. */
+  reserve(speaker: Speaker, turn: number, ceiling: Amount): Promise<void>;
+}
+
+export class BudgetSpent extends Error {
+  override readonly name = "BudgetSpent";
+  /** Enough was kept back for the attempt to end here, be verified and learn. */
+  readonly canConclude: boolean;
+
+  constructor(flag: string, canConclude: boolean) {
+    super(`The budget ${flag} is spent.`);
+    this.canConclude = canConclude;
+  }
+}
+
 /** What every role of one run shares. */
 export interface RoleContext {
   /** Starts the id of every conversation. */
@@ -19,6 +36,12 @@ export interface RoleContext {
   models: Models;
   prompts: Prompts;
   journal: Journal;
+  past: Past;
+  budget: Purse;
   signal: AbortSignal;
   limits: { maxSteps: number; stepTimeoutMs: number; contextTokens: number };
+}
+
+export function windowOf({ limits }: RoleContext, model: Model): number {
+  return model.settings?.contextTokens ?? limits.contextTokens;
 }

@@ -1,13 +1,22 @@
 import { ModelError, type Reply, type ToolCall } from "../adapters/models/model.ts";
-import type { Probe } from "../audits/events.ts";
+import type { Bookmark, Probe } from "../audits/events.ts";
 import { abridge } from "../text.ts";
-import type { RoleContext } from "./context.ts";
+import { type RoleContext, windowOf } from "./context.ts";
 import { type ToolResult, Transcript, type Voice } from "./transcript.ts";
 
 /** The share of the window at which a work log is written. The rest is for one more result and for the log. */
 const FULL = 0.7;
-const MAX_OUTPUT_TOKENS = 16_384;
+export const MAX_OUTPUT_TOKENS = 16_384;
 const MAX_RECOVERIES = 3;
+
+export interface Beginning {
+  /** Repeated in every transcript. */
+  opening: string;
+  /** Repeated until `instruct` replaces it. */
+  request?: string;
+  /** Goes on from here, and says nothing. */
+  bookmark?: Bookmark;
+}
 
 /**
  * One role's line of work. When its transcript fills up or is refused, it goes on in a new one from its exact
@@ -16,7 +25,7 @@ const MAX_RECOVERIES = 3;
 export class Conversation {
   readonly context: RoleContext;
   readonly voice: Voice;
-  /** Numbered across all transcripts. */
+  /** Numbered across all transcripts. A resumed conversation keeps only the count of its earlier ones. */
   readonly probes: Probe[] = [];
   #transcript: Transcript;
   #transcripts = 1;
@@ -27,15 +36,41 @@ export class Conversation {
   /** What was done since the work log. */
   #actions: string[] = [];
 
-  /** `opening` is repeated in every transcript, and `request` until `instruct` replaces it. */
-  constructor(context: RoleContext, voice: Voice, opening: string, request = "") {
+  #waitedMs = 0;
+
+  constructor(context: RoleContext, voice: Voice, { opening, request = "", bookmark }: Beginning) {
     this.context = context;
     this.voice = voice;
     this.#opening = opening;
-    this.#request = request;
-    this.#windowTokens = context.limits.contextTokens;
-    this.#transcript = new Transcript(context, voice);
-    this.#transcript.say(`${opening}\n\n${request}`.trim());
+    this.#request = bookmark?.request ?? request;
+    this.#windowTokens = bookmark?.windowTokens ?? windowOf(context, voice.model);
+    this.#transcripts = bookmark?.transcripts ?? 1;
+    this.#workLog = bookmark?.workLog ?? "";
+    this.probes.length = bookmark?.probes ?? 0;
+    this.#transcript = new Transcript(context, this.#currentVoice(), bookmark);
+    if (!bookmark) this.#transcript.say(`${opening}\n\n${request}`.trim());
+
+    const { messages } = this.#transcript;
+    const calls = new Map(
+      messages.flatMap((message) => (message.role === "assistant" ? message.calls : [])).map((call) => [call.id, call]),
+    );
+    for (const message of messages)
+      if (message.role === "tool") this.#note(calls.get(message.callId) as ToolCall, message.text);
+  }
+
+  bookmark(): Bookmark {
+    const state = {
+      transcripts: this.#transcripts,
+      windowTokens: this.#windowTokens,
+      request: this.#request,
+      workLog: this.#workLog,
+    };
+    return { ...state, probes: this.probes.length, ...this.#transcript.position() };
+  }
+
+  /** How long it has waited for the budget or a failing provider, which no time limit of a task may count. */
+  get waitedMs(): number {
+    return this.#waitedMs + this.#transcript.waitedMs;
   }
 
   /** How much of one program's output the window has room for. */
@@ -54,7 +89,7 @@ export class Conversation {
   }
 
   answer(call: ToolCall, result: ToolResult): void {
-    this.#actions.push(`You called ${call.name} ${abridge(call.arguments, 1000)}\n${abridge(result.text, 1000)}`);
+    this.#note(call, result.text);
     this.#transcript.answer(call.id, result);
   }
 
@@ -94,10 +129,22 @@ export class Conversation {
     });
     const gap = skipped >= 0 ? `[${skipped + 1} earlier actions are left out]` : "";
     const record = [this.#workLog, gap, ...this.#actions.slice(skipped + 1)].filter(Boolean).join("\n\n");
-    const conversation = `${this.voice.conversation}.${++this.#transcripts}`;
-    this.#transcript = new Transcript(this.context, { ...this.voice, conversation });
+    this.#transcripts++;
+    this.#waitedMs = this.waitedMs;
+    this.#transcript = new Transcript(this.context, this.#currentVoice());
     const values = { opening: this.#opening, record: record || "Nothing yet.", request: this.#request };
     this.#transcript.say(this.context.prompts.fill("continue", values));
+  }
+
+  #currentVoice(): Voice {
+    return {
+      ...this.voice,
+      conversation: this.voice.conversation + (this.#transcripts > 1 ? `.${this.#transcripts}` : ""),
+    };
+  }
+
+  #note(call: ToolCall, result: string): void {
+    this.#actions.push(`You called ${call.name} ${abridge(call.arguments, 1000)}\n${abridge(result, 1000)}`);
   }
 
   #askForWorkLog(): Promise<Reply> {
@@ -122,6 +169,7 @@ export class Conversation {
   /** Servers count the room for the reply against the window. */
   #maxOutputTokens(): number {
     const room = Math.max(this.#windowTokens * 0.95 - this.#transcript.tokens, this.#windowTokens / 16);
-    return Math.floor(Math.min(MAX_OUTPUT_TOKENS, this.#windowTokens / 4, room));
+    const wanted = this.voice.model.settings?.maxOutputTokens ?? Math.min(MAX_OUTPUT_TOKENS, this.#windowTokens / 4);
+    return Math.floor(Math.min(wanted, room));
   }
 }

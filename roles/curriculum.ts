@@ -1,9 +1,10 @@
+import type { Model } from "../adapters/models/model.ts";
 import type { Task } from "../adapters/tasks/task.ts";
 import { auditFiles, LIMITS } from "../audits/checks.ts";
-import type { Hypothesis, Plan, Project } from "../audits/events.ts";
+import type { Bookmark, Hypothesis, Plan, Project } from "../audits/events.ts";
 import type { TreeFile } from "../sandbox/archive.ts";
 import type { Sandbox } from "../sandbox/contract.ts";
-import { download } from "../sandbox/transfer.ts";
+import { download, shell } from "../sandbox/transfer.ts";
 import { count } from "../text.ts";
 import {
   describeHistory,
@@ -13,14 +14,19 @@ import {
   type EpisodeNews,
   type History,
 } from "./briefing.ts";
-import type { RoleContext } from "./context.ts";
+import { type RoleContext, windowOf } from "./context.ts";
 import { Conversation } from "./conversation.ts";
 import { inventory, type Note } from "./inventory.ts";
 import { type Judgement, work } from "./loop.ts";
 import { planProblems } from "./plan-rules.ts";
 import { LOOK, PLAN, RUN } from "./tools.ts";
 
-const MIN_STEPS = 30;
+export const MIN_PLANNING_STEPS = 30;
+
+/** Lists the files that the working directory had when the plan was begun. */
+const BEGUN = "/scratch/.rsi/begun";
+
+const LIST_FILES = "find . -maxdepth 3 -type f 2>/dev/null";
 
 type Named = Pick<Task, "name" | "instruction">;
 
@@ -47,31 +53,49 @@ export interface BuiltPlan extends Plan {
 
 /** One conversation that lasts over all the waves of a broad exploration, or all the cycles on one target. */
 export class Curriculum {
+  readonly id: string;
   readonly #context: RoleContext;
   readonly #assignment: Assignment;
   readonly #hypotheses = new Map<string, Hypothesis>();
+  readonly #model: Model;
+  readonly #windowTokens: number;
   #conversation?: Conversation;
+  #bookmark?: Bookmark;
 
   constructor(context: RoleContext, assignment: Assignment) {
     this.#context = context;
     this.#assignment = assignment;
+    this.#model = context.models.curriculum ?? context.models.actor;
+    this.#windowTokens = windowOf(context, this.#model);
+    this.id = assignment.mode === "broad" ? "broad/curriculum" : `deep/${assignment.target.name}.plans/curriculum`;
+  }
+
+  bookmark(): Bookmark {
+    return (this.#conversation as Conversation).bookmark();
+  }
+
+  /** Takes in a plan that has been journalled, in this process or before a resume. */
+  recall(plan: Plan, bookmark: Bookmark): void {
+    this.#bookmark = bookmark;
+    for (const hypothesis of plan.hypotheses) this.#hypotheses.set(hypothesis.id, hypothesis);
   }
 
   /** Rejects if the Curriculum makes no plan. */
   async plan(occasion: Occasion): Promise<BuiltPlan> {
-    const { prompts, limits, journal } = this.#context;
+    const { prompts, limits } = this.#context;
     const { sandbox, notes, news, remaining } = occasion;
-    const maxSteps = Math.max(MIN_STEPS, limits.maxSteps);
+    const maxSteps = Math.max(MIN_PLANNING_STEPS, limits.maxSteps);
+    await shell(sandbox, `${LIST_FILES} >${BEGUN}`);
     const request = prompts.fill("curriculum-plan", {
-      outcomes: describeOutcomes(news, limits.contextTokens / 4),
+      outcomes: describeOutcomes(news, this.#windowTokens / 4),
       hypotheses: describeHypotheses([...this.#hypotheses.values()]),
       workdir: sandbox.workdir,
       inventory: inventory(notes),
       budget: `The budget allows ${count(remaining, this.#assignment.mode === "broad" ? "more project" : "more decision")}.`,
       steps: maxSteps,
     });
-    this.#conversation?.instruct(request);
     this.#conversation ??= this.#open(request);
+    if (this.#bookmark) this.#conversation.instruct(request);
 
     const outcome = await work(this.#conversation, {
       sandbox,
@@ -79,23 +103,20 @@ export class Curriculum {
       finish: (plan: Plan) => this.#judge(plan, occasion),
     });
     if (outcome.ending !== "done") throw new Error(`The Curriculum made no plan. ${outcome.reason}`);
-    const { files: _files, ...plan } = outcome.value;
-    journal.append({ type: "plan.made", conversation: this.#conversation.voice.conversation, plan });
-    for (const hypothesis of plan.hypotheses) this.#hypotheses.set(hypothesis.id, hypothesis);
     return outcome.value;
   }
 
   #open(request: string): Conversation {
-    const { kind, models, prompts, limits } = this.#context;
+    const { prompts } = this.#context;
     const assignment = this.#assignment;
     const { goal } = assignment;
-    const history = describeHistory(assignment.history, limits.contextTokens / 4);
+    const history = describeHistory(assignment.history, this.#windowTokens / 4);
     const opening =
       assignment.mode === "broad"
         ? prompts.fill("curriculum-broad", {
             goal: goal || "Get good at tasks like the practice tasks below.",
             wave: assignment.waveSize,
-            tasks: describeTasks(assignment.tasks, limits.contextTokens / 2),
+            tasks: describeTasks(assignment.tasks, this.#windowTokens / 2),
             history,
           })
         : prompts.fill("curriculum-deep", {
@@ -103,14 +124,11 @@ export class Curriculum {
             goal: goal && `The wider goal: ${goal}`,
             history,
           });
-    const conversation =
-      assignment.mode === "broad" ? `${kind}/curriculum` : `${kind}/${assignment.target.name}.plans/curriculum`;
-    const voice = { conversation, role: "curriculum", model: models.curriculum ?? models.actor } as const;
+    const voice = { conversation: this.id, role: "curriculum", model: this.#model } as const;
     return new Conversation(
       this.#context,
       { ...voice, system: prompts.fill("curriculum"), tools: [RUN, LOOK, PLAN] },
-      opening,
-      request,
+      { opening, request, bookmark: this.#bookmark },
     );
   }
 
@@ -150,12 +168,31 @@ export class Curriculum {
     };
   }
 
-  async #collect(sandbox: Sandbox, { id }: Project): Promise<{ files: TreeFile[]; findings: string[] }> {
+  async #collect(sandbox: Sandbox, { id, instruction }: Project): Promise<{ files: TreeFile[]; findings: string[] }> {
     const folder = await download(sandbox, `/practice/${id}`, LIMITS.totalMb);
+    const stray = "entries" in folder && folder.entries.length === 0 && (await strayFile(sandbox, instruction));
+    if (stray) {
+      const fix = `Move it to /practice/${id}/ or, if the Actor is to make it, delete it.`;
+      return {
+        files: [],
+        findings: [
+          `its files are missing: you made ${stray} in your own working directory, which the Actor does not get. ${fix}`,
+        ],
+      };
+    }
     if ("entries" in folder) return auditFiles(folder.entries, this.#context.journal.secrets);
     return {
       files: [],
       findings: [`its files are missing: ${folder.problem}. Make that folder, even if it stays empty.`],
     };
   }
+}
+
+/** A file that the instruction names, and that was made in the working directory during this plan. */
+async function strayFile(sandbox: Sandbox, instruction: string): Promise<string | undefined> {
+  const list = async (code: string): Promise<string[]> =>
+    (await shell(sandbox, code, 1 << 22)).output.toString().split("\n");
+  const before = new Set(await list(`cat ${BEGUN}`));
+  const named = new Set(instruction.match(/[\w.-]*\w/g));
+  return (await list(LIST_FILES)).find((path) => !before.has(path) && named.has(path.split("/").at(-1) ?? ""));
 }

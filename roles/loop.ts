@@ -3,6 +3,7 @@ import { parseArguments, type ToolCall } from "../adapters/models/model.ts";
 import type { Ending } from "../audits/events.ts";
 import type { Sandbox } from "../sandbox/contract.ts";
 import { abridge } from "../text.ts";
+import { BudgetSpent } from "./context.ts";
 import type { Conversation } from "./conversation.ts";
 import { look } from "./look.ts";
 import { runProgram } from "./run.ts";
@@ -28,16 +29,24 @@ export interface Job<Arguments, Value> {
 export type Outcome<Value> = { ending: "done"; value: Value } | { ending: Exclude<Ending, "done">; reason: string };
 
 /** The tool loop of every role. Each way in which the model can stop is an outcome; only faults reject. */
-export async function work<Arguments, Value>(
+export function work<Arguments, Value>(
   conversation: Conversation,
   job: Job<Arguments, Value>,
 ): Promise<Outcome<Value>> {
+  return loop(conversation, job).catch((error: unknown) => {
+    if (error instanceof BudgetSpent && error.canConclude) return { ending: "budget", reason: error.message };
+    throw error;
+  });
+}
+
+async function loop<Arguments, Value>(conversation: Conversation, job: Job<Arguments, Value>): Promise<Outcome<Value>> {
   const { maxSteps = conversation.context.limits.maxSteps, timeoutMs = Number.POSITIVE_INFINITY } = job;
-  const deadline = Date.now() + timeoutMs;
+  const due = Date.now() + timeoutMs - conversation.waitedMs;
   const watch = new StallWatch();
 
   for (let step = 1; step <= maxSteps; step++) {
     const reply = await conversation.ask();
+    const deadline = due + conversation.waitedMs;
     if (reply.stop === "refusal") return { ending: "refusal", reason: "The model refused to go on." };
 
     let stall: Stall | undefined = reply.stop === "cut-off" ? "cut-off" : "silent";

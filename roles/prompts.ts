@@ -17,7 +17,12 @@ function placeholdersOf(text: string): string[] {
 
 /** The Markdown files that the roles are told, with `{{name}}` for what is filled in. */
 export class Prompts {
-  readonly texts: Readonly<Record<string, string>>;
+  texts: Readonly<Record<string, string>>;
+
+  /** The prompts that a run recorded. */
+  static from(texts: Record<string, string>): Prompts {
+    return Object.assign(new Prompts(), { texts });
+  }
 
   /** A file in `replacements` takes the place of the built-in prompt of the same name. */
   constructor(replacements?: string) {

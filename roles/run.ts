@@ -1,4 +1,4 @@
-import type { Program, Sandbox } from "../sandbox/contract.ts";
+import { MAX_KEPT_OUTPUT_BYTES, type Program, type Sandbox } from "../sandbox/contract.ts";
 import { count } from "../text.ts";
 import type { ToolResult } from "./transcript.ts";
 
@@ -18,5 +18,8 @@ export async function runProgram(sandbox: Sandbox, program: Program): Promise<To
     const left = count(overflow.totalBytes - output.length - overflow.tail.length, "byte");
     parts.push(`[... ${left} left out; the whole output is in ${overflow.path} ...]`, decode(overflow.tail));
   }
+  if (overflow && overflow.totalBytes >= MAX_KEPT_OUTPUT_BYTES)
+    parts.push("[The output was cut off at 2 GB, and the program could write no more.]");
+  if (exitCode === 137 && !timedOut) parts.push("[It was killed, which may mean that it ran out of memory.]");
   return { text: parts.join("\n"), ending: timedOut ? "timeout" : `exit ${exitCode}` };
 }

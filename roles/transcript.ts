@@ -4,15 +4,19 @@ import {
   type Model,
   ModelError,
   type Reply,
+  type Retry,
   type ToolSpec,
+  toMessage,
 } from "../adapters/models/model.ts";
-import { costUsd } from "../adapters/models/prices.ts";
-import type { Speaker } from "../audits/events.ts";
+import { costUsd, maxCostUsd } from "../adapters/models/prices.ts";
+import type { Bookmark, Speaker } from "../audits/events.ts";
 import type { RoleContext } from "./context.ts";
 
 const IMAGE_TOKENS = 1600;
 /** Fewer than is usual for prose, since code and output are denser. */
 const BYTES_PER_TOKEN = 3;
+/** For what a provider wraps around the tools, and around each message. */
+const FRAMING_BYTES = { request: 1000, message: 50 };
 
 export interface ToolResult {
   text: string;
@@ -30,24 +34,50 @@ export interface Voice extends Speaker {
 /** One append-only history with one model. Everything is journalled before it is acted on. */
 export class Transcript {
   turns = 0;
-  /** What the server last measured, plus an estimate for what has been added since. */
-  tokens: number;
+  /** How long its calls have waited for room in the budget, or lost to a provider's faults. */
+  waitedMs = 0;
+  readonly messages: Message[] = [];
   readonly #context: RoleContext;
   readonly #voice: Voice;
   readonly #speaker: Speaker;
-  readonly #messages: Message[] = [];
+  /** The size is what the server last measured, and the bytes that have been added since. */
+  #measuredTokens = 0;
+  #addedBytes: number;
+  #hasWarned = false;
 
-  constructor(context: RoleContext, voice: Voice) {
+  constructor(context: RoleContext, voice: Voice, bookmark?: Bookmark) {
     const { model, system, tools, ...speaker } = voice;
     this.#context = context;
     this.#voice = voice;
     this.#speaker = speaker;
-    this.tokens = estimate(system + JSON.stringify(tools));
-    context.journal.append({ type: "conversation.started", ...speaker, model: model.name, system, tools });
+    this.#addedBytes = Buffer.byteLength(system + JSON.stringify(tools)) + FRAMING_BYTES.request;
+    if (!bookmark) {
+      context.journal.append({ type: "conversation.started", ...speaker, model: model.name, system, tools });
+      return;
+    }
+    this.messages = context.past.messages(speaker.conversation, bookmark.messages);
+    this.turns = bookmark.turns;
+    this.#measuredTokens = bookmark.measuredTokens;
+    this.#addedBytes = bookmark.addedBytes;
+    context.journal.append({ type: "conversation.resumed", ...speaker, messages: bookmark.messages });
   }
 
   get id(): string {
     return this.#speaker.conversation;
+  }
+
+  /** An estimate. */
+  get tokens(): number {
+    return this.#measuredTokens + Math.ceil(this.#addedBytes / BYTES_PER_TOKEN);
+  }
+
+  position(): Pick<Bookmark, "turns" | "messages" | "measuredTokens" | "addedBytes"> {
+    return {
+      turns: this.turns,
+      messages: this.messages.length,
+      measuredTokens: this.#measuredTokens,
+      addedBytes: this.#addedBytes,
+    };
   }
 
   say(words: string, image?: Image): void {
@@ -72,15 +102,20 @@ export class Transcript {
     this.#add({ role: "tool", callId, text, image });
   }
 
-  /** The calls of a reply that was cut off or refused are dropped, here and from the history. */
   async ask(maxOutputTokens: number, { workLog }: { workLog?: true } = {}): Promise<Reply> {
     const { journal, signal } = this.#context;
     const { model, system, tools, conversation } = this.#voice;
-    signal.throwIfAborted();
-    const turn = ++this.turns;
-    const request = { conversation, turn, system, tools, messages: [...this.#messages], maxOutputTokens };
-    const whole = await model.complete(request, signal).catch((error: unknown) => {
+    const turn = this.turns + 1;
+    await this.#reserve(turn, maxOutputTokens);
+    const onRetry = async (retry: Retry): Promise<void> => {
+      journal.append({ type: "model.retried", ...this.#speaker, turn, ...retry });
+      this.waitedMs += retry.spentMs + retry.delayMs;
+      if (retry.mayBeBilled) await this.#reserve(turn, maxOutputTokens);
+    };
+    const request = { conversation, turn, system, tools, messages: [...this.messages], maxOutputTokens, onRetry };
+    const reply = await model.complete(request, signal).catch((error: unknown) => {
       if (error instanceof ModelError) {
+        this.turns = turn;
         journal.append({
           type: "model.failed",
           ...this.#speaker,
@@ -96,27 +131,52 @@ export class Transcript {
       type: "model.replied",
       ...this.#speaker,
       turn,
-      reply: whole,
-      costUsd: await costUsd(model.name, whole.usage),
+      reply,
+      costUsd: await costUsd(model, reply.usage),
       workLog,
     });
 
-    const reply = whole.stop === "complete" ? whole : { ...whole, calls: [], raw: undefined };
-    this.#add({ role: "assistant", text: reply.text, calls: reply.calls, raw: reply.raw });
-    const measured = reply.usage ? reply.usage.inputTokens + reply.usage.outputTokens : 0;
-    // A server that silently drops old messages reports far fewer tokens than it was sent.
-    if (measured > this.tokens / 2) this.tokens = measured;
-    return reply;
+    this.turns = turn;
+    const message = toMessage(reply);
+    const sentTokens = this.tokens;
+    this.#add(message);
+    if (reply.usage) this.#measure(reply.usage.inputTokens, reply.usage.outputTokens, sentTokens);
+    return { ...reply, calls: message.calls };
+  }
+
+  /** A token has at least one byte, which bounds what has not been measured. */
+  async #reserve(turn: number, outputTokens: number): Promise<void> {
+    const inputTokens = this.#measuredTokens + this.#addedBytes;
+    const cost = await maxCostUsd(this.#voice.model, inputTokens, outputTokens);
+    const since = Date.now();
+    await this.#context.budget.reserve(this.#speaker, turn, {
+      calls: 1,
+      tokens: inputTokens + outputTokens,
+      costUsd: cost ?? 0,
+    });
+    this.waitedMs += Date.now() - since;
+  }
+
+  /** A server that silently drops old messages, as Ollama does, reports far fewer tokens than it was sent. */
+  #measure(inputTokens: number, outputTokens: number, sentTokens: number): void {
+    if (inputTokens > sentTokens / 2) {
+      this.#measuredTokens = inputTokens + outputTokens;
+      this.#addedBytes = 0;
+    } else if (!this.#hasWarned && this.#voice.model.name.startsWith("ollama/")) {
+      this.#hasWarned = true;
+      const message = `Ollama read ${inputTokens} of about ${sentTokens} tokens in ${this.id}. Raise OLLAMA_CONTEXT_LENGTH, and set --context-tokens to match.`;
+      this.#context.journal.append({ type: "run.warned", message });
+    }
   }
 
   #add(message: Message): void {
-    this.#messages.push(message);
+    this.messages.push(message);
     const extra =
-      message.role === "assistant" ? estimate(JSON.stringify(message.calls)) : message.image ? IMAGE_TOKENS : 0;
-    this.tokens += estimate(message.text) + extra;
+      message.role === "assistant"
+        ? Buffer.byteLength(JSON.stringify(message.calls))
+        : message.image
+          ? IMAGE_TOKENS * BYTES_PER_TOKEN
+          : 0;
+    this.#addedBytes += Buffer.byteLength(message.text) + extra + FRAMING_BYTES.message;
   }
-}
-
-function estimate(text: string): number {
-  return Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
 }

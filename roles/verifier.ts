@@ -6,8 +6,8 @@ import { Conversation } from "./conversation.ts";
 import { type Judgement, work } from "./loop.ts";
 import { type Check, LOOK, RUN, VERDICT, type VerdictArguments } from "./tools.ts";
 
-const MIN_STEPS = 20;
-const CONCLUDING_STEPS = 5;
+export const MIN_VERIFIER_STEPS = 20;
+export const CONCLUDING_STEPS = 5;
 
 const VIEWS: Record<View, string> = {
   rollback: "You are in a throwaway copy of the files that were left, with no network. You may change anything in it.",
@@ -34,7 +34,7 @@ export interface Inspection {
 export async function inspect(context: RoleContext, inspection: Inspection): Promise<Finding> {
   const { kind, models, prompts, limits } = context;
   const { episode, round, instruction, view, sandbox, screen, evidence } = inspection;
-  const maxSteps = Math.max(MIN_STEPS, limits.maxSteps);
+  const maxSteps = Math.max(MIN_VERIFIER_STEPS, limits.maxSteps);
   const offered = evidence && {
     report: evidence.report,
     checks: JSON.stringify(evidence.checks, null, 2).replaceAll("</", "<\\/"),
@@ -49,13 +49,15 @@ export async function inspect(context: RoleContext, inspection: Inspection): Pro
       system: prompts.fill("verifier"),
       tools: [RUN, LOOK, VERDICT],
     },
-    prompts.fill("verifier-task", {
-      instruction,
-      workdir: sandbox.workdir,
-      view: VIEWS[view],
-      steps: maxSteps,
-      evidence: offered ? prompts.fill("verifier-evidence", offered) : "",
-    }),
+    {
+      opening: prompts.fill("verifier-task", {
+        instruction,
+        workdir: sandbox.workdir,
+        view: VIEWS[view],
+        steps: maxSteps,
+        evidence: offered ? prompts.fill("verifier-evidence", offered) : "",
+      }),
+    },
   );
   const job = { sandbox, screen, finish: async (args: VerdictArguments) => judge(args, conversation.probes, view) };
 

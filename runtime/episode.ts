@@ -1,15 +1,15 @@
 import type { Task } from "../adapters/tasks/task.ts";
-import type { EpisodeIdentity, Finding, Verdict } from "../audits/events.ts";
-import { messageOf } from "../errors.ts";
-import { attachMemory, detachMemory } from "../memory-dir/attachment.ts";
-import { Actor, type Submission } from "../roles/actor.ts";
-import { type Note, notesOf } from "../roles/inventory.ts";
+import type { Bookmark, EpisodeIdentity, Finding, SavedCandidate, Submission, Verdict } from "../audits/events.ts";
+import { lastAttempt, type Step } from "../audits/past.ts";
+import { Actor } from "../roles/actor.ts";
+import { notesOf } from "../roles/inventory.ts";
 import { inspect } from "../roles/verifier.ts";
-import type { Checkpoint, Environment, Sandbox, View } from "../sandbox/contract.ts";
-import { isListening, openView, startFresh } from "../sandbox/lifecycle.ts";
+import type { TreeFile } from "../sandbox/archive.ts";
+import type { Sandbox } from "../sandbox/contract.ts";
+import { Candidate } from "./candidate.ts";
 import { drive } from "./drive.ts";
 import { createEpisodeMachine, type EpisodeEnd, type EpisodeRules, type EpisodeWork } from "./episode-machine.ts";
-import type { Run } from "./run.ts";
+import { type Run, release } from "./run.ts";
 
 /** `oracle` runs the task's reference solution, and `nop` does nothing. Neither needs a model. */
 export type Agent = "actor" | "oracle" | "nop";
@@ -18,36 +18,45 @@ export interface EpisodeSpec extends Omit<EpisodeIdentity, "task"> {
   task: Task;
   /** The commit to attach, or null for empty memory. */
   memory: string | null;
+  rules: EpisodeRules;
   agent?: Agent;
 }
 
-export function environmentFor({ settings }: Run, environment: Environment): Environment {
-  return { ...environment, network: environment.network || settings.network };
-}
-
-/** The I/O of one episode, and the owner of its sandbox and its checkpoint. */
+/** The I/O of one episode. In a resumed run, each step that the journal holds is answered from there. */
 export class Episode implements EpisodeWork {
   readonly id: string;
   readonly task: Task;
-  /** The last verdict's, and the Actor that earned it. */
+  readonly candidate: Candidate;
+  /** The last verdict's. */
   finding?: Finding;
-  actor?: Actor;
   readonly #run: Run;
   readonly #spec: EpisodeSpec;
-  readonly #environment: Environment;
-  #sandbox?: Sandbox;
-  #checkpoint?: Checkpoint;
-  #notes: Note[] = [];
-  #submission?: Submission;
+  #finished: Step[] = [];
+  #actor?: Actor;
+  #submission?: Submission & { bookmark?: Bookmark };
   #rounds = 0;
 
-  constructor(run: Run, spec: EpisodeSpec) {
-    const { task, agent: _agent, ...identity } = spec;
+  private constructor(run: Run, spec: EpisodeSpec) {
     this.id = spec.episode;
-    this.task = task;
+    this.task = spec.task;
+    this.candidate = new Candidate(run, spec.task.environment);
     this.#run = run;
     this.#spec = spec;
-    this.#environment = environmentFor(run, task.environment);
+  }
+
+  /** Begins the episode, or takes it up after its last finished step. Rejects if the run may start nothing more. */
+  static async open(run: Run, given: EpisodeSpec): Promise<Episode> {
+    run.signal.throwIfAborted();
+    const past = run.past.episodes.get(given.episode);
+    const spec = { ...given, memory: past ? past.memory : given.memory };
+    const resumed = new Episode(run, spec);
+    if (past && (await resumed.#adopt(past.steps))) {
+      run.journal.append({ type: "episode.resumed", episode: spec.episode });
+      return resumed;
+    }
+    await resumed.candidate.discard();
+    run.budget.requireRoomToStart();
+    const { task, agent: _agent, rules: _rules, ...identity } = spec;
     run.journal.append({
       type: "episode.started",
       ...identity,
@@ -55,14 +64,16 @@ export class Episode implements EpisodeWork {
       instruction: task.instruction,
       digest: task.digest,
     });
+    return new Episode(run, spec);
   }
 
   /** Runs the attempt and its verification. Then only the checkpoint is held, until `end`. */
-  async attempt(rules: EpisodeRules): Promise<EpisodeEnd> {
+  async attempt(): Promise<EpisodeEnd> {
     try {
-      return await drive(createEpisodeMachine(this), rules, (stage) => this.enter(stage));
+      const announce = (stage: string): void => void (this.#finished.length === 0 && this.enter(stage));
+      return await drive(createEpisodeMachine(this), this.#spec.rules, announce);
     } finally {
-      await this.release(this.#sandbox);
+      await this.candidate.park();
     }
   }
 
@@ -70,117 +81,145 @@ export class Episode implements EpisodeWork {
     this.#run.journal.append({ type: "episode.stage", episode: this.id, stage });
   }
 
-  /** A new sandbox with the candidate's files and an empty `/memory`. The caller owns it. */
-  restore(): Promise<Sandbox> {
-    const environment = this.#environment;
-    return this.#run.backend.start({ environment, from: this.#checkpoint, memory: true, network: environment.network });
-  }
-
+  /** An error that comes of the run's stopping is not the episode's. It is suspended, and keeps its checkpoint. */
   async end(error?: string): Promise<void> {
-    await this.release(this.#checkpoint);
-    const { journal, signal } = this.#run;
-    journal.append({
-      type: "episode.ended",
-      episode: this.id,
-      error: error && (signal.aborted ? "The run was stopped." : error),
-    });
+    const { journal, signal, budget, health } = this.#run;
+    if (error) await health.examine(error);
+    if (error && (signal.aborted || budget.hasHalted(this.id))) return this.suspend();
+    journal.append({ type: "episode.ended", episode: this.id, error });
+    await this.candidate.discard();
   }
 
-  /** A leftover is worth a warning, but not the loss of a result. */
-  async release(resource: AsyncDisposable | undefined): Promise<void> {
-    try {
-      await resource?.[Symbol.asyncDispose]();
-    } catch (error) {
-      this.#run.journal.append({
-        type: "run.warned",
-        message: `Could not clean up after ${this.id}: ${messageOf(error)}`,
-      });
-    }
+  async suspend(): Promise<void> {
+    await this.candidate.park();
+    this.#run.journal.append({ type: "episode.suspended", episode: this.id });
+  }
+
+  /** The one Actor of this episode. It needs the candidate's sandbox to be open. */
+  async actor(): Promise<Actor> {
+    this.#actor ??= new Actor(this.#run, {
+      episode: this.id,
+      task: this.task,
+      notes: notesOf(await this.#notes()),
+      workplace: { sandbox: this.candidate.sandbox as Sandbox, openView: () => this.candidate.viewForChecks() },
+      bookmark: this.#submission?.bookmark,
+    });
+    return this.#actor;
   }
 
   async start(): Promise<void> {
-    const { backend, memory } = this.#run;
-    const files = this.#spec.memory ? await memory.notes(this.#spec.memory) : [];
-    this.#sandbox = await startFresh(backend, this.#environment);
-    await attachMemory(this.#sandbox, files);
-    this.#notes = notesOf(files);
+    if (this.#finished.length === 0) await this.candidate.open(await this.#notes());
   }
 
   async act(): Promise<void> {
+    if (this.#recallAttempt()) return;
     const { agent = "actor" } = this.#spec;
-    const sandbox = this.#sandbox as Sandbox;
-    if (agent === "oracle") await this.task.solve?.(sandbox, this.#run.signal);
-    if (agent !== "actor") return;
-    const workplace = { sandbox, openView: () => this.#openView({ afresh: true }).then((opened) => opened.sandbox) };
-    this.actor = new Actor(this.#run, this.id, this.task, this.#notes, workplace);
-    await this.#submit(await this.actor.attempt());
+    if (agent === "actor") return this.#submit(await (await this.actor()).attempt());
+    const failure =
+      agent === "oracle" && (await this.task.solve?.(this.candidate.sandbox as Sandbox, this.#run.signal));
+    if (failure)
+      this.#run.journal.append({ type: "run.warned", message: `The solution of ${this.task.name} ${failure}` });
+    return this.#submit({ ending: "done", summary: "", checks: [] });
   }
 
   async sendBack(): Promise<void> {
-    await this.#submit(await (this.actor as Actor).answer(this.finding as Finding));
+    if (this.#recallAttempt()) return;
+    if (!this.candidate.sandbox) await this.candidate.open(await this.#notes());
+    await this.#submit(await (await this.actor()).answer(this.finding as Finding));
   }
 
   async verify(): Promise<Verdict> {
-    const earlier = this.finding;
-    const { view, sandbox } = await this.#openView();
-    try {
-      this.finding = await inspect(this.#run, {
-        ...{ episode: this.id, round: ++this.#rounds, instruction: this.task.instruction, view, sandbox },
-        screen: this.#sandbox as Sandbox,
-        evidence:
-          earlier?.verdict === "unverified"
-            ? { report: earlier.report, checks: this.#submission?.checks ?? [] }
-            : undefined,
-      });
-    } finally {
-      await this.release(sandbox);
+    const round = ++this.#rounds;
+    const recalled = this.#finished.shift();
+    if (recalled?.type === "reward.given") {
+      this.#finished.push(recalled);
+      throw new Error("The Verifier gave no verdict.");
     }
-    this.#run.journal.append({ type: "verdict.given", episode: this.id, ...this.finding });
+    this.finding = recalled?.type === "verdict.given" ? recalled : await this.#inspect(round);
     return this.finding.verdict;
   }
 
   async grade(): Promise<void> {
-    const { backend, journal, signal } = this.#run;
-    const [candidate, environment] = [this.#sandbox as Sandbox, this.#environment];
-    signal.throwIfAborted();
-    // A fork would not have the service that the grader is to reach.
-    const inPlace = await isListening(candidate);
-    if (inPlace) await detachMemory(candidate);
-    const sandbox = inPlace
-      ? candidate
-      : await backend.start({ environment, from: await this.#keep(), network: environment.network });
+    const { journal, signal, budget, health } = this.#run;
+    if (this.#finished.shift()) return;
+    // A reward would close the episode before the Verifier has had its turn.
+    if (signal.aborted || budget.hasHalted(this.id)) throw new Error("The run was stopped.");
+    const { sandbox, inPlace } = await this.candidate.forGrader();
     try {
       const reward = await (this.task as Required<Task>).grade(sandbox, signal);
+      health.requireDiskSpace();
       journal.append({ type: "reward.given", episode: this.id, reward, inPlace });
     } finally {
-      await this.release(sandbox);
+      await release(this.#run, sandbox);
     }
   }
 
+  /** A service dies with its sandbox, so an attempt that left one is kept only if nothing else needs it. */
+  async #adopt(steps: readonly Step[]): Promise<boolean> {
+    const saved = lastAttempt(steps)?.candidate;
+    const last = steps.at(-1);
+    const isAdopted = saved ? await this.candidate.adopt(saved) : Boolean(last);
+    const isJudged = last?.type === "verdict.given" && last.verdict !== "unverified" && !this.#spec.rules.isGraded;
+
+    if (last?.type !== "reward.given" && (!isAdopted || (saved?.isListening && !isJudged))) return false;
+    this.#finished = [...steps];
+    return true;
+  }
+
+  #recallAttempt(): boolean {
+    const recalled = this.#finished.shift();
+    if (recalled?.type === "attempt.ended") this.#submission = recalled;
+    return Boolean(recalled);
+  }
+
+  async #notes(): Promise<TreeFile[]> {
+    return this.#spec.memory ? this.#run.memory.notes(this.#spec.memory) : [];
+  }
+
   async #submit(submission: Submission): Promise<void> {
-    const { ending, summary, checks } = submission;
+    const { journal, health } = this.#run;
+    const { isVerified, isGraded } = this.#spec.rules;
+    const record = (candidate?: SavedCandidate): void =>
+      journal.append({
+        type: "attempt.ended",
+        episode: this.id,
+        ...submission,
+        candidate,
+        bookmark: this.#actor?.bookmark(),
+      });
+    health.requireDiskSpace();
     this.#submission = submission;
-    this.#run.journal.append({ type: "attempt.ended", episode: this.id, ending, summary });
-    // Only a checkpoint that was taken for the accepted checks still shows the candidate.
-    if (checks.length === 0) await this.#forget();
+    // Checks that were accepted ran on a checkpoint of just this state.
+    if (isVerified || isGraded) await this.candidate.save(submission.checks.length > 0, record);
+    else record();
   }
 
-  async #forget(): Promise<void> {
-    await this.release(this.#checkpoint);
-    this.#checkpoint = undefined;
-  }
-
-  async #keep(): Promise<Checkpoint> {
-    this.#checkpoint ??= await (this.#sandbox as Sandbox).checkpoint();
-    return this.#checkpoint;
-  }
-
-  async #openView({ afresh = false } = {}): Promise<{ view: View; sandbox: Sandbox }> {
-    const { backend, settings } = this.#run;
-    const sandbox = this.#sandbox as Sandbox;
-    if (afresh) await this.#forget();
-    const view = settings.verifierView ?? (settings.network || (await isListening(sandbox)) ? "live" : "rollback");
-    const candidate = { environment: this.#environment, sandbox, checkpoint: await this.#keep() };
-    return { view, sandbox: await openView(backend, candidate, view) };
+  async #inspect(round: number): Promise<Finding> {
+    const { id: episode, task, finding: earlier } = this;
+    const evidence =
+      earlier?.verdict === "unverified"
+        ? { report: earlier.report, checks: this.#submission?.checks ?? [] }
+        : undefined;
+    const { view, sandbox } = await this.candidate.view();
+    try {
+      const screen = this.candidate.sandbox ?? sandbox;
+      const finding = await inspect(this.#run, {
+        episode,
+        round,
+        instruction: task.instruction,
+        view,
+        sandbox,
+        screen,
+        evidence,
+      });
+      this.#run.health.requireDiskSpace();
+      this.#run.journal.append({ type: "verdict.given", episode, ...finding });
+      return finding;
+    } catch (error) {
+      await this.#run.health.examine(`${error}`);
+      throw error;
+    } finally {
+      await release(this.#run, sandbox);
+    }
   }
 }

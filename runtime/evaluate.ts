@@ -5,10 +5,11 @@ import type { Arm } from "../audits/events.ts";
 import { UserError } from "../errors.ts";
 import { readSnapshot, type Snapshot } from "../memory-dir/snapshots.ts";
 import type { Models } from "../roles/context.ts";
+import { conduct } from "./conduct.ts";
 import { drive } from "./drive.ts";
 import { type Agent, Episode } from "./episode.ts";
 import { createEvaluationMachine, type Slot } from "./evaluation-machine.ts";
-import { conduct, type Run, type RunOptions, type RunResult } from "./run.ts";
+import type { Run, RunOptions, RunResult } from "./run.ts";
 import { DEFAULTS } from "./settings.ts";
 
 export interface EvaluateOptions extends RunOptions {
@@ -34,6 +35,8 @@ export interface RunTasksOptions extends Omit<RunOptions, "models"> {
   /** Without it, the Actor gets the latest memory. */
   snapshot?: string;
   repairs?: number;
+  /** False runs the Actor alone. */
+  verifier?: boolean;
 }
 
 export interface RunTasksResult extends RunResult {
@@ -47,36 +50,33 @@ interface Trial {
   commit: string;
   agent: Agent;
   repairs: number;
+  isVerified: boolean;
 }
 
 async function attemptAll(
   run: Run,
-  { tasks, arms, trials, commit, agent, repairs }: Trial,
+  { tasks, arms, trials, commit, agent, repairs, isVerified }: Trial,
 ): Promise<string | undefined> {
   async function attempt({ task: name, arm, trial, isRetry }: Slot): Promise<boolean> {
-    run.signal.throwIfAborted();
-    const task = tasks.find((one) => one.name === name) as Task;
+    const task = byName.get(name) as Task;
     const slot = `${name}.${arm}.${trial}`;
     const identity = isRetry ? { episode: `${slot}.retry`, retries: slot } : { episode: slot };
-    const episode = new Episode(run, {
-      ...identity,
-      task,
-      arm,
-      trial,
-      agent,
-      memory: arm === "memory" ? commit : null,
-    });
-    const isGraded = Boolean(task.grade);
-    const rules = {
-      isVerified: agent === "actor",
-      isGraded,
-      repairs: isGraded ? repairs : 0,
-      evidenceRounds: run.settings.evidenceRounds,
-    };
-    const { error } = await episode.attempt(rules);
-    await episode.end(error);
-    return !error || run.tally.episodes.get(episode.id)?.reward !== null;
+    if (!run.past.episodes.get(identity.episode)?.hasEnded) {
+      const isGraded = Boolean(task.grade);
+      const rules = {
+        isVerified,
+        isGraded,
+        repairs: isGraded ? repairs : 0,
+        evidenceRounds: run.settings.evidenceRounds,
+      };
+      const memory = arm === "memory" ? commit : null;
+      const episode = await Episode.open(run, { ...identity, task, arm, trial, agent, memory, rules });
+      await episode.end((await episode.attempt()).error);
+    }
+    const state = run.tally.episodes.get(identity.episode);
+    return !state?.error || state.reward !== null;
   }
+  const byName = new Map(tasks.map((task) => [task.name, task]));
   // The two halves of a pair run next to each other, so that a drift of the provider touches both.
   const waiting = Array.from({ length: trials }, (_, index) =>
     tasks.flatMap(({ name }) => arms.map((arm) => ({ task: name, arm, trial: index + 1 }))),
@@ -97,8 +97,10 @@ export async function evaluate(options: EvaluateOptions): Promise<EvaluateResult
   const arms: Arm[] = baseline ? ["memory", "baseline"] : ["memory"];
   return conduct(options, {
     kind: "eval",
-    particulars: { snapshot, trials, baseline, repairs, tasks: tasks.map(({ name }) => name) },
-    perform: (run) => attemptAll(run, { tasks, arms, trials, repairs, commit: snapshot.commit, agent: "actor" }),
+    tasks,
+    particulars: { snapshot, trials, baseline, repairs },
+    perform: (run) =>
+      attemptAll(run, { tasks, arms, trials, repairs, commit: snapshot.commit, agent: "actor", isVerified: true }),
     async report(run) {
       const attempts = attemptsIn(run, tasks);
       const seen = tasks.filter((task) => exposed.some(({ digest }) => digest === task.digest));
@@ -118,7 +120,7 @@ export function requireSolutions(tasks: readonly Task[]): void {
 
 /** One attempt at each task, with no learning. */
 export async function runTasks(options: RunTasksOptions): Promise<RunTasksResult> {
-  const { tasks, agent = "actor", repairs = 0, workspace } = options;
+  const { tasks, agent = "actor", repairs = 0, verifier = true, workspace } = options;
   if (agent === "oracle") requireSolutions(tasks);
   if (agent === "actor" && !options.models)
     throw new UserError("The agent actor needs a model.", { fix: "Give one, or choose oracle or nop." });
@@ -129,10 +131,19 @@ export async function runTasks(options: RunTasksOptions): Promise<RunTasksResult
     { ...options, models },
     {
       kind: "run",
-      particulars: { agent, snapshot: snapshot?.name, repairs, tasks: tasks.map(({ name }) => name) },
-      async perform(run) {
-        const commit = snapshot?.commit ?? (await run.memory.head());
-        return attemptAll(run, { tasks, arms: ["memory"], trials: 1, repairs, commit, agent });
+      tasks,
+      particulars: { agent, snapshot: snapshot?.name, repairs, verifier },
+      perform(run) {
+        const commit = snapshot?.commit ?? (run.tally.start?.memory as string);
+        return attemptAll(run, {
+          tasks,
+          arms: ["memory"],
+          trials: 1,
+          repairs,
+          commit,
+          agent,
+          isVerified: verifier && agent === "actor",
+        });
       },
       report: async (run) => ({ attempts: attemptsIn(run, tasks) }),
     },

@@ -2,14 +2,16 @@ import pLimit from "p-limit";
 import type { Task } from "../adapters/tasks/task.ts";
 import type { Leak, Project, Verdict } from "../audits/events.ts";
 import { LeakFinder } from "../audits/leaks.ts";
+import type { Usage } from "../audits/spending.ts";
 import { UserError } from "../errors.ts";
 import { Curriculum } from "../roles/curriculum.ts";
 import type { Environment } from "../sandbox/contract.ts";
 import { createBroadMachine } from "./broad-machine.ts";
+import { conduct } from "./conduct.ts";
 import { createDeepMachine, type DeepRules } from "./deep-machine.ts";
 import { drive } from "./drive.ts";
 import { Exploration, readHistory } from "./exploration.ts";
-import { conduct, type Run, type RunOptions, type RunResult } from "./run.ts";
+import type { Run, RunOptions, RunResult } from "./run.ts";
 import { DEFAULTS } from "./settings.ts";
 
 interface ExploreOptions extends RunOptions {
@@ -40,18 +42,16 @@ export interface ExploreResult extends RunResult {
     commit: string | null;
     refused?: string[];
     error?: string;
+    suspended?: boolean;
+    usage: Usage;
   }[];
   leaks: Leak[];
 }
 
 async function report({ memory, tally }: Run): Promise<Omit<ExploreResult, keyof RunResult>> {
-  const episodes = [...tally.episodes.values()].map(({ id, task, verdict, commit, refused, error }) => ({
-    id,
-    task,
-    verdict,
-    commit,
-    refused,
-    error,
+  const episodes = [...tally.episodes.values()].map(({ id, task, verdict, commit, refused, error, suspended }) => ({
+    ...{ id, task, verdict, commit, refused, error, suspended },
+    usage: tally.spending.of(id),
   }));
   return { memory: await memory.head(), episodes, leaks: tally.leaks };
 }
@@ -79,11 +79,13 @@ export async function exploreBroad(options: BroadOptions): Promise<ExploreResult
       tasks,
       waveSize: Math.min(concurrency, projects),
     });
-    await using exploration = new Exploration(run, leakFinder);
+    await using exploration = new Exploration(run, leakFinder, history.unlearned);
     let since: string[] = [];
     const machine = createBroadMachine({
       async plan(remaining) {
-        since = (await exploration.plan(curriculum, { remaining, since }, environmentOf)).projects.map(({ id }) => id);
+        since = (await exploration.plan(curriculum, { remaining, since, environmentOf, tasks })).projects.map(
+          ({ id }) => id,
+        );
         return since;
       },
       async practise(wave) {
@@ -92,7 +94,8 @@ export async function exploreBroad(options: BroadOptions): Promise<ExploreResult
         const attempts = wave.map((id) => limit(() => exploration.attempt(id, commit)));
         // Even when one fails, the others are waited for, so that no sandbox outlives the run.
         await Promise.allSettled(attempts);
-        await Promise.all(attempts);
+        // When the budget runs out, those that have a verdict still learn.
+        if (!run.budget.spent) await Promise.all(attempts);
         return wave.filter((id) => exploration.isWaiting(id));
       },
       learn: (id) => exploration.learn(id, tasks),
@@ -101,7 +104,8 @@ export async function exploreBroad(options: BroadOptions): Promise<ExploreResult
   }
   return conduct(options, {
     kind: "broad",
-    particulars: { goal, projects, tasks: tasks.map(({ name }) => name) },
+    tasks,
+    particulars: { goal, projects },
     perform,
     report,
   });
@@ -134,7 +138,11 @@ export async function exploreDeep(options: DeepOptions): Promise<ExploreResult> 
     const machine = createDeepMachine({
       attempt: () => episode(`${target.name}.${++attempts}`, target),
       async consult(remaining) {
-        const plan = await exploration.plan(curriculum, { remaining, since: [latest] }, () => target.environment);
+        const plan = await exploration.plan(curriculum, {
+          remaining,
+          since: [latest],
+          environmentOf: () => target.environment,
+        });
         project = plan.projects[0]?.id ?? "";
         return plan.decision;
       },
@@ -145,15 +153,16 @@ export async function exploreDeep(options: DeepOptions): Promise<ExploreResult> 
 
   async function perform(run: Run): Promise<string | undefined> {
     const history = await readHistory(run);
-    await using exploration = new Exploration(run, leakFinder);
+    await using exploration = new Exploration(run, leakFinder, history.unlearned);
     const errors: (string | undefined)[] = [];
     for (const target of targets) {
+      if (run.signal.aborted || run.budget.spent) break;
       errors.push(
         await pursue(run, exploration, target, new Curriculum(run, { mode: "deep", goal, history, target, targets })),
       );
     }
     return errors.find(Boolean);
   }
-  const particulars = { goal, cycles, afterPass, targets: targets.map(({ name }) => name) };
-  return conduct(options, { kind: "deep", particulars, perform, report });
+
+  return conduct(options, { kind: "deep", tasks: targets, particulars: { goal, cycles, afterPass }, perform, report });
 }

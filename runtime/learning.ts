@@ -1,12 +1,14 @@
 import { type Audit, auditFiles, LIMITS } from "../audits/checks.ts";
 import { commitAttested } from "../audits/commits.ts";
 import type { Finding, Leak } from "../audits/events.ts";
+import { auditLog } from "../audits/history.ts";
 import type { LeakFinder } from "../audits/leaks.ts";
-import { attachMemory } from "../memory-dir/attachment.ts";
+import { attachMemory, detachMemory } from "../memory-dir/attachment.ts";
 import type { CommitMessage } from "../memory-dir/message.ts";
 import { type Exposure, formatExposure } from "../memory-dir/snapshots.ts";
 import type { Actor } from "../roles/actor.ts";
 import { notesOf } from "../roles/inventory.ts";
+import type { Outcome } from "../roles/loop.ts";
 import type { TreeFile } from "../sandbox/archive.ts";
 import { MEMORY, type Sandbox } from "../sandbox/contract.ts";
 import { download } from "../sandbox/transfer.ts";
@@ -25,23 +27,24 @@ export interface Lineage {
 
 /** The I/O of what follows one `pass` or `fail`. */
 export class Learning implements LearningWork {
-  diagnosis?: string;
   readonly #run: Run;
   readonly #episode: Episode;
-  readonly #actor: Actor;
+
   readonly #finding: Finding;
   readonly #lineage: Lineage;
+  #actor?: Actor;
   #sandbox?: Sandbox;
   #base = "";
   #before: TreeFile[] = [];
   #summaries: string[] = [];
   #audit: Audit = { files: [], findings: [], dropped: [] };
   #leaks: Leak[] = [];
+  #isMendUnfinished = false;
 
   constructor(run: Run, episode: Episode, lineage: Lineage) {
     this.#run = run;
     this.#episode = episode;
-    this.#actor = episode.actor as Actor;
+
     this.#finding = episode.finding as Finding;
     this.#lineage = lineage;
   }
@@ -49,10 +52,11 @@ export class Learning implements LearningWork {
   /** Resolves to the error that kept it from a commit or a refusal, if one did. */
   async perform(): Promise<string | undefined> {
     try {
+      if (await this.#isWritten()) return undefined;
       const input = { isDeep: this.#run.kind === "deep" };
       return (await drive(createLearningMachine(this), input, (stage) => this.#episode.enter(stage))).error;
     } finally {
-      await this.#episode.release(this.#sandbox);
+      await this.#episode.candidate.park();
     }
   }
 
@@ -61,28 +65,37 @@ export class Learning implements LearningWork {
     signal.throwIfAborted();
     this.#base = await memory.head();
     this.#before = await memory.notes(this.#base);
-    this.#sandbox = await this.#episode.restore();
-    await attachMemory(this.#sandbox, this.#before);
+    this.#sandbox = await this.#episode.candidate.open(this.#before);
+    this.#actor = await this.#episode.actor();
   }
 
   async distil(): Promise<void> {
-    this.#summaries.push(await this.#actor.distil(this.#sandbox as Sandbox, this.#finding, notesOf(this.#before)));
+    const outcome = await (this.#actor as Actor).distil(this.#sandbox as Sandbox, this.#finding, notesOf(this.#before));
+    await this.#keepIfDone("Distilling", outcome, this.#before);
   }
 
   async reconcile(): Promise<void> {
-    const { files } = await this.#inspect();
-    const summary = await this.#actor.reconcile(this.#sandbox as Sandbox, notesOf(files), this.#budgetBytes());
-    if (!this.#summaries.includes(summary)) this.#summaries.push(summary);
+    const { files, findings } = await this.#inspect();
+    const outcome = await (this.#actor as Actor).reconcile(
+      this.#sandbox as Sandbox,
+      notesOf(files),
+      this.#budgetBytes(),
+    );
+    await this.#keepIfDone("Reconciling", outcome, findings.length === 0 ? files : this.#before);
   }
 
   async diagnose(): Promise<void> {
-    this.diagnosis = await this.#actor.diagnose(this.#sandbox as Sandbox);
+    const outcome = await (this.#actor as Actor).diagnose(this.#sandbox as Sandbox);
+    if (outcome.ending === "done")
+      this.#run.journal.append({ type: "diagnosis.given", episode: this.#episode.id, diagnosis: outcome.value });
   }
 
   async audit(): Promise<AuditResult> {
     const { journal, settings } = this.#run;
     const episode = this.#episode.id;
-    this.#audit = await this.#inspect();
+    // A mend that broke off may have left anything, so the findings stand.
+    if (!this.#isMendUnfinished) this.#audit = await this.#inspect();
+    this.#run.health.requireDiskSpace();
     const { files, findings, dropped } = this.#audit;
     journal.append({ type: "memory.audited", episode, findings, dropped });
     if (findings.length > 0) return "findings";
@@ -96,7 +109,8 @@ export class Learning implements LearningWork {
   }
 
   async mend(): Promise<void> {
-    await this.#actor.mend(this.#sandbox as Sandbox, this.#audit.findings);
+    const outcome = await (this.#actor as Actor).mend(this.#sandbox as Sandbox, this.#audit.findings);
+    this.#isMendUnfinished = outcome.ending !== "done";
   }
 
   async commit(): Promise<void> {
@@ -129,12 +143,38 @@ export class Learning implements LearningWork {
       ({ place, task }) => `${place} shares a long run of words with the held-out task ${task}.`,
     );
     const reasons = [...this.#audit.findings, ...leaks];
-    journal.append({ type: "memory.refused", episode, reasons });
+
     // The Actor's summary is left out, since it may repeat what was refused.
     await memory.refuse(`${run}-${episode}`, {
       subject: `Refuse the write of ${episode}`,
       trailers: { ...this.#trailers(), Refused: reasons },
     });
+    journal.append({ type: "memory.refused", episode, reasons });
+  }
+
+  /** A step that broke off may have left the notes half rewritten, so they are put back as they were before it. */
+  async #keepIfDone(step: string, outcome: Outcome<string>, before: readonly TreeFile[]): Promise<void> {
+    const summary =
+      outcome.ending === "done"
+        ? outcome.value
+        : `${step} did not finish, and its edits were undone. ${outcome.reason}`;
+    if (!this.#summaries.includes(summary)) this.#summaries.push(summary);
+    if (outcome.ending === "done") return;
+    this.#run.journal.append({ type: "run.warned", message: `${this.#episode.id}: ${summary}` });
+    await detachMemory(this.#sandbox as Sandbox);
+    await attachMemory(this.#sandbox as Sandbox, before);
+  }
+
+  /** Git is asked, since a process may die between a commit and the journal's line about it. */
+  async #isWritten(): Promise<boolean> {
+    const { id: run, memory, journal, past, tally } = this.#run;
+    const episode = this.#episode.id;
+    if (!past.episodes.has(episode)) return false;
+    const [entry] = await auditLog(memory, { run, episode, limit: 1 });
+    if (entry?.refused.length) journal.append({ type: "memory.refused", episode, reasons: entry.refused });
+    else if (entry && !tally.episodes.get(episode)?.commit)
+      journal.append({ type: "memory.committed", episode, commit: entry.commit });
+    return Boolean(entry);
   }
 
   #trailers(): CommitMessage["trailers"] {

@@ -17,6 +17,11 @@ export interface Settings {
   network: boolean;
   memoryBudgetKb: number;
   onLeak: "report" | "refuse";
+  /** The budgets of the whole run, over all its resumes. A given cost needs every price to be known. */
+  maxCostUsd: number;
+  maxTokens: number;
+  maxCalls: number;
+  maxMinutes: number;
 }
 
 export const DEFAULTS = {
@@ -28,6 +33,10 @@ export const DEFAULTS = {
   network: false,
   memoryBudgetKb: 8192,
   onLeak: "report",
+  maxCostUsd: 25,
+  maxTokens: 100_000_000,
+  maxCalls: 20_000,
+  maxMinutes: 720,
   projects: 8,
   cycles: 4,
   afterPass: "review",
@@ -35,7 +44,14 @@ export const DEFAULTS = {
   repairs: 2,
 } as const;
 
-export function withDefaults(given: Partial<Settings> = {}): Settings {
+export function withDefaults(given: Partial<Settings> = {}, modelNames: readonly string[] = []): Settings {
   const { projects, cycles, afterPass, trials, repairs, ...shared } = DEFAULTS;
-  return { ...shared, ...Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)) };
+  // A person's replies take their time, and neither they nor a recording are measured in tokens.
+  const isUnmetered = modelNames.every((name) => /^(manual|replay)\//.test(name));
+  const unlimited = isUnmetered && { maxTokens: Number.MAX_SAFE_INTEGER, maxMinutes: Number.MAX_SAFE_INTEGER };
+  return {
+    ...shared,
+    ...unlimited,
+    ...Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)),
+  };
 }

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { readdirSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
@@ -32,9 +32,16 @@ export function hashTree(files: readonly TreeFile[]): string {
   return sha256(lines.sort().join(""));
 }
 
+/** With every link in its paths followed, so that what is left out is left out under any name. */
+export function resolved({ path, without = [] }: Folder): Required<Folder> {
+  const real = (name: string): string => (existsSync(name) ? realpathSync(name) : resolve(name));
+  return { path: real(path), without: without.map(real) };
+}
+
 /** Links are packed as links, so that one in a task from elsewhere cannot bring host files along. */
-export function streamFolder({ path, without = [] }: Folder): Readable {
-  const isLeftOut = (name: string): boolean => without.includes(resolve(name));
+export function streamFolder(folder: Folder): Readable {
+  const { path, without } = resolved(folder);
+  const isLeftOut = (name: string): boolean => without.includes(name);
   return tarFs.pack(path, {
     // Naming the entries leaves out the folder itself, whose mode a sandbox's user may not be allowed to set.
     entries: readdirSync(path)
@@ -68,6 +75,14 @@ export function packFiles(files: readonly TreeFile[]): Promise<Buffer> {
   for (const { path, content, executable } of files) {
     pack.entry({ name: `./${path}`, mode: executable ? 0o755 : 0o644 }, content);
   }
+  pack.finalize();
+  return buffer(pack as AsyncIterable<Buffer>);
+}
+
+/** Empty folders, by their absolute paths, in which every user may write. */
+export function packSharedFolders(paths: readonly string[]): Promise<Buffer> {
+  const pack = tarStream.pack();
+  for (const path of paths) pack.entry({ name: `.${path}/`, type: "directory", mode: 0o777 });
   pack.finalize();
   return buffer(pack as AsyncIterable<Buffer>);
 }

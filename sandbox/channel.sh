@@ -1,6 +1,7 @@
 # shellcheck shell=sh
-# The inside end of the command channel. Each line from the host is a call of rsi_run, and the sandbox
-# ends when the lines do. Nothing here is exported, so no program learns the mark that frames its reply.
+# The inside end of the command channel. The host sends this first, then one call of rsi_run to a line, and the
+# sandbox ends when the lines do.
+# Nothing here is exported, so no program learns the mark that frames its reply.
 
 exec 3<&0 4>&1
 
@@ -27,7 +28,11 @@ rsi_run() {
   # Output passes through a pipe, because a write to /dev/stderr would truncate a file.
   # The open descriptor keeps the copy readable if the program deletes it.
   exec 5>"$rsi_file.out"
-  cat <$rsi_pipe >&5 3<&- 4>&- &
+  if [ "$1" = bash ] && ! command -v bash >/dev/null; then
+    echo "rsi: this sandbox has no bash, so sh runs the program" >&5
+    set -- sh "$2"
+  fi
+  (ulimit -c 0 && ulimit -f "${rsi_blocks:?}"; exec cat) <$rsi_pipe >&5 2>/dev/null 3<&- 4>&- &
   rsi_copier=$!
 
   # The host sends one more line: the process group to kill, or nothing once it has the reply.
@@ -68,8 +73,4 @@ for rsi_utility in cat chmod find head ls mkdir mkfifo rm setsid sha256sum sleep
     echo "the sandbox lacks the program $rsi_utility" >&2
     exit 1
   }
-done
-
-while IFS= read -r rsi_line; do
-  eval "$rsi_line"
 done

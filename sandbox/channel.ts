@@ -6,6 +6,7 @@ import { packagePath } from "../installation.ts";
 import {
   type Checkpoint,
   type Launch,
+  MAX_KEPT_OUTPUT_BYTES,
   MEMORY,
   type Program,
   type ProgramResult,
@@ -23,6 +24,8 @@ const MAX_NOISE_BYTES = 1 << 20;
 export interface Connection {
   id: string;
   workdir: string;
+  /** Limits that the back end cannot set from outside, as a line of shell. */
+  preamble?: string;
   write(bytes: Buffer | string): void;
   output: AsyncIterable<Buffer>;
   /** The end of the process's standard error. */
@@ -32,9 +35,9 @@ export interface Connection {
   close(): Promise<void>;
 }
 
+/** It names no program, so that a role's `pkill -f` does not hit it. */
 export function channelCommand(): string[] {
-  const script = readFileSync(packagePath("sandbox/channel.sh"), "utf8");
-  return ["/bin/sh", "-c", 'eval "$1"', "rsi", script.replace(/^\s*#.*\n/gm, "")];
+  return ["/bin/sh", "-c", 'while IFS= read -r _l; do eval "$_l"; done'];
 }
 
 export function quote(text: string): string {
@@ -57,7 +60,10 @@ function assignment(name: string, value: string): string {
 export async function openSandbox(connection: Connection, launch: Launch): Promise<Sandbox> {
   const sandbox = new ChannelSandbox(connection);
   const variables = { ...launch.environment.variables, ...(launch.readonly && { TMPDIR: SCRATCH }) };
+  const script = readFileSync(packagePath("sandbox/channel.sh"), "utf8").replace(/^\s*#.*\n|^ +/gm, "");
+  connection.write(`eval "$(printf %b ${escaped(script)})"\n`);
   connection.write(`${assignment("rsi_workdir", connection.workdir)}\n`);
+  connection.write(`rsi_blocks=${MAX_KEPT_OUTPUT_BYTES / 512}; ${connection.preamble ?? ":"}\n`);
   for (const [name, value] of Object.entries(variables)) {
     if (/^[A-Za-z_]\w*$/.test(name)) connection.write(`${assignment(name, value)}; export ${name}\n`);
   }

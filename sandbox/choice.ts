@@ -1,4 +1,3 @@
-import { tmpdir } from "node:os";
 import { messageOf, UserError } from "../errors.ts";
 import { packagePath } from "../installation.ts";
 import type { Backend, Environment } from "./contract.ts";
@@ -16,11 +15,11 @@ export interface BackendOptions {
   variables: Readonly<Record<string, string | undefined>>;
 }
 
-const OPENERS = {
+export const OPENERS = {
   docker: async (options: BackendOptions) => (await import("./docker/backend.ts")).openDocker(options),
   bubblewrap: async ({ workspace, masked = [], variables }: BackendOptions) =>
     (await import("./bubblewrap/backend.ts")).openBubblewrap({
-      stateFolder: tmpdir(),
+      workspace,
       masked: [packagePath(), workspace, ...masked],
       searchPath: variables.PATH,
     }),

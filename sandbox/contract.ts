@@ -1,6 +1,10 @@
 export const MEMORY = "/memory";
 /** Private to one sandbox: no checkpoint holds it, and it is writable in every view. */
 export const SCRATCH = "/scratch";
+/** Where a program's output is cut off, and the program gets SIGPIPE, so that it cannot fill the disk. */
+export const MAX_KEPT_OUTPUT_BYTES = 2 ** 31;
+export const DEFAULT_MEMORY_MB = 4096;
+export const MAX_PROCESSES = 1024;
 export const DEFAULT_WORKDIR = "/app";
 export const DEFAULT_IMAGE = "python:3.12-slim";
 
@@ -48,6 +52,17 @@ export interface Checkpoint extends AsyncDisposable {
   readonly id: string;
 }
 
+export function checkpointOf(id: string, remove: () => Promise<void>): Checkpoint {
+  let removal: Promise<void> | undefined;
+  return {
+    id,
+    [Symbol.asyncDispose]() {
+      removal ??= remove();
+      return removal;
+    },
+  };
+}
+
 /** Disposal stops every process and deletes the files. Disposing twice is harmless. */
 export interface Sandbox extends AsyncDisposable {
   readonly id: string;
@@ -75,10 +90,16 @@ export interface Launch {
 
 export interface Backend {
   readonly name: string;
-  readonly capabilities: { views: readonly View[]; images: boolean; limits: boolean };
+  readonly capabilities: { views: readonly View[]; images: boolean; limits: { memory: boolean; processes: boolean } };
   /** Builds or fetches what the environment needs. Rejects with `UserError` if this back end cannot serve it. */
   prepare(environment: Environment): Promise<void>;
   start(launch: Launch): Promise<Sandbox>;
+  /** Takes over a checkpoint that an earlier process left. Undefined if it is gone. */
+  adopt(id: string): Promise<Checkpoint | undefined>;
+  /** Rejects if the back end as a whole is down. */
+  check(): Promise<void>;
+  /** Removes every sandbox and checkpoint of this workspace but the checkpoints in `keep`, and counts them. */
+  sweep(keep: ReadonlySet<string>): Promise<{ sandboxes: number; checkpoints: number }>;
 }
 
 /** A fault of the infrastructure. It is never a verdict, a lesson or a zero. */

@@ -17,7 +17,8 @@ export async function startFresh(backend: Backend, environment: Environment): Pr
 
 export interface Candidate {
   environment: Environment;
-  sandbox: Sandbox;
+  /** Absent once its processes are gone. */
+  sandbox?: Sandbox;
   checkpoint: Checkpoint;
 }
 
@@ -29,17 +30,17 @@ export async function openView(backend: Backend, candidate: Candidate, view: Vie
       environment: candidate.environment,
       from: candidate.checkpoint,
       readonly: view === "readonly",
-      network: view === "live" && candidate.sandbox,
+      network: view === "live" && (candidate.sandbox ?? candidate.environment.network),
     });
   } catch (cause) {
     throw new SandboxError(`Could not open a ${view} view of the candidate: ${messageOf(cause)}`, { cause });
   }
 }
 
-/** Whether a process of this sandbox listens on a TCP port. Others on a shared network do not count. */
+/** Whether a process of this sandbox listens on a TCP port or a Unix socket. Others on a shared network do not count. */
 export async function isListening(sandbox: Sandbox): Promise<boolean> {
-  const code = "cat /proc/net/tcp /proc/net/tcp6 2>/dev/null; ls -l /proc/[0-9]*/fd 2>/dev/null";
+  const code = "cat /proc/net/tcp /proc/net/tcp6 /proc/net/unix 2>/dev/null; ls -l /proc/[0-9]*/fd 2>/dev/null";
   const text = (await shell(sandbox, code, 1 << 24)).output.toString();
-  const listeners = text.matchAll(/^ *\d+: \S+ \S+ 0A (?:\S+ +){5}(\d+)/gm);
+  const listeners = text.matchAll(/^ *\w+: (?:\S+ \S+ 0A (?:\S+ +){5}|\S+ \S+ 00010000 \S+ \S+ +)(\d+)/gm);
   return [...listeners].some(([, inode]) => text.includes(`socket:[${inode}]`));
 }

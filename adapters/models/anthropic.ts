@@ -9,14 +9,23 @@ import {
   type Reply,
 } from "./model.ts";
 import { withRetries } from "./retry.ts";
+import { watchfulFetch } from "./watchful-fetch.ts";
 
 export function anthropicModel(endpoint: Endpoint): Model {
-  const client = new Anthropic({ apiKey: endpoint.key, authToken: null, baseURL: endpoint.baseUrl, maxRetries: 0 });
+  const client = new Anthropic({
+    apiKey: endpoint.key,
+    authToken: null,
+    baseURL: endpoint.baseUrl,
+    maxRetries: 0,
+    fetch: watchfulFetch(endpoint.idleSeconds),
+  });
   return withRetries(endpoint, async (request, signal) => {
     const body: Anthropic.MessageStreamParams = {
+      ...endpoint.extra,
       model: endpoint.id,
       max_tokens: request.maxOutputTokens,
-      system: request.system,
+      // One mark for the tools and the system prompt, which all of a role's conversations share, and one at the end.
+      system: [{ type: "text", text: request.system, cache_control: { type: "ephemeral" } }],
       messages: merged(request.messages.map(toParam)),
       cache_control: { type: "ephemeral" },
     };

@@ -34,19 +34,29 @@ interface Delta {
 /** Chat Completions, for compatible servers. The SDK's own stream helper loses reasoning and unindexed calls. */
 export function chatModel(endpoint: Endpoint): Model {
   const client = openaiClient(endpoint);
+  let limitField = "max_tokens";
   return withRetries(endpoint, async (request, signal) => {
     const tools = request.tools.map((tool) => ({ type: "function" as const, function: tool }));
-    const chunks = await client.chat.completions.create(
-      {
-        model: endpoint.id,
-        messages: [{ role: "system", content: request.system }, ...toParams(request.messages)],
-        ...(tools.length > 0 && { tools }),
-        max_tokens: request.maxOutputTokens,
-        stream: true,
-        stream_options: { include_usage: true },
-      },
-      { signal },
-    );
+    const messages = [{ role: "system" as const, content: request.system }, ...toParams(request.messages)];
+    const send = () =>
+      client.chat.completions.create(
+        {
+          ...endpoint.extra,
+          model: endpoint.id,
+          messages: endpoint.name.startsWith("openrouter/anthropic/") ? withCacheMarks(messages) : messages,
+          ...(tools.length > 0 && { tools }),
+          [limitField]: request.maxOutputTokens,
+          stream: true,
+          stream_options: { include_usage: true },
+        },
+        { signal },
+      );
+    const chunks = await send().catch((error) => {
+      // Ollama reads only the old name of the limit, and OpenAI's reasoning models refuse it.
+      if (error.status !== 400 || !/use 'max_completion_tokens'/i.test(error.message)) throw error;
+      limitField = "max_completion_tokens";
+      return send();
+    });
     const message: WireMessage = { role: "assistant", content: "" };
     const last: Partial<ChatCompletionChunk> = {};
     let finish: string | undefined;
@@ -59,6 +69,15 @@ export function chatModel(endpoint: Endpoint): Model {
     }
     if (!finish || finish === "error") throw new ModelError("transient", "the reply ended early");
     return toReply(message, finish, last, request.turn);
+  });
+}
+
+/** Anthropic's models cache only what is marked, here the system prompt and the whole conversation. */
+function withCacheMarks(messages: ChatCompletionMessageParam[]): ChatCompletionMessageParam[] {
+  return messages.map((message, index) => {
+    if (typeof message.content !== "string" || (index > 0 && index < messages.length - 1)) return message;
+    const content = [{ type: "text", text: message.content, cache_control: { type: "ephemeral" } }];
+    return { ...message, content } as ChatCompletionMessageParam;
   });
 }
 

@@ -38,6 +38,17 @@ export interface ModelRequest {
   tools: readonly ToolSpec[];
   messages: readonly Message[];
   maxOutputTokens: number;
+  /** Awaited before each further try. A rejection ends the call. */
+  onRetry?(retry: Retry): Promise<void>;
+}
+
+export interface Retry {
+  message: string;
+  /** How long the failed try took, and how long the next is put off. */
+  spentMs: number;
+  delayMs: number;
+  /** The reply broke off, so the provider may charge for it. */
+  mayBeBilled: boolean;
 }
 
 export interface TokenUsage {
@@ -57,9 +68,32 @@ export interface Reply extends Omit<AssistantMessage, "role"> {
   servedBy?: string;
 }
 
+/** In US dollars for a million tokens. Cached tokens cost as much as other input unless given. */
+export interface Price {
+  input: number;
+  output: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+}
+
+/** What the user has said about one role's model. The journal keeps it. */
+export interface ModelSettings {
+  baseUrl?: string;
+  /** Without it, the run's setting. */
+  contextTokens?: number;
+  maxOutputTokens?: number;
+  /** Added to the body of each request. */
+  extra?: Record<string, unknown>;
+  /** Takes the place of the price table's. */
+  price?: Price;
+  /** How long a server may stay silent, at most 300. */
+  idleSeconds?: number;
+}
+
 export interface Model {
   /** As the user names it, such as `anthropic/claude-opus-5-5`. */
   readonly name: string;
+  readonly settings?: ModelSettings;
   /** Rejects with `ModelError`, or with `signal.reason`. */
   complete(request: ModelRequest, signal: AbortSignal): Promise<Reply>;
   /** For a recording: whether this turn was a work log, so that a replay's conversation fills up where the original did. */
@@ -82,7 +116,7 @@ export class ModelError extends Error {
   }
 }
 
-export interface Endpoint {
+export interface Endpoint extends ModelSettings {
   name: string;
   /** The provider's id of the model. */
   id: string;
@@ -100,4 +134,9 @@ export function parseArguments(call: ToolCall): unknown {
   } catch {
     return undefined;
   }
+}
+
+/** The calls of a reply that was cut off or refused never run, and are dropped from the history. */
+export function toMessage({ text, calls, raw, stop }: Reply): AssistantMessage {
+  return stop === "complete" ? { role: "assistant", text, calls, raw } : { role: "assistant", text, calls: [] };
 }

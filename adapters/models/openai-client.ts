@@ -1,7 +1,8 @@
 import OpenAI from "openai";
 import type { Endpoint } from "./model.ts";
+import { watchfulFetch } from "./watchful-fetch.ts";
 
-export function openaiClient({ key, baseUrl }: Endpoint): OpenAI {
+export function openaiClient({ key, baseUrl, idleSeconds }: Endpoint): OpenAI {
   return new OpenAI({
     // The constructor wants a key even for a server that does not.
     apiKey: key ?? "none",
@@ -10,7 +11,7 @@ export function openaiClient({ key, baseUrl }: Endpoint): OpenAI {
     organization: null,
     project: null,
     maxRetries: 0,
-    fetch: normalisingFetch,
+    fetch: async (url, init) => normalised(await watchfulFetch(idleSeconds)(url, init)),
   });
 }
 
@@ -18,9 +19,8 @@ export function openaiClient({ key, baseUrl }: Endpoint): OpenAI {
  * Puts responses into the shapes that the SDK reads. It drops an error body that has no `error` key,
  * and sees nothing in a plain JSON answer to a request for a stream.
  */
-async function normalisingFetch(url: string | URL | Request, init?: RequestInit): Promise<Response> {
-  const response = await fetch(url, init);
-  if (response.ok && !response.headers.get("content-type")?.includes("json")) return response;
+async function normalised(response: Response): Promise<Response> {
+  if (response.ok && !/json|html/.test(response.headers.get("content-type") ?? "")) return response;
   const text = await response.text();
   let body: { error?: unknown } | undefined;
   try {
@@ -29,6 +29,13 @@ async function normalisingFetch(url: string | URL | Request, init?: RequestInit)
     body = undefined;
   }
   const { status, headers } = response;
-  if (response.ok) return new Response(`data: ${JSON.stringify(body ?? {})}\n\n`, { status });
+  if (response.ok && !body)
+    body = {
+      error: {
+        code: 404,
+        message: `The server sent a page, not a reply; is the base URL right? ${text.slice(0, 100)}`,
+      },
+    };
+  if (response.ok) return new Response(`data: ${JSON.stringify(body)}\n\n`, { status });
   return new Response(JSON.stringify({ error: body?.error ?? { message: text } }), { status, headers });
 }

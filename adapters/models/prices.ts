@@ -1,18 +1,27 @@
-import type { TokenUsage } from "./model.ts";
+import type { Model, TokenUsage } from "./model.ts";
 
 /** Prefixes whose model ids mean the same in the price table. A private server's price is not known. */
 const PRICED = ["anthropic", "openai", "openrouter"];
 
+type Priced = Pick<Model, "name" | "settings">;
+
 /** Null when the usage or the price is unknown. */
-export async function costUsd(model: string, usage: TokenUsage | null): Promise<number | null> {
-  const [providerId = "", ...id] = model.split("/");
-  if (!usage || !PRICED.includes(providerId)) return null;
+export async function costUsd({ name, settings }: Priced, usage: TokenUsage | null): Promise<number | null> {
+  if (!usage) return null;
+  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = usage;
+  if (settings?.price) {
+    const { input, output, cacheRead = input, cacheWrite = input } = settings.price;
+    const fresh = Math.max(0, inputTokens - cacheReadTokens - cacheWriteTokens);
+    return (fresh * input + cacheReadTokens * cacheRead + cacheWriteTokens * cacheWrite + outputTokens * output) / 1e6;
+  }
+  const [providerId = "", ...id] = name.split("/");
+  if (!PRICED.includes(providerId)) return null;
   const { calcPrice } = await import("@pydantic/genai-prices");
   const tokens = {
-    input_tokens: usage.inputTokens,
-    output_tokens: usage.outputTokens,
-    cache_read_tokens: usage.cacheReadTokens,
-    cache_write_tokens: usage.cacheWriteTokens,
+    input_tokens: inputTokens,
+    output_tokens: outputTokens,
+    cache_read_tokens: cacheReadTokens,
+    cache_write_tokens: cacheWriteTokens,
   };
   try {
     return calcPrice(tokens, id.join("/"), { providerId })?.total_price ?? null;
@@ -20,4 +29,11 @@ export async function costUsd(model: string, usage: TokenUsage | null): Promise<
     // The table refuses counts that do not add up, and a paid reply must not be lost over that.
     return null;
   }
+}
+
+/** The most that a call can cost: no token is read from the cache, and all may be written to it. */
+export async function maxCostUsd(model: Priced, inputTokens: number, outputTokens: number): Promise<number | null> {
+  const usage = { inputTokens, outputTokens, cacheReadTokens: 0, cacheWriteTokens: 0 };
+  const plain = await costUsd(model, usage);
+  return plain && Math.max(plain, (await costUsd(model, { ...usage, cacheWriteTokens: inputTokens })) ?? 0);
 }

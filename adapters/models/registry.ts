@@ -1,6 +1,6 @@
 import { UserError } from "../../errors.ts";
 import { suggestion } from "../documents.ts";
-import type { Endpoint, Model } from "./model.ts";
+import type { Endpoint, Model, ModelSettings } from "./model.ts";
 
 interface Provider {
   baseUrl?: string;
@@ -40,14 +40,12 @@ const PROVIDERS: Record<string, Provider> = {
 
 export const KEY_VARIABLES = Object.values(PROVIDERS).flatMap(({ keyVariable }) => keyVariable ?? []);
 
-export interface ModelOptions {
-  baseUrl?: string;
+export interface ModelOptions extends ModelSettings {
   /** Where keys are read, and `ANTHROPIC_BASE_URL` and `OPENAI_BASE_URL`. */
   variables?: Readonly<Record<string, string | undefined>>;
 }
 
-/** Opens a model by a name such as `anthropic/claude-opus-5-5`, without calling it. */
-export async function openModel(name: string, options: ModelOptions = {}): Promise<Model> {
+export function parseModelName(name: string): { prefix: string; id: string } {
   const [, prefix = name, id = ""] = /^([^/]*)\/(.*)$/s.exec(name) ?? [];
   const prefixes = [...Object.keys(PROVIDERS), "manual", "replay"];
   if (!prefixes.includes(prefix) || !id) {
@@ -58,14 +56,23 @@ export async function openModel(name: string, options: ModelOptions = {}): Promi
       fix: "Name it anthropic/ID, openai/ID, openrouter/ID, ollama/ID, compat/ID, manual/DIR or replay/FILE.",
     });
   }
-  if (prefix === "manual") return (await import("./manual.ts")).manualModel(id);
+  return { prefix, id };
+}
+
+/** Opens a model by a name such as `anthropic/claude-opus-5-5`, without calling it. */
+export async function openModel(name: string, options: ModelOptions = {}): Promise<Model> {
+  const { prefix, id } = parseModelName(name);
+  if (prefix === "manual")
+    return { ...(await import("./manual.ts")).manualModel(id), settings: { contextTokens: options.contextTokens } };
   if (prefix === "replay") return (await import("./replay.ts")).replayModel(id);
 
   const provider = PROVIDERS[prefix] as Provider;
   const baseUrl = options.baseUrl || options.variables?.[provider.baseUrlVariable ?? ""] || provider.baseUrl;
-  if (!baseUrl || !/^https?:\/\//.test(baseUrl) || !URL.canParse(baseUrl)) {
+  if (!baseUrl || !/^https?:\/\//.test(baseUrl) || !URL.canParse(baseUrl) || new URL(baseUrl).password) {
     throw new UserError(
-      baseUrl ? `"${baseUrl}" is not an http or https URL.` : `${name} needs the address of its server.`,
+      baseUrl
+        ? "The base URL is not an http or https URL without a password."
+        : `${name} needs the address of its server.`,
       {
         fix: "Pass one such as --base-url http://127.0.0.1:8080/v1.",
       },
@@ -77,5 +84,6 @@ export async function openModel(name: string, options: ModelOptions = {}): Promi
       fix: `Run \`export ${provider.keyVariable}=...\`, or put that line in a file .env in the workspace.`,
     });
   }
-  return (await provider.load())({ name, id, baseUrl, key });
+  const { variables: _variables, ...settings } = options;
+  return (await provider.load())({ ...settings, name, id, baseUrl, key });
 }

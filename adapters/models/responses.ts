@@ -1,5 +1,6 @@
 import { toResponseInputItems } from "openai/lib/responses/ResponseInputItems";
 import type { Response, ResponseInputItem, ResponseOutputItem } from "openai/resources/responses/responses";
+import { sha256 } from "../../sandbox/archive.ts";
 import { dataUrl, type Endpoint, type Message, type Model, ModelError, type Reply } from "./model.ts";
 import { openaiClient } from "./openai-client.ts";
 import { withRetries } from "./retry.ts";
@@ -10,6 +11,9 @@ export function responsesModel(endpoint: Endpoint): Model {
   return withRetries(endpoint, async (request, signal) => {
     const events = await client.responses.create(
       {
+        // Sends the turns of one conversation to the machine that holds its cache.
+        prompt_cache_key: sha256(request.conversation).slice(0, 32),
+        ...endpoint.extra,
         model: endpoint.id,
         instructions: request.system,
         input: request.messages.flatMap(toItems),

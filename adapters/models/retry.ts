@@ -26,9 +26,11 @@ function kindOf(error: unknown): FaultKind {
   const status = header ?? (typeof code === "number" ? code : undefined);
   const text = `${code} ${type} ${messageOf(error)}`;
   if (status === 413 || (status !== 429 && OVERFLOW.test(text))) return "overflow";
+  if (status === 403 && /moderation|flagged/i.test(text)) return "rejected";
   if ([401, 402, 403, 404].includes(status ?? 0)) return "fatal";
   if (status === 429) return /insufficient_quota/.test(text) ? "fatal" : "transient";
   if (NO_FUNDS.test(text)) return "fatal";
+  if (status === undefined && /invalid_request|invalid_prompt/.test(text)) return "rejected";
   if (status === undefined || status >= 500 || status === 408 || status === 409) return "transient";
   return HISTORY.test(text) ? "history" : "rejected";
 }
@@ -36,6 +38,14 @@ function kindOf(error: unknown): FaultKind {
 function isUnreachable(error: unknown): boolean {
   if (!(error instanceof Error)) return false;
   return /^(ECONNREFUSED|ENOTFOUND)$/.test(`${(error as SdkError).code}`) || isUnreachable(error.cause);
+}
+
+function isOutage(error: unknown): boolean {
+  return (
+    isUnreachable(error) ||
+    [429, 502, 503, 529].includes((error as SdkError).status ?? 0) ||
+    /overloaded|Connection error/i.test(messageOf(error))
+  );
 }
 
 function delayMs(error: unknown, tries: number): number {
@@ -48,10 +58,13 @@ function delayMs(error: unknown, tries: number): number {
 /** The one retry loop for every provider. Their SDKs' own loops are turned off. */
 export function withRetries(endpoint: Endpoint, complete: Model["complete"]): Model {
   let hasAnswered = false;
+  const { name, id: _id, key: _key, ...settings } = endpoint;
   return {
-    name: endpoint.name,
+    name,
+    settings,
     async complete(request, signal) {
       for (let tries = 1; ; tries++) {
+        const since = Date.now();
         try {
           // A signal of its own for each try, since an SDK leaves listeners on the one that it is given.
           const reply = await complete(request, AbortSignal.any([signal]));
@@ -66,8 +79,18 @@ export function withRetries(endpoint: Endpoint, complete: Model["complete"]): Mo
             );
           }
           const kind = kindOf(error);
-          if (kind !== "transient" || tries === MAX_TRIES) throw explained(endpoint, kind, error);
-          await sleep(delayMs(error, tries), undefined, { signal }).catch(() => signal.throwIfAborted());
+          if (kind !== "transient") throw explained(endpoint, kind, error);
+          // An outage would turn every episode into an error, so it stops the run, which can be resumed.
+          if (tries === MAX_TRIES)
+            throw explained(endpoint, isOutage(error) ? "fatal" : kind, error, " It was tried seven times.");
+          const retry = {
+            message: explained(endpoint, kind, error).message,
+            spentMs: Date.now() - since,
+            delayMs: delayMs(error, tries),
+            mayBeBilled: (error as SdkError).status === undefined && !isUnreachable(error),
+          };
+          await request.onRetry?.(retry);
+          await sleep(retry.delayMs, undefined, { signal }).catch(() => signal.throwIfAborted());
         }
       }
     },
@@ -75,8 +98,14 @@ export function withRetries(endpoint: Endpoint, complete: Model["complete"]): Mo
 }
 
 /** Leaves out the cause, which may hold the key. */
-function explained({ name, key }: Endpoint, kind: FaultKind, error: unknown): ModelError {
+function explained({ name, key }: Endpoint, kind: FaultKind, error: unknown, remark?: string): ModelError {
   const said = key ? messageOf(error).replaceAll(key, "[masked]") : messageOf(error);
-  const advice = kind === "fatal" ? " Check the key, the account's credit and the model's id." : "";
+  const advice =
+    remark ??
+    (kind === "fatal"
+      ? " Check the key, the account's credit and the model's id."
+      : kind === "overflow"
+        ? " Set --context-tokens to the model's window."
+        : "");
   return new ModelError(kind, `${name}: ${said.slice(0, 1000).replace(/\.?$/, ".")}${advice}`);
 }

@@ -15,9 +15,11 @@ export interface SealedScript {
   timeoutMs: number;
 }
 
-export async function runSealed(sandbox: Sandbox, script: SealedScript, signal: AbortSignal): Promise<ProgramResult> {
+async function runSealed(sandbox: Sandbox, script: SealedScript, signal: AbortSignal): Promise<ProgramResult> {
   // Whatever the Actor planted in these places counts for nothing.
-  const cleared = await shell(sandbox, `rm -rf ${script.mount} ${REWARDS} && mkdir -p ${REWARDS}`);
+  const places = `${script.mount} ${REWARDS}`;
+  const clear = `rm -rf ${places} 2>/dev/null; mkdir -p ${places} && [ -z "$(find ${places} -mindepth 1)" ]`;
+  const cleared = await shell(sandbox, clear);
   if (cleared.exitCode !== 0) throw new SandboxError(`Could not prepare ${script.mount}: ${cleared.output}`.trim());
   await upload(sandbox, script.mount, await packFolder({ path: script.folder }));
   // A script saved with a byte order mark or Windows line ends would not start, so its text is sent again without.
@@ -29,6 +31,13 @@ export async function runSealed(sandbox: Sandbox, script: SealedScript, signal: 
   const exports = Object.entries(script.variables).map(([name, value]) => `export ${name}=${quote(value)}\n`);
   const code = `${exports.join("")}${script.mount}/${script.name}`;
   return sandbox.run({ language: "bash", code, timeoutMs: script.timeoutMs, maxOutputBytes: 1000, signal });
+}
+
+export async function solve(sandbox: Sandbox, script: SealedScript, signal: AbortSignal): Promise<string | undefined> {
+  const { exitCode, timedOut, output, overflow } = await runSealed(sandbox, script, signal);
+  return exitCode === 0
+    ? undefined
+    : `${timedOut ? "timed out" : `exited with ${exitCode}`}: ${overflow?.tail ?? output}`.trim();
 }
 
 /** Grades as Harbor does: the exit code is ignored, and reward.json comes before reward.txt. */

@@ -5,7 +5,7 @@ import { hashFolder, readFolder, sha256 } from "../../sandbox/archive.ts";
 import type { Environment, Folder } from "../../sandbox/contract.ts";
 import { readText } from "../documents.ts";
 import { memoryMbOf, readHarborConfig, resolveVariables } from "./harbor-config.ts";
-import { grade, runSealed, type SealedScript } from "./harbor-scripts.ts";
+import { grade, type SealedScript, solve } from "./harbor-scripts.ts";
 import type { Task } from "./task.ts";
 
 const SCRIPT_TIMEOUT_SECONDS = 600;
@@ -55,7 +55,8 @@ export async function loadTask(folder: string): Promise<Task> {
     throw new UserError(`${join(folder, "instruction.md")} is empty.`, { fix: "Write in it what the Actor is to do." });
   }
   const context = join(folder, "environment");
-  if (existsSync(join(context, "docker-compose.yaml"))) {
+  // A project's environment is the user's plain files, among which this name means nothing.
+  if (!config.metadata?.rsi && existsSync(join(context, "docker-compose.yaml"))) {
     throw new UserError(`${folder} uses Compose, which rsi does not support.`, { fix: "Leave this task out." });
   }
 
@@ -102,7 +103,7 @@ export async function loadTask(folder: string): Promise<Task> {
     environment,
     timeoutMs: config.agent?.timeout_sec && config.agent.timeout_sec * 1000,
     grade: grader && ((sandbox, signal) => grade(sandbox, grader, signal)),
-    solve: solution && (async (sandbox, signal) => void (await runSealed(sandbox, solution, signal))),
+    solve: solution && ((sandbox, signal) => solve(sandbox, solution, signal)),
     async sealedTexts() {
       const parts = [grader, solution].map((part) => (part ? readFolder({ path: part.folder }) : []));
       return (await Promise.all(parts)).flat().map(({ content }) => content.toString());

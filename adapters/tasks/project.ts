@@ -1,13 +1,12 @@
 import { constants } from "node:fs";
-import { cp, mkdir, readdir, writeFile } from "node:fs/promises";
+import { cp, lstat, mkdir, readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "smol-toml";
-import type { TreeFile } from "../../sandbox/archive.ts";
+import { resolved, type TreeFile } from "../../sandbox/archive.ts";
 import type { Environment, Folder } from "../../sandbox/contract.ts";
 import { writeFiles } from "../../sandbox/transfer.ts";
-import { loadTask } from "./harbor.ts";
+
 import { PROJECT_FORMAT } from "./harbor-config.ts";
-import type { Task } from "./task.ts";
 
 export interface ProjectDraft {
   instruction: string;
@@ -16,10 +15,10 @@ export interface ProjectDraft {
 }
 
 /**
- * Saves a project as a task folder that stands alone, and reads it back. The project's own files stay apart
+ * Saves a project as a task folder that stands alone. The project's own files stay apart
  * from the environment's, in `files/`, so that a Dockerfile's image is not built again for each project.
  */
-export async function saveProject(folder: string, { instruction, environment, files }: ProjectDraft): Promise<Task> {
+export async function saveProject(folder: string, { instruction, environment, files }: ProjectDraft): Promise<void> {
   const [base, overlay] = [environment.build ?? [], environment.files].flat();
   await writeFiles(join(folder, "files"), files);
   if (overlay) await copy(overlay, join(folder, "files"));
@@ -38,11 +37,13 @@ export async function saveProject(folder: string, { instruction, environment, fi
   };
   await writeFile(join(folder, "task.toml"), `${stringify(config)}\n`);
   await writeFile(join(folder, "instruction.md"), `${instruction.trim()}\n`);
-  return loadTask(folder);
 }
 
 /** Entry by entry, since the workspace that holds `target` may lie inside the folder. Nothing is overwritten. */
-async function copy({ path, without = [] }: Folder, target: string): Promise<void> {
+async function copy(folder: Folder, target: string): Promise<void> {
+  const { path, without } = resolved(folder);
+  const filter = (source: string): Promise<boolean> =>
+    lstat(source).then((entry) => entry.isFile() || entry.isDirectory() || entry.isSymbolicLink());
   await mkdir(target, { recursive: true });
   for (const name of await readdir(path)) {
     const source = join(path, name);
@@ -53,6 +54,7 @@ async function copy({ path, without = [] }: Folder, target: string): Promise<voi
       await cp(source, join(target, name), {
         recursive: true,
         force: false,
+        filter,
         verbatimSymlinks: true,
         mode: constants.COPYFILE_FICLONE,
       });

@@ -13,8 +13,8 @@ export interface Task {
   timeoutMs?: number;
   /** Resolves to the reward. A grader that gives none is an error, never a zero. */
   grade?(sandbox: Sandbox, signal: AbortSignal): Promise<number>;
-  /** Runs the reference solution. */
-  solve?(sandbox: Sandbox, signal: AbortSignal): Promise<void>;
+  /** Runs the reference solution. Resolves to how it failed, if it did. */
+  solve?(sandbox: Sandbox, signal: AbortSignal): Promise<string | undefined>;
   /** The text of the grader and the solution, for the host's search for leaks alone. */
   sealedTexts(): Promise<string[]>;
 }

@@ -7,19 +7,18 @@ import type { Workspace } from "../../audits/workspace.ts";
 import { UserError } from "../../errors.ts";
 import { packagePath } from "../../installation.ts";
 import { readDiff } from "../../memory-dir/log.ts";
-import type { EvaluateResult } from "../../runtime/evaluate.ts";
+
 import { quote } from "../../sandbox/channel.ts";
 import { printable } from "../../text.ts";
 import { configure } from "../config.ts";
 import { workspaceAt } from "../here.ts";
 import { variablesFor } from "../host.ts";
+import { exitCodeOf, launch } from "../launch.ts";
 import type { Config } from "../options.ts";
-import { describeEvaluation } from "../results.ts";
-import { describeReplay, exitCodeOf } from "../supervise.ts";
+import { describeReplay, describeResult, type Outcome } from "../results.ts";
 import { indent, type OutputFlags, paint, paintDiff, present, remark } from "../terminal.ts";
 import { backendFor, environmentOf, modelsOf } from "../wiring.ts";
-import { measure } from "./evaluate.ts";
-import { broad, deep } from "./explore.ts";
+
 import { freezeWith } from "./freeze.ts";
 
 const MAX_DIFF_LINES = 40;
@@ -62,12 +61,17 @@ async function perform(workspace: Workspace, config: Config, flags: OutputFlags,
   const results: Record<string, unknown> = {};
   const differences: string[] = [];
   const stages = [
-    ["broad", "Exploring broadly: projects that the Curriculum writes for the goal", () => broad(workspace, config)],
-    ["deep", "Exploring one target in depth", () => deep(workspace, config)],
+    [
+      "broad",
+      "Exploring broadly: projects that the Curriculum writes for the goal",
+      () => launch(workspace, { kind: "broad", config }),
+    ],
+    ["deep", "Exploring one target in depth", () => launch(workspace, { kind: "deep", config })],
     [
       "eval",
       "Freezing the memory, and measuring it against none",
-      () => freezeWith(workspace, config, "demo").then(() => measure(workspace, config, "demo")),
+      () =>
+        freezeWith(workspace, config, "demo").then(() => launch(workspace, { kind: "eval", config, snapshot: "demo" })),
     ],
   ] as const;
   const summary = { replay: isReplay, executed: true, workspace: workspace.folder };
@@ -95,7 +99,7 @@ async function perform(workspace: Workspace, config: Config, flags: OutputFlags,
       paintDiff(lines.slice(0, MAX_DIFF_LINES).join("\n")) +
         (lines.length > MAX_DIFF_LINES ? `\n... and ${lines.length - MAX_DIFF_LINES} more lines` : ""),
       paint("bold", isReplay ? "The result (replayed)" : "The result"),
-      describeEvaluation(results.eval as EvaluateResult),
+      describeResult({ ...(results.eval as Outcome), replay: undefined }),
       ...(isReplay ? [describeReplay(differences)] : []),
       paint("bold", "What to try next"),
       nextSteps(workspace),
@@ -128,7 +132,7 @@ function showRecording(flags: OutputFlags, path: string, cause: UserError): void
       ),
       ...Object.entries(notes).map(([name, text]) => `${paint("bold", name)}\n${indent(text)}`),
       paint("bold", "The result (recorded, not executed)"),
-      describeEvaluation(results.eval as EvaluateResult),
+      describeResult({ ...(results.eval as Outcome), replay: undefined }),
     ].join("\n\n"),
   );
 }

@@ -1,5 +1,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
+import { maxCostUsd } from "../../adapters/models/prices.ts";
+import { tryToolCall } from "../../adapters/models/trial.ts";
 import { loadEnvironment } from "../../adapters/tasks/harbor.ts";
 import type { Workspace } from "../../audits/workspace.ts";
 import { messageOf, UserError } from "../../errors.ts";
@@ -58,7 +60,15 @@ export async function doctor(flags: Config & OutputFlags): Promise<void> {
   });
   await check("model", async () => {
     if (!config.model) return "none is set yet";
-    return `${(await modelsOf(workspace, config)).actor.name} has what it needs; it was not called`;
+    const models = Object.values(await modelsOf(workspace, config));
+    if (!flags.model || /^(manual|replay)\//.test(flags.model))
+      return `${config.model} has what it needs; pass --model to have it make a tool call`;
+    const distinct = new Map(models.map((model) => [JSON.stringify([model.name, model.settings]), model]));
+    const seen = [...distinct.values()].map(
+      async (model) =>
+        `${await tryToolCall(model)}${(await maxCostUsd(model, 1, 1)) === null ? "; its price is unknown" : ""}`,
+    );
+    return (await Promise.all(seen)).join(". ");
   });
   await check("sandbox", () =>
     trySandbox(workspace, config, environments.length > 0 ? environments : [loadEnvironment(undefined)]),
@@ -91,5 +101,6 @@ async function trySandbox(workspace: Workspace, config: Config, environments: En
       fix: backend.capabilities.images ? "Add that to the image." : "Install that with the system's package manager.",
     });
   }
-  return `${backend.name} starts, with Bash and Python${backend.capabilities.limits ? "" : "; it sets no limits on memory or processes"}`;
+  const unlimited = Object.entries(backend.capabilities.limits).flatMap(([name, isSet]) => (isSet ? [] : name));
+  return `${backend.name} starts, with Bash and Python${unlimited.length > 0 ? `; it cannot limit ${unlimited.join(" or ")} here` : ""}`;
 }

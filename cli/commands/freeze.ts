@@ -1,8 +1,11 @@
+import { existsSync } from "node:fs";
 import { freeze } from "../../audits/edits.ts";
+import { Tally } from "../../audits/tally.ts";
 import type { Workspace } from "../../audits/workspace.ts";
 import { count, oneLine } from "../../text.ts";
 import { configure, goalOf } from "../config.ts";
 import { workspaceAt } from "../here.ts";
+import type { Invocation } from "../jobs.ts";
 import type { Config } from "../options.ts";
 import { describeLeaks } from "../results.ts";
 import { type OutputFlags, present, short } from "../terminal.ts";
@@ -23,7 +26,28 @@ export async function freezeCommand(name: string, flags: Config & OutputFlags): 
 
 export async function freezeWith(workspace: Workspace, config: Config, name: string): ReturnType<typeof freeze> {
   if (!config.heldOut) return freeze(workspace, name);
-  const practised = [...(await tasksAt(config.targets)), ...(await tasksAt(config.practiceTasks))];
-  const environments = [environmentOf(workspace, config), ...practised.map((task) => task.environment)];
-  return freeze(workspace, name, { heldOut: await tasksAt(config.heldOut), goal: goalOf(config), environments });
+  // What the explorations were given is no leak, even if it was given only by flags.
+  const configs = [config];
+  for (const run of workspace.runs()) {
+    const invocation = (await Tally.read(workspace.journalOf(run), ["run.started"])).start?.invocation as
+      | Invocation
+      | undefined;
+    if (invocation?.kind === "broad" || invocation?.kind === "deep") configs.push(invocation.config);
+  }
+  const existing = (paths: (string | undefined)[]): string[] =>
+    [...new Set(paths)].flatMap((path) => (path && existsSync(path) ? path : []));
+  const practised = await Promise.all(
+    existing(configs.flatMap(({ targets, practiceTasks }) => [targets, practiceTasks])).map(tasksAt),
+  );
+  const environments = [
+    ...existing(configs.map(({ environment }) => environment)).map((environment) =>
+      environmentOf(workspace, { ...config, environment }),
+    ),
+    ...practised.flat().map((task) => task.environment),
+  ];
+  return freeze(workspace, name, {
+    heldOut: await tasksAt(config.heldOut),
+    goal: configs.map(goalOf).join("\n"),
+    environments,
+  });
 }

@@ -1,13 +1,13 @@
 import { writeFile } from "node:fs/promises";
 import type { Plan } from "../../audits/events.ts";
+import { runningRuns } from "../../audits/locks.ts";
 import { record } from "../../audits/recording.ts";
 import { Tally } from "../../audits/tally.ts";
 import type { Workspace } from "../../audits/workspace.ts";
 import { messageOf, UserError } from "../../errors.ts";
-import type { EvaluateResult } from "../../runtime/evaluate.ts";
 import { count, oneLine } from "../../text.ts";
 import { workspaceAt } from "../here.ts";
-import { describeEvaluation, describeLeaks, describeUsage } from "../results.ts";
+import { describeLeaks, describeResult, describeUsage, type Outcome } from "../results.ts";
 import { type OutputFlags, paint, present, short, table, toJson } from "../terminal.ts";
 
 export async function runs(
@@ -25,12 +25,12 @@ export async function runs(
   return run ? show(workspace, run, flags) : list(workspace, flags);
 }
 
-function headOf(run: string, { start, end, usage }: Tally) {
-  // A run with no end in its journal is still going, or was killed.
+function headOf(workspace: Workspace, run: string, { start, end, usage }: Tally) {
+  const status = runningRuns(workspace).includes(run) ? "running" : (end?.status ?? "killed");
   return {
     run,
     kind: start?.kind ?? null,
-    status: end?.status ?? "unfinished",
+    status,
     started: start?.at ?? null,
     ended: end?.at ?? null,
     usage,
@@ -42,11 +42,12 @@ async function list(workspace: Workspace, flags: OutputFlags): Promise<void> {
   for (const run of workspace.runs().reverse()) {
     const tally = await Tally.read(workspace.journalOf(run), [
       "run.started",
+      "run.resumed",
       "run.ended",
       "episode.started",
       "model.replied",
     ]);
-    all.push({ ...headOf(run, tally), episodes: tally.episodes.size });
+    all.push({ ...headOf(workspace, run, tally), episodes: tally.episodes.size });
   }
   const rows = all.map(({ run, status, episodes, usage }) => [run, status, episodes, describeUsage(usage)]);
   present(flags, { runs: all }, () =>
@@ -57,12 +58,17 @@ async function list(workspace: Workspace, flags: OutputFlags): Promise<void> {
 async function show(workspace: Workspace, run: string, flags: OutputFlags): Promise<void> {
   const tally = await Tally.read(workspace.journalOf(run));
   const { start, end, plans, leaks } = tally;
-  const head = headOf(run, tally);
-  const episodes = [...tally.episodes.values()];
+  const head = headOf(workspace, run, tally);
+  const episodes = [...tally.episodes.values()].map((episode) => ({
+    ...episode,
+    usage: tally.spending.of(episode.id),
+  }));
   const detail = {
     ...head,
     sandbox: start?.sandbox,
     models: start?.models,
+    modelSettings: start?.modelSettings,
+    servedBy: [...tally.servedBy],
     settings: start?.settings,
     episodes,
     plans,
@@ -71,10 +77,13 @@ async function show(workspace: Workspace, run: string, flags: OutputFlags): Prom
   };
   present(flags, detail, () => {
     const models = Object.entries(start?.models ?? {}).map(([role, model]) => `${role} ${model}`);
-    const rows = episodes.map(({ id, stage, verdict, reward, actorSteps, ending, commit, refused, error }) => {
-      const note = error ?? refused?.join(" ") ?? stage ?? (ending === "done" ? "" : ending);
-      return [id, verdict, reward, actorSteps, short(commit), oneLine(note ?? "", 100)];
-    });
+    const rows = episodes.map(
+      ({ id, stage, verdict, reward, actorSteps, ending, commit, refused, error, suspended, usage }) => {
+        const note =
+          error ?? refused?.join(" ") ?? (suspended ? "suspended" : stage) ?? (ending === "done" ? "" : ending);
+        return [id, verdict, reward, actorSteps, short(commit), describeUsage(usage), oneLine(note ?? "", 100)];
+      },
+    );
     return [
       [
         paint("bold", `${run}: ${head.status}`),
@@ -82,12 +91,20 @@ async function show(workspace: Workspace, run: string, flags: OutputFlags): Prom
           `Started ${head.started} on ${start?.sandbox}${models.length > 0 ? `, with ${models.join(", ")}` : ""}.`,
         ),
         `Spending: ${describeUsage(tally.usage)}.`,
+        ...Object.entries(tally.spending.total.byRole).map(([role, usage]) => `  ${role}: ${describeUsage(usage)}`),
+        ...(tally.servedBy.size > 0 ? [oneLine(`Served by: ${[...tally.servedBy].join(", ")}.`)] : []),
         oneLine(`Journal: ${workspace.journalOf(run)}`),
       ].join("\n"),
       start?.kind === "eval" && end
-        ? describeEvaluation(end.result as EvaluateResult)
-        : table([["episode", "verdict", "reward", "steps", "commit", ""], ...rows]),
-      ...plans.map((plan, index) => describePlan(plan, plans.slice(0, index), tally)),
+        ? describeResult(end.result as Outcome)
+        : table([["episode", "verdict", "reward", "steps", "commit", "spending", ""], ...rows]),
+      ...plans.map((plan, index) =>
+        describePlan(
+          plan,
+          plans.slice(0, index).filter(({ conversation }) => conversation === plan.conversation),
+          tally,
+        ),
+      ),
       ...describeLeaks(leaks),
     ].join("\n\n");
   });
@@ -95,10 +112,11 @@ async function show(workspace: Workspace, run: string, flags: OutputFlags): Prom
 
 /** A plan, with how each hypothesis changed and which project tested which. */
 function describePlan(
-  { decision, rationale, projects, hypotheses }: Plan,
+  { decision, rationale, projects, hypotheses, conversation }: Tally["plans"][number],
   earlier: readonly Plan[],
   { episodes }: Tally,
 ): string {
+  const target = /^deep\/(.*)\.plans\//s.exec(conversation)?.[1];
   const known = earlier.flatMap((plan) => plan.hypotheses);
   const changes = hypotheses.flatMap(({ id, claim, status, evidence }) => {
     const before = known.findLast((one) => one.id === id);
@@ -117,9 +135,12 @@ function describePlan(
     ({ id, tests = [] }) =>
       `  ${oneLine(`project ${id}${tests.length > 0 ? ` tests ${tests.join(", ")}` : ""}: ${episodes.get(id)?.verdict ?? "no verdict"}`)}`,
   );
-  return [paint("bold", `Plan ${earlier.length + 1}: ${decision}`), `  ${oneLine(rationale)}`, ...changes, ...set].join(
-    "\n",
-  );
+  return [
+    paint("bold", oneLine(`Plan ${earlier.length + 1}${target ? ` for ${target}` : ""}: ${decision}`)),
+    `  ${oneLine(rationale)}`,
+    ...changes,
+    ...set,
+  ].join("\n");
 }
 
 async function exportRecording(

@@ -1,18 +1,24 @@
 import { execFile, spawn } from "node:child_process";
-import { mkdir, mkdtemp, rmdir } from "node:fs/promises";
-import { join } from "node:path";
+import { existsSync } from "node:fs";
+import { mkdir, mkdtemp, readdir, rmdir } from "node:fs/promises";
+import { release, tmpdir } from "node:os";
+import { basename, join } from "node:path";
 import type { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
 import { UserError } from "../../errors.ts";
+import { sha256 } from "../archive.ts";
 import { channelCommand, openSandbox } from "../channel.ts";
 import {
   type Backend,
   type Checkpoint,
+  checkpointOf,
   DEFAULT_IMAGE,
+  DEFAULT_MEMORY_MB,
   DEFAULT_WORKDIR,
   type Environment,
   type Launch,
+  MAX_PROCESSES,
   MEMORY,
   type Sandbox,
   SandboxError,
@@ -28,12 +34,24 @@ const ISOLATION = [
 ];
 
 export interface BubblewrapOptions {
-  /** An existing folder for the files of sandboxes and checkpoints. */
-  stateFolder: string;
+  /** Checkpoints go under its `.rsi/`, where they outlast a reboot. Sandboxes go in the temporary folder. */
+  workspace: string;
   /** Host paths to hide, should they lie inside a system folder. */
   masked: readonly string[];
   /** Where to look for `bwrap`. */
   searchPath?: string;
+}
+
+/** Linux counts processes for each user namespace since 5.14, and never limits root's. */
+function canLimitProcesses(): boolean {
+  const [major = 0, minor = 0] = release().split(".").map(Number);
+  return process.getuid?.() !== 0 && (major > 5 || (major === 5 && minor >= 14));
+}
+
+/** With no control group, memory is limited for each process. Bash calls the other limit -u, and dash -p. */
+function limits({ memoryMb = DEFAULT_MEMORY_MB }: Environment): string {
+  const processes = canLimitProcesses() ? `ulimit -u ${MAX_PROCESSES} || ulimit -p ${MAX_PROCESSES}` : ":";
+  return `{ ulimit -d ${Math.round(memoryMb * 1024)}; ${processes}; } 2>/dev/null`;
 }
 
 /** Rejects with `UserError` if bubblewrap cannot start here. */
@@ -42,23 +60,30 @@ export async function openBubblewrap(options: BubblewrapOptions): Promise<Backen
     throw new UserError("bubblewrap runs only on Linux.", { fix: "Install Docker and start it." });
   }
   const backend = new Bubblewrap(options);
-  await backend.confined([], "true").catch((failure) => Promise.reject(diagnose(failure)));
+  await backend.check();
   return backend;
 }
 
 class Bubblewrap implements Backend {
   readonly name = "bubblewrap";
-  readonly capabilities = { views: ["rollback", "readonly", "live"], images: false, limits: false } as const;
-  readonly #stateFolder: string;
+  readonly capabilities = {
+    views: ["rollback", "readonly", "live"],
+    images: false,
+    limits: { memory: true, processes: canLimitProcesses() },
+  } as const;
+  readonly #checkpoints: string;
+  /** Starts the name of each sandbox's folder. */
+  readonly #prefix: string;
   readonly #system: string[];
   /** All that bubblewrap gets of the host's environment, since a sandbox can read its first process's. */
   readonly #env: { PATH: string };
   /** The first process of each running sandbox, through which a live view joins its network. */
   readonly #processes = new Map<string, Promise<number>>();
 
-  constructor({ stateFolder, masked, searchPath = PATH }: BubblewrapOptions) {
-    this.#stateFolder = stateFolder;
-    this.#system = systemMounts([stateFolder, ...masked]);
+  constructor({ workspace, masked, searchPath = PATH }: BubblewrapOptions) {
+    this.#checkpoints = join(workspace, ".rsi", "checkpoints");
+    this.#prefix = `rsi-${sha256(workspace).slice(0, 12)}-`;
+    this.#system = systemMounts([tmpdir(), ...masked]);
     this.#env = { PATH: searchPath };
   }
 
@@ -74,13 +99,14 @@ class Bubblewrap implements Backend {
   }
 
   async start(launch: Launch): Promise<Sandbox> {
-    const folder = await mkdtemp(join(this.#stateFolder, "rsi-sandbox-"));
+    const folder = await mkdtemp(join(tmpdir(), this.#prefix));
     const root = join(folder, "root");
+    const source = launch.from && join(this.#checkpoints, launch.from.id, "root");
     try {
       for (const name of ["root/tmp", "root/root", "scratch", "memory"]) {
         await mkdir(join(folder, name), { recursive: true });
       }
-      if (launch.from && !launch.readonly) await this.#copy(join(launch.from.id, "root"), folder);
+      if (source && !launch.readonly) await this.#copy(source, folder);
     } catch (error) {
       await this.#remove(folder);
       throw error;
@@ -88,7 +114,7 @@ class Bubblewrap implements Backend {
 
     const { network } = launch;
     const mounts = [
-      ...["--bind", launch.from && launch.readonly ? join(launch.from.id, "root") : root, "/", ...this.#system],
+      ...["--bind", source && launch.readonly ? source : root, "/", ...this.#system],
       ...["--bind", join(folder, "scratch"), SCRATCH],
       ...(launch.memory ? ["--bind", join(folder, "memory"), MEMORY] : []),
       ...(launch.readonly ? ["--remount-ro", "/"] : []),
@@ -123,6 +149,7 @@ class Bubblewrap implements Backend {
       {
         id: folder,
         workdir: launch.environment.workdir ?? DEFAULT_WORKDIR,
+        preamble: limits(launch.environment),
         write: (bytes) => child.stdin.write(bytes),
         output: child.stdout,
         complaint: () => complaint,
@@ -140,11 +167,28 @@ class Bubblewrap implements Backend {
     );
   }
 
+  async adopt(id: string): Promise<Checkpoint | undefined> {
+    const folder = join(this.#checkpoints, basename(id));
+    return existsSync(join(folder, "root")) ? this.#own(folder) : undefined;
+  }
+
+  async check(): Promise<void> {
+    await this.#confined([], "true").catch((failure) => Promise.reject(diagnose(failure)));
+  }
+
+  async sweep(keep: ReadonlySet<string>): Promise<{ sandboxes: number; checkpoints: number }> {
+    const sandboxes = (await readdir(tmpdir())).filter((name) => name.startsWith(this.#prefix));
+    const checkpoints = (await readdir(this.#checkpoints).catch(() => [])).filter((name) => !keep.has(name));
+    for (const name of sandboxes) await this.#remove(join(tmpdir(), name));
+    for (const name of checkpoints) await this.#remove(join(this.#checkpoints, name));
+    return { sandboxes: sandboxes.length, checkpoints: checkpoints.length };
+  }
+
   /**
    * Runs a host chore on files that a sandbox controls. A link swapped in meanwhile leads nowhere,
    * and files that the sandbox made unreadable can be read.
    */
-  async confined(mounts: string[], ...command: string[]): Promise<void> {
+  async #confined(mounts: string[], ...command: string[]): Promise<void> {
     const powers = ["--cap-add", "CAP_DAC_OVERRIDE", "--unshare-net", "--setenv", "PATH", PATH];
     await promisify(execFile)("bwrap", [...ISOLATION, ...powers, ...this.#system, ...mounts, ...command], {
       env: this.#env,
@@ -152,21 +196,21 @@ class Bubblewrap implements Backend {
   }
 
   async #checkpoint(root: string): Promise<Checkpoint> {
-    const id = await mkdtemp(join(this.#stateFolder, "rsi-checkpoint-"));
-    let removal: Promise<void> | undefined;
-    const remove = (): Promise<void> => {
-      removal ??= this.#remove(id);
-      return removal;
-    };
-    await this.#copy(root, id).catch((error) => remove().then(() => Promise.reject(error)));
-    return { id, [Symbol.asyncDispose]: remove };
+    await mkdir(this.#checkpoints, { recursive: true });
+    const folder = await mkdtemp(join(this.#checkpoints, "c-"));
+    await this.#copy(root, folder).catch((error) => this.#remove(folder).then(() => Promise.reject(error)));
+    return this.#own(folder);
+  }
+
+  #own(folder: string): Checkpoint {
+    return checkpointOf(basename(folder), () => this.#remove(folder));
   }
 
   async #copy(root: string, into: string): Promise<void> {
     // A file that a background process deletes meanwhile fails the copy, so it gets a second try.
     const copy = "rm -rf /to/root && cp -a --reflink=auto /from /to/root";
     const script = `{ ${copy} || { ${copy}; }; } && chmod u+rwx /to/root && rm -rf /to/root${MEMORY}`;
-    await this.confined(["--ro-bind", root, "/from", "--bind", into, "/to"], "sh", "-c", script).catch((cause) => {
+    await this.#confined(["--ro-bind", root, "/from", "--bind", into, "/to"], "sh", "-c", script).catch((cause) => {
       throw new SandboxError(`Could not copy the sandbox's files: ${cause.stderr?.slice(-500)}`, { cause });
     });
   }
@@ -174,7 +218,7 @@ class Bubblewrap implements Backend {
   async #remove(folder: string): Promise<void> {
     // The kernel may still be ending the processes that write here.
     const script = "rm -rf /old/* || { sleep 1; rm -rf /old/*; }";
-    await this.confined(["--bind", folder, "/old"], "sh", "-c", script);
+    await this.#confined(["--bind", folder, "/old"], "sh", "-c", script);
     await rmdir(folder);
   }
 }

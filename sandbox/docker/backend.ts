@@ -1,13 +1,17 @@
 import type { Duplex } from "node:stream";
 import type Docker from "dockerode";
-import { UserError } from "../../errors.ts";
+import { messageOf, UserError } from "../../errors.ts";
+import { packSharedFolders } from "../archive.ts";
 import { channelCommand, openSandbox } from "../channel.ts";
 import {
   type Backend,
   type Checkpoint,
+  checkpointOf,
+  DEFAULT_MEMORY_MB,
   DEFAULT_WORKDIR,
   type Environment,
   type Launch,
+  MAX_PROCESSES,
   MEMORY,
   type Sandbox,
   SCRATCH,
@@ -15,8 +19,8 @@ import {
 import { connectEngine, standardOutput } from "./engine.ts";
 import { Images } from "./images.ts";
 
-const DEFAULT_MEMORY_MB = 4096;
-const MAX_PROCESSES = 1024;
+/** Where the host and the roles make files, and a user other than root could not make the folder. */
+const SHARED_FOLDERS = [SCRATCH, "/practice", "/environments", "/logs", "/tests", "/solution"];
 const SHARED_TMPFS = "exec,mode=1777,size=1g";
 
 export interface DockerOptions {
@@ -51,7 +55,7 @@ class DockerBackend implements Backend {
     this.capabilities = {
       views: ["rollback", "readonly", "live"],
       images: true,
-      limits: info.MemoryLimit && info.PidsLimit,
+      limits: { memory: info.MemoryLimit, processes: info.PidsLimit },
     };
     this.#docker = docker;
     this.#images = new Images(docker);
@@ -86,6 +90,13 @@ class DockerBackend implements Backend {
       stream = (await container.attach({ hijack: true, stream: true, ...{ _query, _body: {} } })) as Duplex;
       // A broken connection shows as the end of the output, where it is reported.
       stream.on("error", () => {});
+      if (!isRoot(image) && !launch.readonly) {
+        const workdir = workdirOf(launch.environment, image);
+        const folders = launch.from
+          ? [SCRATCH]
+          : [...SHARED_FOLDERS, ...(workdir === image.Config.WorkingDir ? [] : [workdir])];
+        await container.putArchive(await packSharedFolders(folders), { path: "/" });
+      }
       await container.start();
     } catch (error) {
       await close();
@@ -102,16 +113,44 @@ class DockerBackend implements Backend {
           complaint = `${complaint}${bytes}`.slice(-500);
         }),
         complaint: () => complaint,
-        checkpoint: () => this.#checkpoint(container),
+        checkpoint: async () => this.#own((await container.commit()).Id),
         close,
       },
       launch,
     );
   }
 
+  async adopt(id: string): Promise<Checkpoint | undefined> {
+    try {
+      await this.#docker.getImage(id).inspect();
+      return this.#own(id);
+    } catch (error) {
+      if ((error as { statusCode?: number }).statusCode === 404) return undefined;
+      throw error;
+    }
+  }
+
+  async check(): Promise<void> {
+    await this.#docker.ping().catch((cause) => {
+      throw new Error(`The Docker engine does not answer (${messageOf(cause)}).`, { cause });
+    });
+  }
+
+  async sweep(keep: ReadonlySet<string>): Promise<{ sandboxes: number; checkpoints: number }> {
+    const filters = { label: Object.entries(this.#labels).map((label) => label.join("=")) };
+    const containers = await this.#docker.listContainers({ all: true, filters });
+    for (const { Id } of containers) await remove(this.#docker.getContainer(Id));
+    // An image that someone has tagged is theirs now.
+    const untagged = await this.#docker.listImages({ filters: { ...filters, dangling: ["true"] } });
+    const checkpoints = untagged.filter(({ Id }) => !keep.has(Id));
+    for (const { Id } of checkpoints) await this.#own(Id)[Symbol.asyncDispose]();
+    return { sandboxes: containers.length, checkpoints: checkpoints.length };
+  }
+
   #settings(launch: Launch, image: Docker.ImageInspectInfo): Docker.ContainerCreateOptions {
     const { environment, network } = launch;
-    const isRoot = /^(root|0|)(:|$)/.test(image.Config.User ?? "");
+    // A new volume belongs to root, and cannot be opened to others in a read-only container.
+    const isScratchInRam = launch.readonly && !isRoot(image);
     const memoryBytes = Math.round(environment.memoryMb ?? DEFAULT_MEMORY_MB) * 2 ** 20;
     const outside = network ? "default" : "none";
     return {
@@ -136,24 +175,20 @@ class DockerBackend implements Backend {
         MemorySwap: memoryBytes,
         NanoCpus: Math.round(Math.min(environment.cpus ?? 0, this.#maxCpus) * 1e9),
         PidsLimit: MAX_PROCESSES,
-        // Mounts stay out of a commit. A new volume belongs to root, so other users get their scratch in RAM.
-        Mounts: isRoot ? [{ Type: "volume", Source: "", Target: SCRATCH }] : [],
-        Tmpfs: { ...(launch.memory && { [MEMORY]: SHARED_TMPFS }), ...(!isRoot && { [SCRATCH]: SHARED_TMPFS }) },
+        // Mounts stay out of a commit.
+        Mounts: isScratchInRam ? [] : [{ Type: "volume", Source: "", Target: SCRATCH }],
+        Tmpfs: { ...(launch.memory && { [MEMORY]: SHARED_TMPFS }), ...(isScratchInRam && { [SCRATCH]: SHARED_TMPFS }) },
       },
     };
   }
 
-  async #checkpoint(container: Docker.Container): Promise<Checkpoint> {
-    const { Id: id } = await container.commit();
-    let removal: Promise<void> | undefined;
-    return {
-      id,
-      [Symbol.asyncDispose]: () => {
-        removal ??= this.#docker.getImage(id).remove({ force: true, noprune: true });
-        return removal;
-      },
-    };
+  #own(id: string): Checkpoint {
+    return checkpointOf(id, () => this.#docker.getImage(id).remove({ force: true, noprune: true }));
   }
+}
+
+function isRoot(image: Docker.ImageInspectInfo): boolean {
+  return /^(root|0|)(:|$)/.test(image.Config.User ?? "");
 }
 
 function workdirOf(environment: Environment, image: Docker.ImageInspectInfo): string {

@@ -1,6 +1,7 @@
-import { execFile } from "node:child_process";
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
+import { execFile, spawn } from "node:child_process";
+import { Agent } from "node:http";
+import { Duplex } from "node:stream";
+import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
 import Docker from "dockerode";
 import { messageOf, UserError } from "../../errors.ts";
@@ -18,17 +19,48 @@ async function findHost(variables: Variables): Promise<string> {
   return context?.stdout.trim() || "unix:///var/run/docker.sock";
 }
 
+/** Reaches the engine through the docker command, which knows the user's ssh settings and a context's certificates. */
+class CommandAgent extends Agent {
+  readonly #variables: Variables;
+
+  constructor(variables: Variables) {
+    super();
+    this.#variables = variables;
+  }
+
+  override createConnection(): Duplex {
+    // Detached, so that Ctrl-C leaves the way open for the clean-up.
+    const child = spawn("docker", ["system", "dial-stdio"], { env: this.#variables, detached: true });
+    const socket = new Duplex({
+      read: () => child.stdout.resume(),
+      write: (chunk, _, done) => void child.stdin.write(chunk, done),
+      destroy(error, done) {
+        child.stdin.destroy();
+        child.kill();
+        done(error);
+      },
+    });
+    const complaint = text(child.stderr).catch(() => "");
+    child.stdout.on("data", (chunk) => socket.push(chunk) || child.stdout.pause());
+    child.stdin.on("error", () => {});
+    child.on("error", (error) => socket.destroy(error));
+    child.on("close", async (code) => (code ? socket.destroy(new Error((await complaint).trim())) : socket.push(null)));
+    return Object.assign(socket, { setTimeout: () => socket });
+  }
+}
+
 async function addressOf(host: string, variables: Variables): Promise<Docker.DockerOptions> {
   // Every field is given, or the client would fill it in from the process's environment.
   if (/^(unix|npipe):\/\//.test(host)) return { socketPath: host.replace(/^\w+:\/\//, ""), host: undefined };
-  const { protocol, hostname, port, username } = new URL(host.includes("://") ? host : `tcp://${host}`);
-  if (protocol === "ssh:") {
-    throw new Error(`ssh is not supported; forward the socket with \`ssh -L\` from ${username}@${hostname}`);
-  }
-  const folder = variables.DOCKER_CERT_PATH;
-  if (!folder) return { protocol: "http", host: hostname, port: port || 2375 };
-  const [ca, cert, key] = await Promise.all(["ca", "cert", "key"].map((name) => readFile(join(folder, `${name}.pem`))));
-  return { protocol: "https", host: hostname, port: port || 2376, ca, cert, key };
+  const isPlain =
+    host === variables.DOCKER_HOST &&
+    !host.startsWith("ssh://") &&
+    !variables.DOCKER_TLS_VERIFY &&
+    !variables.DOCKER_CERT_PATH;
+  if (!isPlain)
+    return { protocol: "http", host: "docker.invalid", port: 80, ...{ agent: new CommandAgent(variables) } };
+  const { hostname, port } = new URL(host.includes("://") ? host : `tcp://${host}`);
+  return { protocol: "http", host: hostname, port: port || 2375 };
 }
 
 /** Connects with an API version that both sides know. Rejects with `UserError` if no engine answers. */

@@ -68,7 +68,8 @@ describe.each(["anthropic", "openai", "openrouter"])("%s", (provider) => {
     ["fatal", failure(429, "insufficient_quota"), 1],
     ["overflow", failure(400, "prompt is too long: 9 tokens"), 1],
     ["rejected", failure(400, "Odd request."), 1],
-    ["transient", failure(503, "Down.", now), 7],
+    ["transient", failure(500, "Broken.", now), 7],
+    ["fatal", failure(503, "Down.", now), 7],
   ])("gives up with the kind %s", async ([kind, reply, tries]) => {
     const { server, ask } = await serve(provider, reply);
     await expect(ask()).rejects.toMatchObject({ name: "ModelError", kind });
@@ -155,7 +156,7 @@ describe("manual", () => {
 
 test("a price is unknown, and never zero, for a model that the table lacks", async () => {
   const usage = { inputTokens: 1_000_000, outputTokens: 0, cacheReadTokens: 500_000, cacheWriteTokens: 0 };
-  expect(await costUsd("anthropic/claude-haiku-4-5", usage)).toBeCloseTo(0.55);
-  expect(await costUsd("anthropic/unheard-of", usage)).toBeNull();
-  expect(await costUsd("compat/claude-haiku-4-5", usage)).toBeNull();
+  expect(await costUsd({ name: "anthropic/claude-haiku-4-5" }, usage)).toBeCloseTo(0.55);
+  expect(await costUsd({ name: "anthropic/unheard-of" }, usage)).toBeNull();
+  expect(await costUsd({ name: "compat/claude-haiku-4-5" }, usage)).toBeNull();
 });

@@ -35,7 +35,7 @@ onBothBackends((sandbox) => {
 
       const head = git("rev-parse", "main");
       expect(explored).toMatchObject({ code: 0, status: "finished", sandbox, memory: head });
-      expect(explored.episodes).toEqual([{ id: "find-word", task: "find-word", verdict: "pass", commit: head }]);
+      expect(explored.episodes).toMatchObject([{ id: "find-word", task: "find-word", verdict: "pass", commit: head }]);
       expect(explored.usage).toMatchObject({ calls: 10, outputTokens: 200, costUsd: null });
       expect(git("show", "v1:notes/word.md")).toBe(word);
       expect((await json("audit", "log")).commits).toMatchObject([

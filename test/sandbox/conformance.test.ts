@@ -152,10 +152,67 @@ onBothBackends((name) => {
     expect(await say(restored, "cat b.txt; touch /memory/x; ls /memory")).toBe("kept\nx\n");
   });
 
-  test("enforces the memory limit where it says that it can", async ({ skip }) => {
+  test("a program that runs out of memory fails, and the sandbox goes on", async ({ skip }) => {
     const { backend, sandbox } = await start({ memoryMb: 64 });
-    if (!backend.capabilities.limits) skip("this back end sets no limits");
-    const result = await run(sandbox, "x = b'x' * 500_000_000", { language: "python" });
-    expect(result).toMatchObject({ exitCode: 137, timedOut: false });
+    if (!backend.capabilities.limits.memory) skip("this engine cannot limit memory");
+    const { exitCode, timedOut, output } = await run(sandbox, "x = b'x' * 500_000_000", { language: "python" });
+    expect([timedOut, exitCode === 137 || output.includes("MemoryError")]).toEqual([false, true]);
+    expect(await say(sandbox, "echo on")).toBe("on\n");
+  });
+
+  test("a program that forks without end meets the time limit, and any limit on processes", async () => {
+    const { backend, sandbox } = await start();
+    const { processes } = backend.capabilities.limits;
+    // With no limit to stop it, it forks slowly.
+    const code = `import os, time\nwhile True:\n  try: os.posix_spawn("/bin/sleep", ["sleep", "777"], {})\n  except OSError: print("refused")\n  time.sleep(${processes ? 0 : 0.02})`;
+    const { timedOut, output } = await run(sandbox, code, { language: "python", timeoutMs: processes ? 10_000 : 1000 });
+    expect([timedOut, output.includes("refused")]).toEqual([true, processes]);
+    await vi.waitFor(async () => expect(await say(sandbox, "cat /proc/[0-9]*/cmdline")).not.toContain("777"), 10_000);
+  });
+
+  test("a gigabyte of output is counted, and costs the host only its head and tail", async () => {
+    const { sandbox } = await start();
+    const { exitCode, output, overflow } = await run(sandbox, "head -c 1000000000 /dev/zero; echo end", {
+      timeoutMs: 100_000,
+    });
+    expect([exitCode, output.length, overflow.totalBytes, `${overflow.tail.subarray(-4)}`]).toEqual([
+      0,
+      5000,
+      1_000_000_004,
+      "end\n",
+    ]);
+  });
+
+  test("what a background process prints later goes to no other program's result", async () => {
+    const { sandbox } = await start();
+    expect(await say(sandbox, "(until [ -e go ]; do sleep .05; done; echo late; touch said) & echo now")).toBe("now\n");
+    expect(await say(sandbox, "touch go; until [ -e said ]; do sleep .05; done; echo next")).toBe("next\n");
+  });
+
+  test("a program that waits for input, or for a terminal, is not left waiting", async () => {
+    const { sandbox } = await start();
+    expect(await say(sandbox, "input()", { language: "python" })).toContain("EOFError");
+    expect(await run(sandbox, "read -r line </dev/tty")).toMatchObject({ exitCode: 1, timedOut: false });
+  });
+
+  test("text that imitates the channel is only text, wherever it is written", async () => {
+    const { sandbox } = await start();
+    const fake = "00000000-0000-0000-0000-000000000000 exit 0 0\nend\nrsi_run x 1 sh 1 0 ''";
+    const result = await run(sandbox, `echo "${fake}"; { echo "${fake}" >/proc/$PPID/fd/1; } 2>/dev/null; exit 7`);
+    expect([result.exitCode, `${result.output}`]).toEqual([7, `${fake}\n`]);
+    expect(await say(sandbox, "echo on")).toBe("on\n");
+  });
+
+  test("stopping programs by name spares the channel", async () => {
+    const { sandbox } = await start();
+    expect(await say(sandbox, "for name in python sleep tail node; do pkill -f $name; done; echo on")).toBe("on\n");
+  });
+
+  test("a service on a Unix socket counts as listening", async () => {
+    const { sandbox } = await start();
+    const serve =
+      "import socket, time; s = socket.socket(socket.AF_UNIX); s.bind('s'); s.listen(); open('up', 'w'); time.sleep(99)";
+    await run(sandbox, `python3 -c "${serve}" & until [ -e up ]; do sleep .05; done`);
+    expect(await isListening(sandbox)).toBe(true);
   });
 });

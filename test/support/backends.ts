@@ -8,7 +8,7 @@ export const working = inject("backends");
 export function openBackend(name, masked = []) {
   return name === "docker"
     ? openDocker({ variables: process.env, workspace: "tests" })
-    : openBubblewrap({ stateFolder: folderWith(), masked });
+    : openBubblewrap({ workspace: folderWith(), masked });
 }
 
 export function onBothBackends(suite) {

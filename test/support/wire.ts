@@ -8,7 +8,7 @@ const named = (events) => events.map((event) => `event: ${event.type}\ndata: ${J
 
 export const anthropic = {
   read: (body) => ({
-    system: body.system,
+    system: textOf(body.system),
     tools: (body.tools ?? []).map((tool) => tool.name),
     messages: body.messages.flatMap(({ role, content }) =>
       role === "assistant"
@@ -93,7 +93,7 @@ export const responses = {
 
 export const chat = {
   read: (body) => ({
-    system: body.messages[0].content,
+    system: textOf(body.messages[0].content),
     tools: (body.tools ?? []).map((tool) => tool.function.name),
     messages: body.messages.slice(1).map(({ role, content }) => ({ role, text: textOf(content) })),
   }),

@@ -1,0 +1,92 @@
+import { readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { type Image, type Message, toMessage } from "../adapters/models/model.ts";
+import type { EventOf, Recorded } from "./events.ts";
+
+/** A step of an episode that was finished, and so is never made again. */
+export type Step = EventOf<"attempt.ended" | "verdict.given" | "reward.given">;
+type Said = EventOf<"message.sent" | "model.replied" | "tool.answered">;
+
+export interface PastEpisode {
+  memory: string | null;
+  steps: Step[];
+  hasEnded: boolean;
+}
+
+/** What a run's journal holds for a resume. For a new run it is empty. */
+export class Past {
+  readonly episodes = new Map<string, PastEpisode>();
+  readonly #plans = new Map<string, EventOf<"plan.made" | "plan.failed">[]>();
+  readonly #transcripts = new Map<string, { episode?: string; said: Said[] }>();
+  readonly #folder: string;
+
+  constructor(journal: string) {
+    this.#folder = dirname(journal);
+  }
+
+  add(event: Recorded): void {
+    switch (event.type) {
+      case "episode.started":
+        this.episodes.set(event.episode, { memory: event.memory, steps: [], hasEnded: false });
+        break;
+      case "attempt.ended":
+      case "verdict.given":
+      case "reward.given":
+        this.episodes.get(event.episode)?.steps.push(event);
+        break;
+      case "episode.ended":
+        this.episodes.set(event.episode, { memory: null, steps: [], hasEnded: true });
+        for (const [id, { episode }] of this.#transcripts) if (episode === event.episode) this.#transcripts.delete(id);
+        break;
+      case "plan.made":
+      case "plan.failed":
+        this.#plans.set(event.conversation, [...(this.#plans.get(event.conversation) ?? []), event]);
+        break;
+      case "conversation.started":
+        this.#transcripts.set(event.conversation, { episode: event.episode, said: [] });
+        break;
+      case "conversation.resumed":
+        this.#transcripts.get(event.conversation)?.said.splice(event.messages);
+        break;
+      case "message.sent":
+      case "model.replied":
+      case "tool.answered":
+        this.#transcripts.get(event.conversation)?.said.push(event);
+        break;
+    }
+  }
+
+  /** Each plan of a Curriculum's conversation once, in order. */
+  nextPlan(conversation: string): EventOf<"plan.made" | "plan.failed"> | undefined {
+    return this.#plans.get(conversation)?.shift();
+  }
+
+  /** The first messages of a transcript, as they were sent. */
+  messages(conversation: string, amount: number): Message[] {
+    const said = this.#transcripts.get(conversation)?.said.slice(0, amount) ?? [];
+    if (said.length < amount) throw new Error(`The journal has lost a part of the conversation ${conversation}.`);
+    return said.map((event) => {
+      if (event.type === "model.replied") return toMessage(event.reply);
+      const content = { text: event.text, image: event.image ? this.#image(event.image) : undefined };
+      return event.type === "message.sent"
+        ? { role: "user", ...content }
+        : { role: "tool", callId: event.callId, ...content };
+    });
+  }
+
+  /** The checkpoints from which unfinished episodes would go on. */
+  checkpoints(): string[] {
+    return [...this.episodes.values()].flatMap(({ steps }) => lastAttempt(steps)?.candidate?.checkpoint ?? []);
+  }
+
+  #image(path: string): Image {
+    return {
+      mediaType: path.endsWith(".png") ? "image/png" : "image/jpeg",
+      base64: readFileSync(join(this.#folder, path), "base64"),
+    };
+  }
+}
+
+export function lastAttempt(steps: readonly Step[]): EventOf<"attempt.ended"> | undefined {
+  return steps.findLast((step) => step.type === "attempt.ended");
+}

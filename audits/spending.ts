@@ -1,0 +1,102 @@
+import type { Amount, EventOf, Recorded, RoleName } from "./events.ts";
+
+export interface Usage {
+  calls: number;
+  inputTokens: number;
+  outputTokens: number;
+  /** The part of the input that came from the provider's cache. */
+  cachedTokens: number;
+  /** Null if any call's price is unknown. */
+  costUsd: number | null;
+  /** Calls whose tokens nothing measured, as with `manual` and `replay`. */
+  unmeasuredCalls: number;
+}
+
+function nothing(): Usage {
+  return { calls: 0, inputTokens: 0, outputTokens: 0, cachedTokens: 0, costUsd: 0, unmeasuredCalls: 0 };
+}
+
+/** What a run has spent over all its resumes, abandoned attempts included. */
+export class Spending {
+  /** `lostCalls` broke off, or were in flight when the run stopped. They may have been billed, and are in no other figure. */
+  readonly total: Usage & { lostCalls: number; byRole: Partial<Record<RoleName, Usage>> } = {
+    ...nothing(),
+    lostCalls: 0,
+    byRole: {},
+  };
+  /** What counts against the budgets. A call counts at its ceiling until its usage is known. */
+  readonly charged: Amount = { calls: 0, tokens: 0, costUsd: 0 };
+  /** The ceilings of the calls in flight, by conversation. */
+  readonly pending = new Map<string, Amount>();
+  /** The sum over the calls that were answered. */
+  readonly settled: Amount = { calls: 0, tokens: 0, costUsd: 0 };
+  /** The time for which the run has been going, up to its last event. */
+  elapsedMs = 0;
+  readonly #byEpisode = new Map<string, Usage>();
+  #lastAt?: number;
+
+  of(episode: string): Usage {
+    return this.#byEpisode.get(episode) ?? nothing();
+  }
+
+  add(event: Recorded): void {
+    const at = Date.parse(event.at);
+    if (event.type !== "run.resumed") this.elapsedMs += Math.max(0, at - (this.#lastAt ?? at));
+    this.#lastAt = at;
+
+    if (event.type === "model.called") {
+      this.pending.set(event.conversation, event.ceiling);
+      addTo(this.charged, event.ceiling);
+    } else if (event.type === "model.retried" && event.mayBeBilled) {
+      this.pending.delete(event.conversation);
+      this.total.lostCalls++;
+    } else if (event.type === "model.failed") {
+      this.#settle(event.conversation, { tokens: 0, costUsd: 0 });
+    } else if (event.type === "model.replied") {
+      const { usage } = event.reply;
+      const measured = usage && { tokens: usage.inputTokens + usage.outputTokens, costUsd: event.costUsd ?? undefined };
+      addTo(this.settled, this.#settle(event.conversation, measured ?? {}));
+      this.#count(event);
+    } else if (event.type === "run.resumed" || event.type === "run.ended") {
+      this.writeOff();
+    }
+  }
+
+  /** Gives up on the calls in flight. */
+  writeOff(): void {
+    this.total.lostCalls += this.pending.size;
+    this.pending.clear();
+  }
+
+  #settle(conversation: string, measured: Partial<Amount>): Amount {
+    const ceiling = this.pending.get(conversation) ?? { calls: 0, tokens: 0, costUsd: 0 };
+    const amount = {
+      calls: 1,
+      tokens: measured.tokens ?? ceiling.tokens,
+      costUsd: measured.costUsd ?? ceiling.costUsd,
+    };
+    this.pending.delete(conversation);
+    addTo(this.charged, ceiling, -1);
+    addTo(this.charged, amount);
+    return amount;
+  }
+
+  #count({ reply: { usage }, costUsd, role, episode }: EventOf<"model.replied">): void {
+    const ofRole = this.total.byRole[role] ?? nothing();
+    const ofEpisode = episode ? this.of(episode) : nothing();
+    this.total.byRole[role] = ofRole;
+    if (episode) this.#byEpisode.set(episode, ofEpisode);
+    for (const sum of [this.total, ofRole, ofEpisode]) {
+      sum.calls++;
+      sum.inputTokens += usage?.inputTokens ?? 0;
+      sum.outputTokens += usage?.outputTokens ?? 0;
+      sum.cachedTokens += usage?.cacheReadTokens ?? 0;
+      sum.unmeasuredCalls += usage ? 0 : 1;
+      sum.costUsd = sum.costUsd === null || costUsd === null ? null : sum.costUsd + costUsd;
+    }
+  }
+}
+
+function addTo(sum: Amount, amount: Amount, sign = 1): void {
+  for (const key of ["calls", "tokens", "costUsd"] as const) sum[key] += sign * amount[key];
+}

@@ -1,0 +1,51 @@
+import { existsSync } from "node:fs";
+import { readJournal } from "../../audits/journal.ts";
+import { claim } from "../../audits/locks.ts";
+import { Past } from "../../audits/past.ts";
+import { UserError } from "../../errors.ts";
+import { OPENERS } from "../../sandbox/choice.ts";
+import { count, oneLine } from "../../text.ts";
+import { workspaceAt } from "../here.ts";
+import { type OutputFlags, present } from "../terminal.ts";
+
+export async function clean(flags: OutputFlags & { all?: boolean }): Promise<void> {
+  const workspace = workspaceAt();
+  using _claim = existsSync(workspace.stateFolder)
+    ? claim(workspace, { activity: "a clean-up", owns: "everything" })
+    : null;
+  const keep = new Set<string>();
+  const used = new Set<string>();
+  for (const run of workspace.runs()) {
+    const past = new Past(workspace.journalOf(run));
+    for await (const event of readJournal(workspace.journalOf(run), [
+      "run.started",
+      "episode.started",
+      "attempt.ended",
+      "episode.ended",
+    ])) {
+      if (event.type === "run.started") used.add(event.sandbox);
+      past.add(event);
+    }
+    if (!flags.all) for (const checkpoint of past.checkpoints()) keep.add(checkpoint);
+  }
+
+  const result = { sandboxes: 0, checkpoints: 0, kept: keep.size, unreachable: [] as string[] };
+  for (const [name, open] of Object.entries(OPENERS)) {
+    try {
+      const backend = await open({ workspace: workspace.folder, environments: [], variables: process.env });
+      const { sandboxes, checkpoints } = await backend.sweep(keep);
+      result.sandboxes += sandboxes;
+      result.checkpoints += checkpoints;
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      if (used.has(name)) result.unreachable.push(`${name}: ${error.message}`);
+    }
+  }
+  present(flags, result, () =>
+    [
+      `Removed ${result.sandboxes} sandbox${result.sandboxes === 1 ? "" : "es"} and ${count(result.checkpoints, "checkpoint")}.`,
+      ...(keep.size > 0 ? [`Kept ${count(keep.size, "checkpoint")} for \`rsi resume\`; --all removes those too.`] : []),
+      ...result.unreachable.map((cause) => oneLine(`Not cleaned: ${cause}`)),
+    ].join("\n"),
+  );
+}

@@ -1,0 +1,90 @@
+import { readRecording } from "../adapters/models/replay.ts";
+import { differences, record } from "../audits/recording.ts";
+import type { Workspace } from "../audits/workspace.ts";
+import type { Models } from "../roles/context.ts";
+import { Prompts } from "../roles/prompts.ts";
+import { requirePrices } from "../runtime/conduct.ts";
+import type { RunOptions, RunResult } from "../runtime/run.ts";
+import { goalOf } from "./config.ts";
+import { keysFor } from "./host.ts";
+import { type Invocation, type Job, readJob } from "./jobs.ts";
+import { Progress } from "./progress.ts";
+import { describeResult, type Outcome } from "./results.ts";
+import { type OutputFlags, present, remark } from "./terminal.ts";
+import { backendFor, modelsOf, settingsOf } from "./wiring.ts";
+
+const EXIT_CODES = { finished: 0, error: 1, budget: 3, interrupted: 130 };
+
+/** Checks every input, and only then starts the run or takes it up again. */
+export async function launch(workspace: Workspace, invocation: Invocation, resume?: string): Promise<Outcome> {
+  const { config, agent = "actor" } = invocation;
+  const job = await readJob(workspace, invocation);
+  const models = agent === "actor" ? await modelsOf(workspace, config) : ({} as Models);
+  if (config.maxCost !== undefined) await requirePrices(Object.values(models));
+  const prompts = new Prompts(resume ? undefined : config.prompts);
+  await workspace.findMemory();
+  // The sandbox comes last, since it may have an image to build.
+  const backend = await backendFor(workspace, config, job.environments);
+
+  const names = Object.values(models).map((model) => model.name);
+  const pathOf = (prefix: string): string | undefined =>
+    names.find((name) => name.startsWith(prefix))?.slice(prefix.length);
+  if (pathOf("manual/"))
+    remark(`Requests appear under ${pathOf("manual/")} as NNN.request.json, and each waits for its NNN.reply.json.`);
+  const isExploring = invocation.kind === "broad" || invocation.kind === "deep";
+  const pinned = {
+    ...config,
+    sandbox: backend.name,
+    goal: isExploring ? goalOf(config) : undefined,
+    goalFile: undefined,
+  };
+  const result = await supervise(job, {
+    ...{ workspace, backend, models, prompts, resume },
+    settings: settingsOf(config),
+    secrets: keysFor(workspace),
+    invocation: { ...invocation, config: pinned },
+  });
+
+  const recording = pathOf("replay/");
+  if (!recording) return result;
+  return {
+    ...result,
+    replay: { differences: differences(readRecording(recording), await record(workspace, [result.run])) },
+  };
+}
+
+/** Shows progress. A first Ctrl-C ends the run in good order, and a second at once. */
+async function supervise(job: Job, options: RunOptions): Promise<RunResult> {
+  const interruption = new AbortController();
+  const interrupt = (): void => {
+    if (interruption.signal.aborted) process.exit(EXIT_CODES.interrupted);
+    interruption.abort();
+  };
+  const signals = ["SIGINT", "SIGTERM"] as const;
+  for (const signal of signals) process.on(signal, interrupt);
+  try {
+    using progress = new Progress();
+    return await job.perform({ ...options, signal: interruption.signal, onEvent: progress.show.bind(progress) });
+  } finally {
+    for (const signal of signals) process.off(signal, interrupt);
+  }
+}
+
+/** Says why a run stopped, and how to go on. One that finished exits with 0, whatever its scores. */
+export function exitCodeOf({ run, status, error, budget }: RunResult): number {
+  if (status === "budget")
+    remark(
+      `The budget ${budget} has no room for another call. Go on with \`rsi resume ${run} ${budget} MORE\`; it counts the whole run.`,
+    );
+  if (status === "interrupted") remark(`Go on with \`rsi resume ${run}\`.`);
+  if (error)
+    remark(
+      `error: ${error}${error.startsWith("Every episode") ? "" : `\n  Once that is mended, go on with \`rsi resume ${run}\`.`}`,
+    );
+  return EXIT_CODES[status];
+}
+
+export function conclude(flags: OutputFlags, result: Outcome): void {
+  present(flags, result, () => describeResult(result));
+  process.exitCode = exitCodeOf(result);
+}

@@ -1,0 +1,110 @@
+import type { SavedCandidate } from "../audits/events.ts";
+import { attachMemory, detachMemory } from "../memory-dir/attachment.ts";
+import type { TreeFile } from "../sandbox/archive.ts";
+import type { Checkpoint, Environment, Sandbox, View } from "../sandbox/contract.ts";
+import { isListening, openView, startFresh } from "../sandbox/lifecycle.ts";
+import { type Run, release } from "./run.ts";
+
+export function environmentFor({ settings }: Run, environment: Environment): Environment {
+  return { ...environment, network: environment.network || settings.network };
+}
+
+/** The state that an Actor works on and leaves behind: the owner of its sandbox and of its checkpoints. */
+export class Candidate {
+  /** Absent before the work, after `park`, and in a resumed episode until the Actor needs it again. */
+  sandbox?: Sandbox;
+  readonly #run: Run;
+  readonly #environment: Environment;
+  /** The last one that the journal knows. A resume goes on from it. */
+  #saved?: { checkpoint: Checkpoint; isListening: boolean };
+  /** The last one that was taken for the Actor's checks. */
+  #draft?: Checkpoint;
+
+  constructor(run: Run, environment: Environment) {
+    this.#run = run;
+    this.#environment = environmentFor(run, environment);
+  }
+
+  /** False if the checkpoint is gone. */
+  async adopt({ checkpoint: id }: SavedCandidate): Promise<boolean> {
+    const checkpoint = await this.#run.backend.adopt(id);
+    this.#saved = checkpoint && { checkpoint, isListening: false };
+    return Boolean(checkpoint);
+  }
+
+  /** Starts the Actor's sandbox, from the saved state if there is one, with `notes` as its memory. */
+  async open(notes: readonly TreeFile[]): Promise<Sandbox> {
+    await this.park();
+    this.sandbox = await (this.#saved
+      ? this.#fork({ memory: true })
+      : startFresh(this.#run.backend, this.#environment));
+    await attachMemory(this.sandbox, notes);
+    return this.sandbox;
+  }
+
+  async viewForChecks(): Promise<Sandbox> {
+    const sandbox = this.sandbox as Sandbox;
+    await release(this.#run, this.#draft);
+    this.#draft = await sandbox.checkpoint();
+    return (await this.#view(this.#draft, await isListening(sandbox))).sandbox;
+  }
+
+  /** The older checkpoint is deleted only after `record` has journalled the new one. */
+  async save(isDraftCurrent: boolean, record: (saved: SavedCandidate) => void): Promise<void> {
+    const sandbox = this.sandbox as Sandbox;
+    const hasService = await isListening(sandbox);
+    if (!isDraftCurrent || !this.#draft) {
+      await release(this.#run, this.#draft);
+      this.#draft = await sandbox.checkpoint();
+    }
+    record({ checkpoint: this.#draft.id, isListening: hasService });
+    const older = this.#saved;
+    this.#saved = { checkpoint: this.#draft, isListening: hasService };
+    this.#draft = undefined;
+    await release(this.#run, older?.checkpoint);
+  }
+
+  view(): Promise<{ view: View; sandbox: Sandbox }> {
+    return this.#view(this.#saved?.checkpoint as Checkpoint, this.#saved?.isListening ?? false);
+  }
+
+  /** A fresh fork or, since a fork would lack a service that was left listening, the sandbox itself. */
+  async forGrader(): Promise<{ sandbox: Sandbox; inPlace: boolean }> {
+    if (!this.#saved?.isListening || !this.sandbox)
+      return { sandbox: await this.#fork({ memory: false }), inPlace: false };
+    await detachMemory(this.sandbox);
+    return { sandbox: this.sandbox, inPlace: true };
+  }
+
+  /** Frees all but the saved checkpoint. */
+  async park(): Promise<void> {
+    const resources = [this.sandbox, this.#draft];
+    this.sandbox = undefined;
+    this.#draft = undefined;
+    for (const resource of resources) await release(this.#run, resource);
+  }
+
+  async discard(): Promise<void> {
+    await this.park();
+    await release(this.#run, this.#saved?.checkpoint);
+  }
+
+  #fork({ memory }: { memory: boolean }): Promise<Sandbox> {
+    const environment = this.#environment;
+    return this.#run.backend.start({
+      environment,
+      from: this.#saved?.checkpoint,
+      memory,
+      network: environment.network,
+    });
+  }
+
+  async #view(checkpoint: Checkpoint, hasService: boolean): Promise<{ view: View; sandbox: Sandbox }> {
+    const { backend, settings } = this.#run;
+    const view = settings.verifierView ?? (settings.network || hasService ? "live" : "rollback");
+    return {
+      view,
+      sandbox: await openView(backend, { environment: this.#environment, sandbox: this.sandbox, checkpoint }, view),
+    };
+  }
+}

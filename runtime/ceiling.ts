@@ -1,0 +1,53 @@
+import type { Model } from "../adapters/models/model.ts";
+import { maxCostUsd } from "../adapters/models/prices.ts";
+import type { RunKind } from "../audits/events.ts";
+import { MIN_LEARNING_STEPS } from "../roles/actor.ts";
+import { MAX_OUTPUT_TOKENS } from "../roles/conversation.ts";
+import { MIN_PLANNING_STEPS } from "../roles/curriculum.ts";
+import { CONCLUDING_STEPS, MIN_VERIFIER_STEPS } from "../roles/verifier.ts";
+import type { Settings } from "./settings.ts";
+
+/** The most that a run can do. */
+export interface Outline {
+  kind: RunKind;
+  episodes: number;
+  plans: number;
+  repairs: number;
+  isVerified: boolean;
+}
+
+export interface Ceiling {
+  /** The roles' steps, were each to use all that it may. Work logs and descriptions of images come on top. */
+  steps: number;
+  /** The rest is what the run cannot exceed: the tightest of its budgets, in each unit. */
+  calls: number;
+  tokens: number;
+  /** Null if a price is unknown. */
+  costUsd: number | null;
+  minutes: number;
+}
+
+export async function ceilingOf(
+  outline: Outline,
+  settings: Settings,
+  models: readonly Pick<Model, "name" | "settings">[],
+): Promise<Ceiling> {
+  const { kind, episodes, plans, repairs, isVerified } = outline;
+  const { maxSteps, evidenceRounds, maxCalls, maxTokens, maxCostUsd: maxCost, maxMinutes: minutes } = settings;
+  if (models.length === 0) return { steps: 0, calls: 0, tokens: 0, costUsd: 0, minutes };
+  const round = maxSteps + (isVerified ? Math.max(MIN_VERIFIER_STEPS, maxSteps) + CONCLUDING_STEPS : 0);
+  // Distil, reconcile and mend, and in a deep exploration diagnose.
+  const learning = { broad: 3, deep: 4, eval: 0, run: 0 }[kind] * Math.max(MIN_LEARNING_STEPS, maxSteps);
+  const rounds = 1 + (isVerified ? repairs + evidenceRounds : 0);
+  const steps = episodes * (rounds * round + learning) + plans * Math.max(MIN_PLANNING_STEPS, maxSteps);
+
+  const windows = models.map((model) => model.settings?.contextTokens ?? settings.contextTokens);
+  const tokens = Math.min(maxTokens, maxCalls * Math.max(...windows));
+  const costs = await Promise.all(
+    models.map((model, index) =>
+      maxCostUsd(model, windows[index] ?? 0, model.settings?.maxOutputTokens ?? MAX_OUTPUT_TOKENS),
+    ),
+  );
+  const costUsd = costs.includes(null) ? null : Math.min(maxCost, maxCalls * Math.max(...(costs as number[])));
+  return { steps, calls: maxCalls, tokens, costUsd, minutes };
+}

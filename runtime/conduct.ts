@@ -1,0 +1,174 @@
+import { randomBytes } from "node:crypto";
+import { type Model, ModelError } from "../adapters/models/model.ts";
+import { maxCostUsd } from "../adapters/models/prices.ts";
+import type { Task } from "../adapters/tasks/task.ts";
+import type { RunKind, RunStart } from "../audits/events.ts";
+import { Journal, readJournal } from "../audits/journal.ts";
+import { claim } from "../audits/locks.ts";
+import { Past } from "../audits/past.ts";
+import { Secrets } from "../audits/secrets.ts";
+import { Tally } from "../audits/tally.ts";
+import { messageOf, UserError } from "../errors.ts";
+import { packageVersion } from "../installation.ts";
+import type { Models } from "../roles/context.ts";
+import { Prompts } from "../roles/prompts.ts";
+import { Budget } from "./budget.ts";
+import { Health } from "./health.ts";
+import type { Run, RunOptions, RunResult } from "./run.ts";
+import { withDefaults } from "./settings.ts";
+
+export interface Undertaking<Details> {
+  kind: RunKind;
+  tasks: readonly Task[];
+  /** Recorded with the settings. */
+  particulars: object;
+  /** Resolves to the error that ended the work early, if one did. */
+  perform(run: Run): Promise<string | undefined>;
+  /** Called however the work ended. */
+  report(run: Run): Promise<Details>;
+}
+
+/** Opens a journal or takes one up, does the work, and ends the journal with the result. */
+export async function conduct<Details>(
+  options: RunOptions,
+  undertaking: Undertaking<Details>,
+): Promise<RunResult & Details> {
+  const { workspace, backend, resume, invocation } = options;
+  const { kind } = undertaking;
+  const cast = Object.entries(options.models).filter((entry): entry is [string, Model] => Boolean(entry[1]));
+  const models = cast.map(([, model]) => model);
+  if (options.settings?.maxCostUsd !== undefined) await requirePrices(models);
+  const settings = withDefaults(
+    options.settings,
+    models.map(({ name }) => name),
+  );
+  const memory = await workspace.createMemory();
+  const id = resume ?? newRunId(kind);
+  const isExploring = kind === "broad" || kind === "deep";
+  using _claim = claim(workspace, { activity: `the run ${id}`, run: id, owns: isExploring ? "notes" : undefined });
+
+  const path = workspace.journalOf(id);
+  const [tally, past] = [new Tally(), new Past(path)];
+  for await (const event of readJournal(path)) for (const view of [tally, past]) view.add(event);
+  const start: RunStart = {
+    ...{ run: id, kind, rsi: packageVersion(), sandbox: backend.name, memory: await memory.head(), invocation },
+    models: Object.fromEntries(cast.map(([role, model]) => [role, model.name])),
+    modelSettings: Object.fromEntries(cast.map(([role, model]) => [role, model.settings ?? {}])),
+    settings: { ...settings, ...undertaking.particulars },
+    tasks: Object.fromEntries(undertaking.tasks.map(({ name, digest }) => [name, digest])),
+    prompts: (options.prompts ?? new Prompts()).texts,
+  };
+  if (resume) requireSameRun(tally.start, start);
+
+  const stop = new AbortController();
+  const signal = AbortSignal.any([stop.signal, ...(options.signal ? [options.signal] : [])]);
+  const journal = new Journal(path, new Secrets(options.secrets), {
+    onEvent(event) {
+      tally.add(event);
+      budget.reconsider();
+      options.onEvent?.(event, tally);
+    },
+    onFailure: (error) => stop.abort(new Error(`The journal cannot be written: ${messageOf(error)}.`)),
+  });
+  const budget = new Budget({ settings, tally, journal, isExploring, signal });
+  const run: Run = {
+    ...{ id, kind, workspace, backend, memory, settings, tally, past, journal, budget, signal },
+    health: new Health(backend, workspace.stateFolder, stop),
+    // A resumed conversation must keep the prompts that it began with.
+    prompts: Prompts.from({ ...start.prompts, ...tally.start?.prompts }),
+    models: Object.fromEntries(cast.map(([role, model]) => [role, endingRunOnFatal(model, stop)])) as unknown as Models,
+    limits: {
+      maxSteps: settings.maxSteps,
+      stepTimeoutMs: settings.stepTimeoutSeconds * 1000,
+      contextTokens: settings.contextTokens,
+    },
+  };
+  const { rsi, modelSettings } = start;
+  journal.append(
+    resume
+      ? { type: "run.resumed", rsi, modelSettings, settings: start.settings, invocation }
+      : { type: "run.started", ...start },
+  );
+
+  const failure = await undertaking.perform(run).catch(messageOf);
+  tally.spending.writeOff();
+  const outcome = outcomeOf(run, failure, options.signal);
+  const result = {
+    run: id,
+    ...outcome,
+    sandbox: backend.name,
+    ...(await undertaking.report(run)),
+    usage: tally.spending.total,
+  };
+  try {
+    journal.append({ type: "run.ended", status: result.status, result });
+  } catch (error) {
+    // On a full disk the caller must still hear why the run stopped.
+    if (result.status === "finished") throw error;
+  }
+  return result;
+}
+
+function outcomeOf(
+  { signal, budget, tally }: Run,
+  failure: string | undefined,
+  caller?: AbortSignal,
+): Pick<RunResult, "status" | "error" | "budget"> {
+  if (caller?.aborted) return { status: "interrupted" };
+  if (signal.aborted) return { status: "error", error: messageOf(signal.reason) };
+  if (budget.spent) return { status: "budget", budget: budget.spent };
+  const all = [...tally.episodes.values()];
+  const isFruitless = all.length > 0 && all.every(({ error, reward }) => error && reward === null);
+  const error = failure ?? (isFruitless ? `Every episode ended in an error. The first: ${all[0]?.error}` : undefined);
+  return error ? { status: "error", error } : { status: "finished" };
+}
+
+export async function requirePrices(models: readonly Pick<Model, "name" | "settings">[]): Promise<void> {
+  for (const model of models) {
+    if ((await maxCostUsd(model, 1, 1)) !== null) continue;
+    throw new UserError(`--max-cost cannot be kept, since the price of ${model.name} is unknown.`, {
+      fix: `Use --max-tokens, or give dollars for a million tokens in rsi.toml: prices.${JSON.stringify(model.name)} = { input = 3, output = 15 }`,
+    });
+  }
+}
+
+function requireSameRun(earlier: RunStart | undefined, now: RunStart): void {
+  const changed = (["kind", "sandbox", "models", "tasks"] as const).find(
+    (key) => JSON.stringify(earlier?.[key]) !== JSON.stringify(now[key]),
+  );
+  if (!changed) return;
+  throw new UserError(
+    earlier
+      ? `The run ${now.run} cannot go on, since it began with other ${changed === "kind" ? "options" : changed}.`
+      : `The run ${now.run} never began.`,
+    {
+      fix: "Put them back as they were, or start a new run.",
+    },
+  );
+}
+
+/** Sorts by time, to the millisecond. */
+function newRunId(kind: RunKind): string {
+  const [date, time] = new Date()
+    .toISOString()
+    .replace(/[-:.Z]/g, "")
+    .split("T");
+  return `${date}-${time}-${kind}-${randomBytes(2).toString("hex")}`;
+}
+
+/** A bad key would fail every other call too, so it ends the run and not just one episode. */
+function endingRunOnFatal(model: Model, stop: AbortController): Model {
+  return {
+    name: model.name,
+    settings: model.settings,
+    isWorkLogTurn: model.isWorkLogTurn?.bind(model),
+    async complete(request, signal) {
+      try {
+        return await model.complete(request, signal);
+      } catch (error) {
+        if (error instanceof ModelError && error.kind === "fatal") stop.abort(error);
+        throw error;
+      }
+    },
+  };
+}
