@@ -10,5 +10,6 @@ mypy --strict --no-error-summary examples/depot/source
 for grader in examples/depot/*/*/tests/grade.py; do
   MYPYPATH=examples/depot/source mypy --strict --no-error-summary "$grader"
 done
+mypy --strict --no-error-summary --ignore-missing-imports bench/peers
 python3 -B examples/depot/source/build.py --check
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
