@@ -1,11 +1,12 @@
+import { toMessage } from "../../adapters/models/model.ts";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { costUsd } from "../../adapters/models/prices.ts";
 import { openModel } from "../../adapters/models/registry.ts";
 import { RUN } from "../../roles/tools.ts";
 import { folderWith, write } from "../support/folders.ts";
-import { bash, failure, scriptedModel } from "../support/model.ts";
+import { bash, call, failure, scriptedModel, silence } from "../support/model.ts";
 
 const signal = new AbortController().signal;
 const opening = { role: "user", text: "# Task\nGo." };
@@ -22,8 +23,10 @@ const now = { "retry-after": "0" };
 async function serve(provider, ...replies) {
   const server = await scriptedModel({ actor: () => (replies.length > 1 ? replies.shift() : replies[0]) });
   const variables = { ANTHROPIC_API_KEY: "the-key", OPENAI_API_KEY: "the-key", OPENROUTER_API_KEY: "the-key" };
-  const model = await openModel(`${provider}/some/model`, { baseUrl: server.url, variables });
-  return { server, ask: (...args) => model.complete(request(...args), signal) };
+  const model = await openModel(`${provider}/some/model`, { baseUrl: server.url, variables, idleSeconds: 1 });
+  const retries = [];
+  const onRetry = async (retry) => void retries.push(retry);
+  return { server, model, retries, ask: (...args) => model.complete({ ...request(...args), onRetry }, signal) };
 }
 
 describe.each(["anthropic", "openai", "openrouter"])("%s", (provider) => {
@@ -63,7 +66,46 @@ describe.each(["anthropic", "openai", "openrouter"])("%s", (provider) => {
     expect(server.requests).toHaveLength(4);
   });
 
+  const firstEvent = (body) => body.slice(0, body.indexOf("\n\n") + 2);
+  const OVERLOAD = { type: "error", error: { type: "overloaded_error", message: "Overloaded" } };
   test.for([
+    ["silence before the headers", silence, /timed out|sent nothing|Connection error/],
+    ["a stream that stalls", { ...bash("ls"), edit: firstEvent, after: "stall" }, /sent nothing for 1 s/],
+    ["a connection that drops", { ...bash("ls"), edit: firstEvent, after: "drop" }, /terminated|Connection error/],
+    ["a JSON body that stalls", { status: 200, body: '{"choi', after: "stall" }, /sent nothing for 1 s/],
+    [
+      "an overload in mid-stream",
+      { ...bash("ls"), edit: (body) => `${firstEvent(body)}event: error\ndata: ${JSON.stringify(OVERLOAD)}\n\n` },
+      /Overloaded/,
+    ],
+  ])("tries again after %s, and says that it may have been billed", async ([, fault, message]) => {
+    const { ask, retries } = await serve(provider, fault, bash("pwd"));
+    expect((await ask()).calls[0].arguments).toContain("pwd");
+    expect(retries).toMatchObject([{ message: expect.stringMatching(message), mayBeBilled: true }]);
+  });
+
+  test("waits as long as Retry-After says, and can be interrupted meanwhile", async () => {
+    const { model, server } = await serve(provider, failure(429, "Slow down.", { "retry-after": "120" }));
+    const interruption = new AbortController();
+    const retries = [];
+    const onRetry = async (retry) => {
+      retries.push(retry);
+      setImmediate(() => interruption.abort(new Error("Ctrl-C")));
+    };
+    await expect(model.complete({ ...request(), onRetry }, interruption.signal)).rejects.toThrow("Ctrl-C");
+    expect([retries, server.requests.length]).toMatchObject([[{ delayMs: 120_000, mayBeBilled: false }], 1]);
+  });
+
+  test("keeps no call from a reply that was cut off inside its arguments", async () => {
+    const cut = { ...call("run", '{"language":"bash","code":"rm -r /app/ca'), stop: "cut-off" };
+    expect(toMessage(await (await serve(provider, cut)).ask())).toEqual({ role: "assistant", text: "", calls: [] });
+  });
+
+  test.for([
+    ["fatal", { status: 200, headers: { "content-type": "text/html" }, body: "<h1>Log in</h1>" }, 1],
+    ["fatal", { status: 200, body: '{"error": {"code": 402, "message": "No credit."}}' }, 1],
+    ["fatal", failure(400, "Your credit balance is too low."), 1],
+    ["history", failure(400, "The thinking block is bound to a different conversation."), 1],
     ["fatal", failure(401, "No."), 1],
     ["fatal", failure(429, "insufficient_quota"), 1],
     ["overflow", failure(400, "prompt is too long: 9 tokens"), 1],
@@ -100,6 +142,47 @@ describe("a compatible server", () => {
     ]);
   });
 
+  test("gets back every field of its message, in order, with broken arguments repaired", async () => {
+    const extra_content = { google: { thought_signature: "signed" } };
+    const { server, ask } = await serve(
+      "compat",
+      events(
+        { reasoning_content: "", reasoning: "a", reasoning_details: [{ data: 1 }] },
+        { reasoning: "b", reasoning_details: [{ data: 2 }] },
+        { tool_calls: [{ index: 0, id: "c", extra_content, function: { name: "run", arguments: "{oops" } }] },
+      ),
+    );
+
+    const reply = await ask();
+    await ask([opening, toMessage(reply), { role: "tool", callId: "c", text: "Malformed." }]);
+
+    expect(reply.calls[0].arguments).toBe("{oops");
+    expect(JSON.parse(server.requests[1].raw).messages[2]).toEqual({
+      ...{ role: "assistant", content: "", reasoning_content: "", reasoning: "ab" },
+      reasoning_details: [{ data: 1 }, { data: 2 }],
+      tool_calls: [{ id: "c", type: "function", extra_content, function: { name: "run", arguments: "{}" } }],
+    });
+  });
+
+  test("that refuses max_tokens gets max_completion_tokens from then on", async () => {
+    const refusal = failure(400, "Unsupported parameter. Use 'max_completion_tokens' instead.");
+    const { server, ask } = await serve("compat", refusal, bash("ls"));
+    await ask();
+    await ask();
+    expect(server.requests.map(({ raw }) => JSON.parse(raw).max_completion_tokens)).toEqual([undefined, 100, 100]);
+  });
+
+  test.for([
+    [400, { code: "context_length_exceeded", message: "Too long." }],
+    [400, { message: "This endpoint's maximum context length is 8192 tokens." }],
+    [400, { type: "exceed_context_size_error", message: "Too long." }],
+    [400, { message: "The input token count (9) exceeds the maximum number of tokens allowed (8)." }],
+    [413, { message: "Too large." }],
+  ])("signals an overflow by %i with %j", async ([status, error]) => {
+    const { ask } = await serve("compat", { status, body: JSON.stringify({ error }) });
+    await expect(ask()).rejects.toMatchObject({ kind: "overflow" });
+  });
+
   test("may answer with plain JSON", async () => {
     const body = JSON.stringify({
       choices: [{ message: { role: "assistant", content: "Hello." }, finish_reason: "stop" }],
@@ -114,6 +197,30 @@ describe("a compatible server", () => {
   ])("has its reason passed on from a %i with %s", async ([status, body]) => {
     await expect((await serve("compat", { status, body })).ask()).rejects.toThrow("The reason.");
   });
+});
+
+test("a failed response of the Responses API is tried again, and nothing is stored or made strict", async () => {
+  const failed = { type: "response.failed", response: { error: { code: "server_error", message: "Broke." } } };
+  const { server, ask } = await serve("openai", { body: `data: ${JSON.stringify(failed)}\n\n` }, bash("ls"));
+  await ask();
+  expect(JSON.parse(server.requests[1].raw)).toMatchObject({ store: false, tools: [{ strict: false }] });
+});
+
+test.for(["model_context_window_exceeded", "schema_enforcement_failed"])(
+  "no tool runs after Anthropic's stop reason %s",
+  async (reason) => {
+    const edit = (body) => body.replace('"stop_reason":"tool_use"', `"stop_reason":"${reason}"`);
+    expect(toMessage(await (await serve("anthropic", { ...bash("ls"), edit })).ask()).calls).toEqual([]);
+  },
+);
+
+test.for(["anthropic", "openai", "compat"])("%s is deaf to the variables that its SDK would read", async (provider) => {
+  onTestFinished(() => vi.unstubAllEnvs());
+  for (const name of ["OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"]) vi.stubEnv(name, "x-token: ambient");
+  for (const name of ["OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "ANTHROPIC_AUTH_TOKEN"]) vi.stubEnv(name, "ambient");
+  const { server, ask } = await serve(provider, bash("ls"));
+  await ask();
+  expect(JSON.stringify(server.requests[0].headers)).not.toContain("ambient");
 });
 
 describe("manual", () => {

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { violations } from "../../scripts/check-imports.ts";
 import { onOneBackend } from "../support/backends.ts";
 import { folderWith } from "../support/folders.ts";
-import { bash, done } from "../support/model.ts";
+import { bash, call, done, failure } from "../support/model.ts";
 import { scripted, task, workspaceWith } from "../support/rsi.ts";
 
 onOneBackend((sandbox) => {
@@ -30,6 +30,17 @@ onOneBackend((sandbox) => {
     expect((await json("run")).attempts).toMatchObject([{ steps: 1 }]);
     expect((await json("run", "--max-steps", "2")).attempts).toMatchObject([{ steps: 2 }]);
     expect(model.requests[0].headers.authorization).toBe("Bearer from-the-file");
+  });
+
+  test.for([
+    [call("echo", { word: "ready" }), 0, /made a tool call, served as served; its price is unknown/],
+    [{ text: "Ready." }, 2, /called no tool: "Ready."\n.*--jinja/],
+    [failure(401, "Bad key."), 2, /Bad key.*Check the key/],
+  ])("doctor --model makes one call, and explains %j", async ([reply, code, explanation]) => {
+    const { rsi, model } = await scripted(sandbox, { vision: reply });
+    const result = await rsi("doctor", "--model", "compat/scripted");
+    expect(result).toMatchObject({ code, stdout: expect.stringMatching(explanation) });
+    expect(model.requests).toHaveLength(1);
   });
 
   test("a recording survives reworded prompts, and a replay says when programs end differently", async () => {

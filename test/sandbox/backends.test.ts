@@ -1,10 +1,15 @@
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { connect, createServer as createNetServer } from "node:net";
+import { pipeline } from "node:stream";
 import { accessSync, constants } from "node:fs";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { diagnose } from "../../sandbox/bubblewrap/diagnose.ts";
 import { DEFAULT_IMAGE } from "../../sandbox/contract.ts";
 import { shell } from "../../sandbox/transfer.ts";
 import { openBackend, working } from "../support/backends.ts";
-import { bash, done, passIf, practise } from "../support/model.ts";
+import { bash, call, done, passIf, practise } from "../support/model.ts";
 import { scripted, task, workspaceWith } from "../support/rsi.ts";
 
 describe.skipIf(!working.includes("bubblewrap"))("bubblewrap", () => {
@@ -60,6 +65,60 @@ describe.skipIf(!working.includes("docker"))("docker", () => {
     const result = await json("explore", "--broad", "--environment", "env", "--projects", "1", "--sandbox", "auto");
 
     expect(result).toMatchObject({ sandbox: "docker", episodes: [{ verdict: "pass" }] });
+  });
+
+  const STEPS = [bash("echo made > work; id -u"), call("run", { language: "python", code: "print(6 * 7)" }), done()];
+  test.for([
+    ["no Python", "RUN rm -f /usr/bin/python3* /usr/local/bin/python3*", [/^Exit code 0.\n0/, /code 127.*python3.*not found/s]],
+    ["no Bash", "RUN rm /usr/bin/bash", [/^Exit code 0.\n.*no bash, so sh runs/, /42/]],
+    ["a user who is not root", "USER 4321", [/^Exit code 0.\n4321/, /42/]],
+  ])("an image with %s gives truthful results, and a whole episode", async ([, line, results]) => {
+    const script = {
+      curriculum: practise({ p: "Make it." }),
+      actor: STEPS,
+      verifier: passIf("test -e work"),
+      distil: [bash("cp work /memory"), done()],
+    };
+    const files = { "env/Dockerfile": `FROM ${DEFAULT_IMAGE}\n${line}` };
+    const { json, model, git } = await scripted("docker", script, { files });
+
+    await json("explore", "--broad", "--environment", "env", "--projects", "1");
+
+    expect(model.in("actor").slice(1).map(({ result }) => result)).toEqual(results.map((one) => expect.stringMatching(one)));
+    expect(git("log", "-1", "--format=%s", "main", "--", "notes/work")).toBe("Learn from p (pass)");
+  });
+
+  test("reports a failed pull with the engine's reason, before the run starts", async () => {
+    const registry = createServer((_, response) => response.writeHead(404).end());
+    await once(registry.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => void registry.close());
+    const toml = `[environment]\ndocker_image = "127.0.0.1:${registry.address().port}/absent"`;
+    const { rsi } = workspaceWith(task("t", "Nothing.", { toml }), { sandbox: "docker" });
+    expect(await rsi("run", "--agent", "nop", "--tasks", "t")).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/could not pull the image .*absent.*404.*docker pull/s),
+    });
+  });
+
+  test.for(["socket", "port"])("finds the engine through a context that names a %s", async (kind) => {
+    const socket = process.env.DOCKER_HOST.replace("unix://", "");
+    const relay = createNetServer({ allowHalfOpen: true }, (client) =>
+      pipeline(client, connect({ path: socket, allowHalfOpen: true }), client, () => {}),
+    );
+    await once(relay.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => void relay.close());
+    const host = kind === "socket" ? process.env.DOCKER_HOST : `tcp://127.0.0.1:${relay.address().port}`;
+    const { json, env } = workspaceWith(task("t", "Nothing.", { grader: "test -e a", solution: "touch a" }), {
+      variables: { DOCKER_HOST: undefined, DOCKER_CONTEXT: "mine" },
+    });
+    execFileSync("docker", ["context", "create", "mine", "--docker", `host=${host}`], {
+      env: { PATH: env.PATH, HOME: env.HOME },
+      stdio: "ignore",
+    });
+
+    const result = await json("run", "--agent", "oracle", "--tasks", "t");
+
+    expect(result).toMatchObject({ sandbox: "docker", attempts: [{ reward: 1 }] });
   });
 
   test("reports a failed build with the engine's reason, before the run starts", async () => {

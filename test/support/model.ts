@@ -17,6 +17,9 @@ export const failure = (status, message, headers = {}) => ({
   body: JSON.stringify({ error: { message } }),
 });
 
+/** A reply that never comes. */
+export const silence = () => new Promise(() => {});
+
 /** The Curriculum's steps for one wave of projects, given as `{ id: instruction }`. */
 export function practise(projects, hypotheses = []) {
   const list = Object.entries(projects).map(([id, instruction]) => ({ id, instruction }));
@@ -68,7 +71,9 @@ function situation({ system, tools, messages }) {
 export async function scriptedModel(script, { windowTokens = Number.POSITIVE_INFINITY } = {}) {
   const requests = [];
   const server = createServer(async (request, response) => {
-    const raw = await text(request);
+    const raw = await text(request).catch(() => "");
+    // A client that was killed may not have finished its request.
+    if (!raw) return;
     const wire = request.url.includes("/messages") ? anthropic : request.url.includes("/responses") ? responses : chat;
     const seen = {
       ...situation(wire.read(JSON.parse(raw))),
@@ -86,7 +91,10 @@ export async function scriptedModel(script, { windowTokens = Number.POSITIVE_INF
     const type = reply.status ? "application/json" : "text/event-stream";
     response.writeHead(reply.status ?? 200, { "content-type": type, ...reply.headers });
     const body = reply.body ?? wire.write({ text: "", calls: [], ...reply, id, inputTokens: seen.tokens });
-    response.end(reply.edit?.(body) ?? body);
+    const sent = reply.edit?.(body) ?? body;
+    // `after` is "stall" or "drop", for a response that never ends well.
+    if (reply.after) response.write(sent, () => reply.after === "drop" && response.destroy());
+    else response.end(sent);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => {

@@ -24,26 +24,30 @@ export function task(folder, instruction, { grader, solution, files = {}, toml =
   return Object.fromEntries(Object.entries(inside).map(([path, content]) => [`${folder}/${path}`, content]));
 }
 
+async function outputOf(child) {
+  const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
+  return { code, stdout, stderr };
+}
+
+/** What a command that was started with --json printed, and its exit code. */
+export async function resultOf(child) {
+  const { code, stdout, stderr } = await outputOf(child);
+  if (!stdout) throw new Error(`rsi ${child.spawnargs.slice(2).join(" ")} exited with ${code}: ${stderr}`);
+  return { ...JSON.parse(stdout), code };
+}
+
 /** A workspace, used through the built command as a person would, with no variable of the machine but PATH. */
 export function workspaceWith(files = {}, { sandbox, variables = {}, parent } = {}) {
   const folder = folderWith(files, parent);
   const engine = sandbox === "docker" ? process.env.DOCKER_HOST : `unix://${folder}/no-engine.sock`;
   const env = { PATH: process.env.PATH, HOME: folder, DOCKER_HOST: engine, ...variables };
   function start(...args) {
-    const child = spawn(process.execPath, [MAIN, ...args], { cwd: folder, env });
+    const child = spawn(process.execPath, [MAIN, ...args], { cwd: folder, env, detached: true });
     onTestFinished(() => void child.kill("SIGKILL"));
     return child;
   }
-  async function rsi(...args) {
-    const child = start(...args);
-    const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
-    return { code, stdout, stderr };
-  }
-  async function json(...args) {
-    const { code, stdout, stderr } = await rsi(...args, "--json");
-    if (!stdout) throw new Error(`rsi ${args.join(" ")} exited with ${code}: ${stderr}`);
-    return { ...JSON.parse(stdout), code };
-  }
+  const rsi = (...args) => outputOf(start(...args));
+  const json = (...args) => resultOf(start(...args, "--json"));
   const git = (...args) =>
     execFileSync(
       "git",
@@ -60,11 +64,18 @@ export function workspaceWith(files = {}, { sandbox, variables = {}, parent } = 
     ).trim();
   const journal = (run, type) =>
     readFileSync(join(folder, ".rsi/runs", run, "journal.jsonl"), "utf8")
-      .trim()
       .split("\n")
-      .map((line) => JSON.parse(line))
+      .flatMap(unlessTorn)
       .filter((event) => !type || event.type === type);
   return { folder, env, start, rsi, json, git, journal };
+}
+
+function unlessTorn(line) {
+  try {
+    return JSON.parse(line);
+  } catch {
+    return [];
+  }
 }
 
 export const KEY = "key-of-the-host-3f9a";
@@ -73,10 +84,10 @@ export const KEY = "key-of-the-host-3f9a";
 export async function scripted(
   sandbox,
   script,
-  { files = {}, provider = "compat", config = "", variables = {}, ...server } = {},
+  { files = {}, provider = "compat", config = "", variables = {}, parent, ...server } = {},
 ) {
   const model = await scriptedModel(script, server);
   const toml = `model = "${provider}/scripted"\nbase_url = "${model.url}"\nsandbox = "${sandbox}"\ngoal = "Get good."\n${config}`;
   const keys = { ANTHROPIC_API_KEY: KEY, OPENAI_API_KEY: KEY, ...variables };
-  return { model, ...workspaceWith({ "rsi.toml": toml, ...files }, { sandbox, variables: keys }) };
+  return { model, ...workspaceWith({ "rsi.toml": toml, ...files }, { sandbox, variables: keys, parent }) };
 }

@@ -23,7 +23,11 @@ export default async function setup({ provide }) {
     working.includes("bubblewrap") && ["Xvfb", "scrot", "xsetroot"].every((name) => existsSync(`/usr/bin/${name}`));
   if (!hasDisplay) skipped.push("Skipped the screen suite: it needs bubblewrap, Xvfb, scrot and xsetroot.");
   provide("hasDisplay", hasDisplay);
+  const isRoot = process.getuid?.() === 0 && process.platform === "linux";
+  if (!isRoot) skipped.push("Skipped the full disk and the restarted engine: they need root on Linux.");
+  provide("isRoot", isRoot);
   if (skipped.length > 0 && process.env.RSI_REQUIRE_SERVICES) throw new Error(skipped.join("\n"));
   provide("backends", working);
+  if (!process.env.RSI_TEST_LLAMA_URL) skipped.push("Skipped the opt-in llama.cpp suite (see scripts/with-llama.sh).");
   return () => console.log(skipped.join("\n") || "No suite was skipped.");
 }
