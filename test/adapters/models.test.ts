@@ -1,7 +1,7 @@
-import { toMessage } from "../../adapters/models/model.ts";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { toMessage } from "../../adapters/models/model.ts";
 import { costUsd } from "../../adapters/models/prices.ts";
 import { openModel } from "../../adapters/models/registry.ts";
 import { RUN } from "../../roles/tools.ts";

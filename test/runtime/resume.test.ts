@@ -154,7 +154,10 @@ onOneBackend((sandbox) => {
     const stopped = await rsi(...BROAD);
     rmSync(filler);
 
-    expect(stopped).toMatchObject({ code: 1, stderr: expect.stringMatching(/(is full|no space left).*\n.*rsi resume/) });
+    expect(stopped).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/(is full|no space left).*\n.*rsi resume/),
+    });
     expect(await json("resume")).toMatchObject(LEARNED);
     expect(model.in("actor")).toHaveLength(2);
     expect(await json("audit", "verify")).toMatchObject({ code: 0 });

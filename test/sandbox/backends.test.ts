@@ -1,9 +1,9 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
+import { accessSync, constants } from "node:fs";
 import { createServer } from "node:http";
 import { connect, createServer as createNetServer } from "node:net";
 import { pipeline } from "node:stream";
-import { accessSync, constants } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { diagnose } from "../../sandbox/bubblewrap/diagnose.ts";
 import { DEFAULT_IMAGE } from "../../sandbox/contract.ts";
@@ -69,7 +69,11 @@ describe.skipIf(!working.includes("docker"))("docker", () => {
 
   const STEPS = [bash("echo made > work; id -u"), call("run", { language: "python", code: "print(6 * 7)" }), done()];
   test.for([
-    ["no Python", "RUN rm -f /usr/bin/python3* /usr/local/bin/python3*", [/^Exit code 0.\n0/, /code 127.*python3.*not found/s]],
+    [
+      "no Python",
+      "RUN rm -f /usr/bin/python3* /usr/local/bin/python3*",
+      [/^Exit code 0.\n0/, /code 127.*python3.*not found/s],
+    ],
     ["no Bash", "RUN rm /usr/bin/bash", [/^Exit code 0.\n.*no bash, so sh runs/, /42/]],
     ["a user who is not root", "USER 4321", [/^Exit code 0.\n4321/, /42/]],
   ])("an image with %s gives truthful results, and a whole episode", async ([, line, results]) => {
@@ -84,7 +88,12 @@ describe.skipIf(!working.includes("docker"))("docker", () => {
 
     await json("explore", "--broad", "--environment", "env", "--projects", "1");
 
-    expect(model.in("actor").slice(1).map(({ result }) => result)).toEqual(results.map((one) => expect.stringMatching(one)));
+    expect(
+      model
+        .in("actor")
+        .slice(1)
+        .map(({ result }) => result),
+    ).toEqual(results.map((one) => expect.stringMatching(one)));
     expect(git("log", "-1", "--format=%s", "main", "--", "notes/work")).toBe("Learn from p (pass)");
   });
 

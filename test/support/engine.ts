@@ -16,7 +16,7 @@ export async function ownEngine() {
   const host = `tcp://127.0.0.1:${probe.address().port}`;
   await once(probe.close(), "close");
 
-  let daemon;
+  let daemon = null;
   async function start() {
     const places = { "config-file": "daemon.json", pidfile: "pid", "data-root": "data", "exec-root": "exec" };
     const off = ["tls", "iptables", "ip6tables", "ip-forward", "ip-masq"];
