@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { readText, readToml, schemaProblem } from "../adapters/documents.ts";
-import { MAX_IDLE_SECONDS } from "../adapters/models/watchful-fetch.ts";
+import { MAX_IDLE_SECONDS } from "../adapters/models/transport.ts";
 import { requireKnownVersion, UserError } from "../errors.ts";
 import { type Config, SETTINGS, type SettingName, spelled } from "./options.ts";
 

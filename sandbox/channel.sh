@@ -45,8 +45,9 @@ rsi_run() {
 
   # In the foreground, since a background job would ignore SIGINT and pass that on.
   printf '%s start\n' "$rsi_mark"
+  # In a subshell, since this shell would otherwise report a signal into the program's output.
   # shellcheck disable=SC2016
-  setsid sh -c 'echo $$ >&4; exec "$@" 4>&-' sh "$@" <"$rsi_input" >$rsi_pipe 2>&1 3<&- 5>&-
+  { (exec setsid sh -c 'echo $$ >&4; exec "$@" 4>&-' sh "$@" <"$rsi_input" >$rsi_pipe 2>&1 3<&- 5>&-); } 2>/dev/null
   rsi_status=$?
 
   # A process left in the background keeps the pipe open. It keeps that pipe, and its copier too.

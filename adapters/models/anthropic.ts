@@ -9,7 +9,7 @@ import {
   type Reply,
 } from "./model.ts";
 import { withRetries } from "./retry.ts";
-import { watchfulFetch } from "./watchful-fetch.ts";
+import { transport, withOnlyHeaders } from "./transport.ts";
 
 export function anthropicModel(endpoint: Endpoint): Model {
   const client = new Anthropic({
@@ -17,8 +17,9 @@ export function anthropicModel(endpoint: Endpoint): Model {
     authToken: null,
     baseURL: endpoint.baseUrl,
     maxRetries: 0,
-    fetch: watchfulFetch(endpoint.idleSeconds),
+    fetch: transport(endpoint.idleSeconds),
   });
+  withOnlyHeaders(client, {});
   return withRetries(endpoint, async (request, signal) => {
     const body: Anthropic.MessageStreamParams = {
       ...endpoint.extra,

@@ -97,9 +97,17 @@ export function withRetries(endpoint: Endpoint, complete: Model["complete"]): Mo
   };
 }
 
+/** The SDKs word every fault of the network alike, and keep the reason as its cause. */
+function withReason(error: unknown): string {
+  let reason = error;
+  while (reason instanceof Error && reason.cause) reason = reason.cause;
+  const [said, why] = [messageOf(error), messageOf(reason)];
+  return said.includes(why) ? said : `${said.replace(/\.$/, "")} (${why})`;
+}
+
 /** Leaves out the cause, which may hold the key. */
 function explained({ name, key }: Endpoint, kind: FaultKind, error: unknown, remark?: string): ModelError {
-  const said = key ? messageOf(error).replaceAll(key, "[masked]") : messageOf(error);
+  const said = key ? withReason(error).replaceAll(key, "[masked]") : withReason(error);
   const advice =
     remark ??
     (kind === "fatal"

@@ -69,7 +69,7 @@ describe.each(["anthropic", "openai", "openrouter"])("%s", (provider) => {
   const firstEvent = (body) => body.slice(0, body.indexOf("\n\n") + 2);
   const OVERLOAD = { type: "error", error: { type: "overloaded_error", message: "Overloaded" } };
   test.for([
-    ["silence before the headers", silence, /timed out|sent nothing|Connection error/],
+    ["silence before the headers", silence, /sent nothing for 1 s/],
     ["a stream that stalls", { ...bash("ls"), edit: firstEvent, after: "stall" }, /sent nothing for 1 s/],
     ["a connection that drops", { ...bash("ls"), edit: firstEvent, after: "drop" }, /terminated|Connection error/],
     ["a JSON body that stalls", { status: 200, body: '{"choi', after: "stall" }, /sent nothing for 1 s/],
