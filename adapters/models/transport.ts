@@ -13,7 +13,11 @@ export function withOnlyHeaders<Client extends object>(client: Client, defaultHe
 }
 
 /** Fails when the server goes silent, before the headers or within the body. No SDK timeout covers both. */
-async function watched(url: string | URL | Request, init: RequestInit | undefined, idleSeconds: number): Promise<Response> {
+async function watched(
+  url: string | URL | Request,
+  init: RequestInit | undefined,
+  idleSeconds: number,
+): Promise<Response> {
   const silence = new AbortController();
   const stall = (): void => silence.abort(new Error(`the server sent nothing for ${idleSeconds} s`));
   const timer = setTimeout(stall, idleSeconds * 1000).unref();
@@ -40,7 +44,10 @@ async function normalised(response: Response): Promise<Response> {
   const body = firstDocumentIn(text);
   const failure = (status: number, error: object): Response => Response.json({ error }, { status, headers });
   if (!ok) return failure(status, body?.error ?? { message: text });
-  if (!body) return failure(404, { message: `The server sent a page, not a reply; is the base URL right? ${text.slice(0, 100)}` });
+  if (!body)
+    return failure(404, {
+      message: `The server sent a page, not a reply; is the base URL right? ${text.slice(0, 100)}`,
+    });
   const code = Number(body.error?.code);
   if (body.error && code >= 400 && code < 600) return failure(code, body.error);
   return new Response(`${body.error ? "event: error\n" : ""}data: ${JSON.stringify(body)}\n\n`);

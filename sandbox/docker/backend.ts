@@ -95,7 +95,10 @@ class DockerBackend implements Backend {
         const folders = launch.from
           ? [SCRATCH]
           : [...SHARED_FOLDERS, ...(workdir === image.Config.WorkingDir ? [] : [workdir])];
-        await container.putArchive(await packSharedFolders(folders), { path: "/" });
+        // A tmpfs takes the mode of a mount point that exists, as that of the memory does in a checkpoint.
+        await container.putArchive(await packSharedFolders(launch.memory ? [...folders, MEMORY] : folders), {
+          path: "/",
+        });
       }
       await container.start();
     } catch (error) {

@@ -86,7 +86,9 @@ describe.skipIf(!working.includes("docker"))("docker", () => {
     const files = { "env/Dockerfile": `FROM ${DEFAULT_IMAGE}\n${line}` };
     const { json, model, git } = await scripted("docker", script, { files });
 
-    await json("explore", "--broad", "--environment", "env", "--projects", "1");
+    const { episodes } = await json("explore", "--broad", "--environment", "env", "--projects", "1");
+
+    expect(episodes.map(({ error }) => error)).toEqual([undefined]);
 
     expect(
       model
