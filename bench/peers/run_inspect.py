@@ -13,6 +13,7 @@ from inspect_ai.dataset import Sample
 from inspect_ai.model import get_model
 from inspect_ai.tool import bash
 from inspect_ai.util import SandboxEnvironmentSpec
+from inspect_ai.util._sandbox.docker.prereqs import validate_prereqs
 from job import Job, now_ms, read_job, report, report_unavailable
 
 MODEL = "openai-api/bench/scripted"
@@ -58,14 +59,15 @@ def solve(job: Job, sandbox: SandboxEnvironmentSpec) -> int:
 
 def main() -> None:
     job = read_job()
-    asyncio.run(warm_up(job))
-    started_ms = now_ms()
     try:
-        finished = solve(job, docker_sandbox(job.image))
+        asyncio.run(validate_prereqs())
     except PrerequisiteError as error:
         report_unavailable(str(error.message).splitlines()[0].removeprefix("ERROR: "))
-    else:
-        report(job, started_ms=started_ms, ended_ms=now_ms(), finished=finished)
+        return
+    asyncio.run(warm_up(job))
+    started_ms = now_ms()
+    finished = solve(job, docker_sandbox(job.image))
+    report(job, started_ms=started_ms, ended_ms=now_ms(), finished=finished)
 
 
 if __name__ == "__main__":
