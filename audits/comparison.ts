@@ -1,95 +1,157 @@
-import type { Arm, Ending, Verdict } from "./events.ts";
-import type { Usage } from "./spending.ts";
-import { type Effect, mean, pairedEffect } from "./statistics.ts";
-import type { Tally } from "./tally.ts";
+import { type Attempt, isFullCredit } from "./attempts.ts";
+import type { Arm } from "./events.ts";
+import { tokensOf } from "./spending.ts";
+import { type Effect, type Interval, mean, pairedChange, pairedEffect, tasksNeeded } from "./statistics.ts";
 
-export interface Attempt {
-  id: string;
-  task: string;
-  arm: Arm;
-  trial: number;
-  verdict: Verdict | null;
-  firstVerdict: Verdict | null;
-  reward: number | null;
-  /** The reward or, for a task with no grader, 1 for a `pass` and otherwise 0. Null after an error. */
-  score: number | null;
-  scoredBy: "grader" | "verifier";
-  steps: number;
-  ending: Ending | null;
-  gradedInPlace: boolean;
-  error?: string;
-  /** The run stopped before this attempt ended. */
-  suspended?: boolean;
-  usage: Usage;
-  /** The error of the try that this one replaced. */
-  retriedAfter?: string;
-}
+type Figure = (attempt: Attempt) => number | null;
 
-/** The attempts that count: a retry stands in for the try that ended in an error. */
-export function attemptsOf(tally: Tally, isGraded: (task: string) => boolean): Attempt[] {
-  const attempts = new Map<string, Attempt>();
-  for (const episode of tally.episodes.values()) {
-    const {
-      id,
-      task,
-      arm = "memory",
-      trial = 1,
-      verdict,
-      firstVerdict,
-      reward,
-      ending,
-      error,
-      retries,
-      suspended,
-    } = episode;
-    const judged = verdict === null || error || suspended ? null : Number(verdict === "pass");
-    attempts.set(retries ?? id, {
-      ...{ id, task, arm, trial, verdict, firstVerdict, reward, ending, error, suspended },
-      usage: tally.spending.of(id),
-      score: isGraded(task) ? reward : judged,
-      scoredBy: isGraded(task) ? "grader" : "verifier",
-      steps: episode.actorSteps,
-      gradedInPlace: episode.gradedInPlace ?? false,
-      retriedAfter: retries && tally.episodes.get(retries)?.error,
-    });
-  }
-  return [...attempts.values()];
-}
+const RATES = {
+  fullCredit: ({ score }) => Number(isFullCredit(score)),
+  firstPass: ({ firstVerdict }) => Number(firstVerdict === "pass"),
+} satisfies Record<string, Figure>;
 
-export interface ArmSummary {
-  /** The mean over tasks, of whole pairs only. Null if there is none. */
-  mean: number | null;
+const RESOURCES = {
+  steps: ({ steps }) => steps,
+  tokens: ({ usage }) => tokensOf(usage),
+  costUsd: ({ usage }) => usage.costUsd,
+  seconds: ({ seconds }) => seconds,
+} satisfies Record<string, Figure>;
+
+export type FigureName = keyof typeof RATES | keyof typeof RESOURCES;
+
+/** Each figure is a mean over tasks, of whole pairs only. It is null if there is none, or if it was not measured. */
+export interface ArmSummary extends Record<FigureName | "mean", number | null> {
+  /** The attempts that stayed without a score, and those that were tried a second time. */
   errors: number;
+  retries: number;
+  servedBy: string[];
 }
 
+export interface JudgedEffect extends Effect {
+  /** Why it is `inconclusive` although the interval leaves out zero. */
+  withheld?: "errors" | "exposure";
+  /** With errors: the effect were those attempts scored all against the memory, and all for it. */
+  ifErrors?: { against: Effect; for: Effect };
+  needed: ReturnType<typeof tasksNeeded>;
+}
+
+/** Two arms on one group of tasks. */
 export interface Comparison {
   arms: { memory: ArmSummary; baseline: ArmSummary | null };
-  effect: Effect | null;
+  effect: JudgedEffect | null;
+  /** The paired differences of the other figures. */
+  changes: Record<FigureName, Interval> | null;
+  /** Each arm's mean score on each task that has a whole pair. */
+  byTask: { task: string; memory: number; baseline: number | null }[];
 }
 
-/** The task is the unit. An attempt with no score takes the other half of its pair out with it. */
-export function compareArms(attempts: readonly Attempt[], hasBaseline: boolean): Comparison {
-  const pairOf = ({ task, trial }: Attempt): string => `${trial} ${task}`;
-  const scored = attempts.filter(({ score }) => score !== null);
-  const sizes = new Map<string, number>();
-  for (const attempt of scored) sizes.set(pairOf(attempt), (sizes.get(pairOf(attempt)) ?? 0) + 1);
-  const counted = scored.filter((attempt) => sizes.get(pairOf(attempt)) === (hasBaseline ? 2 : 1));
-  const tasks = [...new Set(counted.map(({ task }) => task))];
-  const meansOf = (arm: Arm): number[] =>
-    tasks.map((task) =>
-      mean(counted.filter((one) => one.task === task && one.arm === arm).map(({ score }) => score ?? 0)),
-    );
-  const summary = (arm: Arm): ArmSummary => ({
-    mean: tasks.length > 0 ? mean(meansOf(arm)) : null,
-    errors: attempts.filter((one) => one.arm === arm && one.score === null && !one.suspended).length,
-  });
-  if (!hasBaseline) return { arms: { memory: summary("memory"), baseline: null }, effect: null };
+/** The attempts of one trial of one task: the memory's, and then the baseline's if there is one. */
+type Pair = Attempt[];
 
-  const baseline = meansOf("baseline");
-  const differences = meansOf("memory").map((value, index) => value - (baseline[index] ?? 0));
-  const scores = [0, 1, ...counted.map(({ score }) => score ?? 0)];
+function groupBy<Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[][] {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) {
+    if (!groups.get(keyOf(item))?.push(item)) groups.set(keyOf(item), [item]);
+  }
+  return [...groups.values()];
+}
+
+/** One side's figure for each task, averaged over its trials. NaN stands for one that is unknown. */
+function perTask(pairs: readonly Pair[], side: number, figure: Figure): number[] {
+  return groupBy(pairs, ([first]) => first?.task ?? "").map((trials) =>
+    mean(trials.map((pair) => figure(pair[side] as Attempt) ?? Number.NaN)),
+  );
+}
+
+function differencesOf(pairs: readonly Pair[], figure: Figure, ofBaseline = figure): number[] {
+  const baseline = perTask(pairs, 1, ofBaseline);
+  return perTask(pairs, 0, figure).map((value, index) => value - (baseline[index] as number));
+}
+
+function mapFigures<Value>(
+  figures: Record<string, Figure>,
+  read: (figure: Figure) => Value,
+): Record<FigureName, Value> {
+  return Object.fromEntries(Object.entries(figures).map(([name, figure]) => [name, read(figure)])) as Record<
+    FigureName,
+    Value
+  >;
+}
+
+const scoreOf: Figure = ({ score }) => score;
+
+/** The task is the unit. An attempt with no score takes the other half of its pair out with it. */
+export function compareArms(attempts: readonly Attempt[], arm: Arm, against: Arm | null): Comparison {
+  const sides = [arm, against ?? []].flat().map((name) => attempts.filter((one) => one.arm === name && !one.suspended));
+  const ended = groupBy(sides.flat(), ({ task, trial }) => `${trial} ${task}`).filter(
+    (pair) => pair.length === sides.length,
+  );
+  const whole = ended.filter((pair) => pair.every(({ score }) => score !== null));
+
+  const [memory, baseline = null] = sides.map((own, side): ArmSummary => {
+    function average(figure: Figure): number | null {
+      const value = mean(perTask(whole, side, figure));
+      return Number.isNaN(value) ? null : value;
+    }
+    return {
+      mean: average(scoreOf),
+      ...mapFigures({ ...RATES, ...RESOURCES }, average),
+      errors: own.filter(({ score }) => score === null).length,
+      retries: own.filter(({ retriedAfter }) => retriedAfter).length,
+      servedBy: [...new Set(own.flatMap(({ servedBy }) => servedBy))].sort(),
+    };
+  }) as [ArmSummary, ArmSummary?];
+  const scores = sides.map((_, side) => perTask(whole, side, scoreOf));
+  const byTask = [...new Set(whole.map(([first]) => first?.task ?? ""))].map((task, index) => ({
+    task,
+    memory: scores[0]?.[index] as number,
+    baseline: scores[1]?.[index] ?? null,
+  }));
   return {
-    arms: { memory: summary("memory"), baseline: summary("baseline") },
-    effect: pairedEffect(differences, Math.max(...scores) - Math.min(...scores)),
+    arms: { memory, baseline },
+    effect: baseline && judge(whole, ended),
+    changes: baseline && changesOf(whole),
+    byTask,
   };
+}
+
+function changesOf(whole: readonly Pair[]): Record<FigureName, Interval> {
+  function ofRate(figure: Figure): Interval {
+    const { difference, low, high } = pairedEffect(differencesOf(whole, figure));
+    return { difference, low, high };
+  }
+  function ofResource(figure: Figure): Interval {
+    const largest = whole.flat().reduce((most, one) => Math.max(most, figure(one) ?? Number.NaN), 0);
+    return pairedChange(Number.isNaN(largest) ? [] : differencesOf(whole, figure), largest);
+  }
+  return { ...mapFigures(RATES, ofRate), ...mapFigures(RESOURCES, ofResource) };
+}
+
+/** A conclusion stands only if no scoring of the attempts that ended in an error would overturn it. */
+function judge(whole: readonly Pair[], ended: readonly Pair[]): JudgedEffect {
+  const scores = [...new Set([0, 1, ...ended.flat().map(({ score }) => score ?? 0)])];
+  const [least, most] = [Math.min(...scores), Math.max(...scores)];
+  const differences = differencesOf(whole, scoreOf);
+  const effect = { ...pairedEffect(differences, most - least), needed: tasksNeeded(differences, most - least) };
+  if (ended.length === whole.length) return effect;
+
+  const scoredAs = (memory: number, baseline: number): Effect =>
+    pairedEffect(
+      differencesOf(
+        ended,
+        ({ score }) => score ?? memory,
+        ({ score }) => score ?? baseline,
+      ),
+      most - least,
+    );
+  const ifErrors = { against: scoredAs(least, most), for: scoredAs(most, least) };
+  const worst = { helps: ifErrors.against, hurts: ifErrors.for, inconclusive: effect }[effect.conclusion];
+  return worst.conclusion === effect.conclusion
+    ? { ...effect, ifErrors }
+    : { ...effect, ifErrors, conclusion: "inconclusive", withheld: "errors" };
+}
+
+/** Whether the memory hurts, or only errors keep that from showing. */
+export function mayHurt(effect: JudgedEffect | null): boolean {
+  return (effect?.high ?? 0) < 0 || effect?.ifErrors?.against.conclusion === "hurts";
 }

@@ -10,6 +10,7 @@ import type { Environment } from "../sandbox/contract.ts";
 import { type Audit, auditFiles } from "./checks.ts";
 import { commitAttested } from "./commits.ts";
 import type { Leak } from "./events.ts";
+import { exposureBySelection } from "./exposure.ts";
 import { Journal } from "./journal.ts";
 import { LeakFinder } from "./leaks.ts";
 import { claim } from "./locks.ts";
@@ -113,6 +114,7 @@ export async function freeze(
     if (!snapshot.exposed.some((known) => known.digest === digest))
       snapshot.exposed.push({ task, digest, through: "leak" });
   }
+  snapshot.exposed.push(...(await exposureBySelection(workspace)));
   const tag = await writeSnapshot(memory, snapshot);
   const { commit, hash } = snapshot;
   new Journal(workspace.ledger, new Secrets()).append({ type: "snapshot.frozen", name, commit, hash, tag });

@@ -1,11 +1,12 @@
 import type { FaultKind, ModelSettings, Reply, Retry, ToolSpec } from "../adapters/models/model.ts";
 import type { View } from "../sandbox/contract.ts";
 
-export type RunKind = "broad" | "deep" | "eval" | "run";
+export type RunKind = "broad" | "deep" | "eval" | "run" | "bisect";
 export type RunStatus = "finished" | "error" | "interrupted" | "budget";
 export type RoleName = "actor" | "verifier" | "curriculum" | "vision";
 export type Verdict = "pass" | "fail" | "unverified";
-export type Arm = "memory" | "baseline";
+/** `memory` and `baseline` are the arms of the first comparison. Any others have names of their own. */
+export type Arm = string;
 /** Why a role stopped working. */
 export type Ending = "done" | "step-limit" | "timeout" | "stall" | "refusal" | "budget";
 
@@ -69,6 +70,20 @@ export interface EpisodeIdentity {
   trial?: number;
   /** The episode, ended in an error, that this one takes the place of. */
   retries?: string;
+  /** The file or folder that was left out of its memory. */
+  without?: string;
+  /** The number of the gate that ran it. */
+  gate?: number;
+}
+
+/** What the gate found on one project that had passed earlier. */
+export interface GateCheck {
+  /** The episode in which it first passed. */
+  project: string;
+  /** `unconfirmed`: it did not pass, but repeats on both memories showed no drop. */
+  outcome: "passed" | "unconfirmed" | "undone";
+  /** With `undone`: the repeats in words, the episodes whose lessons were taken out, and the commits that did it. */
+  undone?: { evidence: string; episodes: string[]; commits: string[] };
 }
 
 export interface RunStart {
@@ -82,6 +97,9 @@ export interface RunStart {
   prompts: Record<string, string>;
   /** The memory's commit. */
   memory: string;
+  branch: string;
+  /** Set if the run picks among memories by its tasks, which are then held out no longer. */
+  exposes?: "bisect" | "ablation";
   /** The digest of each task that was given, by its name. */
   tasks: Record<string, string>;
   /** What the caller needs to put the same run together again. */
@@ -115,6 +133,9 @@ export interface Submission {
   checks: { description: string; code: string }[];
 }
 
+/** The files of memory that were opened. Null where that could not be observed. */
+export type Reads = string[] | null;
+
 export interface SavedCandidate {
   checkpoint: string;
   /** It had a service running, which no checkpoint holds. */
@@ -127,7 +148,13 @@ export type JournalEvent =
   | ({ type: "run.resumed" } & Pick<RunStart, "rsi" | "modelSettings" | "settings" | "invocation">)
   | { type: "run.ended"; status: RunStatus; result: object }
   | { type: "run.warned"; message: string }
-  | ({ type: "episode.started"; instruction: string; digest: string; memory: string | null } & EpisodeIdentity)
+  | ({
+      type: "episode.started";
+      instruction: string;
+      digest: string;
+      folder: string;
+      memory: string | null;
+    } & EpisodeIdentity)
   | { type: "episode.resumed"; episode: string }
   | { type: "episode.suspended"; episode: string }
   | { type: "episode.stage"; episode: string; stage: string }
@@ -140,11 +167,19 @@ export type JournalEvent =
   | ({ type: "model.retried"; turn: number } & Retry & Speaker)
   | ({ type: "model.failed"; turn: number; fault: FaultKind; message: string; workLog?: true } & Speaker)
   | ({ type: "tool.answered"; turn: number; callId: string; text: string; ending: string; image?: string } & Speaker)
-  | ({ type: "attempt.ended"; episode: string; candidate?: SavedCandidate; bookmark?: Bookmark } & Submission)
+  | ({
+      type: "attempt.ended";
+      episode: string;
+      reads: Reads;
+      candidate?: SavedCandidate;
+      bookmark?: Bookmark;
+    } & Submission)
   | ({ type: "verdict.given"; episode: string } & Finding)
   | { type: "reward.given"; episode: string; reward: number; inPlace: boolean }
-  | { type: "plan.made"; conversation: string; plan: Plan; bookmark: Bookmark }
+  | { type: "plan.made"; conversation: string; plan: Plan; bookmark?: Bookmark }
   | { type: "plan.failed"; conversation: string; error: string }
+  | { type: "gate.opened"; gate: number; memory: string }
+  | { type: "gate.closed"; gate: number; checks: GateCheck[] }
   | { type: "diagnosis.given"; episode: string; diagnosis: string }
   | ({ type: "leak.found"; episode: string } & Leak)
   | { type: "memory.audited"; episode: string; findings: string[]; dropped: string[] }

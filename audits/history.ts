@@ -1,7 +1,7 @@
 import { UserError } from "../errors.ts";
 import { type FileChange, type MemoryCommit, readDiff, readLog, storedPath } from "../memory-dir/log.ts";
 import { type Exposure, parseExposure } from "../memory-dir/snapshots.ts";
-import { MAIN, type MemoryStore, REFUSALS } from "../memory-dir/store.ts";
+import type { MemoryStore } from "../memory-dir/store.ts";
 import { oneLine } from "../text.ts";
 import type { Finding } from "./events.ts";
 import { readJournal } from "./journal.ts";
@@ -24,6 +24,8 @@ export interface AuditEntry {
   snapshots: string[];
   exposed: Exposure[];
   dropped: string[];
+  /** The commits that this one undoes, for a person or for the gate. */
+  reverts: string[];
   /** Why the write was refused. Empty for a commit of the history. */
   refused: string[];
   files: FileChange[];
@@ -65,6 +67,7 @@ function toEntry({
     snapshots,
     exposed: (trailers.Exposed ?? []).map(parseExposure),
     dropped: trailers.Dropped ?? [],
+    reverts: trailers.Reverts ?? [],
     refused: trailers.Refused ?? [],
     files,
   };
@@ -77,7 +80,7 @@ export async function auditLog(
 ): Promise<AuditEntry[]> {
   const literal = (text: string): string => text.replace(/[.*[\]^$\\]/g, "\\$&");
   const selection = [
-    ...["--date-order", "--all-match", MAIN, `--glob=${REFUSALS}`],
+    ...["--date-order", "--all-match", memory.ref, `--glob=${memory.refusals}`],
     ...(run ? [`--grep=^Run: .*${literal(run)}`] : []),
     ...(episode ? [`--grep=^Episode: ${literal(oneLine(episode))}$`] : []),
     ...(verdict ? [`--grep=^Verdict: ${literal(verdict)}$`] : []),

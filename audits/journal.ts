@@ -92,6 +92,12 @@ export async function* readJournal<Type extends JournalEvent["type"] = JournalEv
   }
 }
 
+/** Undefined for a run that was killed before it began. */
+export async function readStart(path: string): Promise<EventOf<"run.started"> | undefined> {
+  for await (const event of readJournal(path, ["run.started"])) return event;
+  return undefined;
+}
+
 function lastByteOf(path: string): number | undefined {
   const size = statSync(path, { throwIfNoEntry: false })?.size;
   if (!size) return undefined;

@@ -1,4 +1,7 @@
 declare module "jstat" {
-  const jStat: { studentt: { inv(probability: number, degreesOfFreedom: number): number } };
+  const jStat: {
+    studentt: { inv(probability: number, degreesOfFreedom: number): number };
+    normal: { inv(probability: number, mean: number, deviation: number): number };
+  };
   export default jStat;
 }

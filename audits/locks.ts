@@ -10,12 +10,13 @@ export interface Claim {
   activity: string;
   /** No two processes work on one run. */
   run?: string;
-  /** `notes` excludes the other writers of notes, and `everything` all others. Readers claim nothing. */
+  /** `notes` excludes the other writers of the workspace's branch, and `everything` all others. Readers claim nothing. */
   owns?: "notes" | "everything";
 }
 
 interface Holder extends Claim {
   path: string;
+  branch: string;
   pid: number;
   host: string;
   /** Tells this process from a later one with the same id. */
@@ -64,13 +65,15 @@ export function runningRuns(workspace: Workspace): string[] {
   return holders(workspace).flatMap((holder) => (holder.run && isAlive(holder) ? holder.run : []));
 }
 
-function conflicts(one: Claim, other: Claim): boolean {
+function conflicts(one: Claim & { branch: string }, other: Holder): boolean {
   if (one.owns === "everything" || other.owns === "everything") return true;
-  return (one.owns === "notes" && other.owns === "notes") || (one.run !== undefined && one.run === other.run);
+  const isSameNotes = one.owns === "notes" && other.owns === "notes" && one.branch === other.branch;
+  return isSameNotes || (one.run !== undefined && one.run === other.run);
 }
 
 /** Each claimant writes a file of its own and then looks at the others', so two can both lose but never both win. */
-export function claim(workspace: Workspace, wanted: Claim): Disposable {
+export function claim(workspace: Workspace, asked: Claim): Disposable {
+  const wanted = { ...asked, branch: workspace.branch };
   const folder = join(workspace.stateFolder, "locks");
   const path = join(folder, `${process.pid}-${randomBytes(4).toString("hex")}.json`);
   const release = (): void => rmSync(path, { force: true });

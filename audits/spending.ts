@@ -16,6 +16,23 @@ function nothing(): Usage {
   return { calls: 0, inputTokens: 0, outputTokens: 0, cachedTokens: 0, costUsd: 0, unmeasuredCalls: 0 };
 }
 
+export function sumOf(usages: readonly Usage[]): Usage {
+  const sum = nothing();
+  for (const usage of usages) addUsage(sum, usage);
+  return sum;
+}
+
+/** Null unless every call was measured. */
+export function tokensOf({ inputTokens, outputTokens, unmeasuredCalls }: Usage): number | null {
+  return unmeasuredCalls > 0 ? null : inputTokens + outputTokens;
+}
+
+function addUsage(sum: Usage, usage: Usage): void {
+  for (const key of ["calls", "inputTokens", "outputTokens", "cachedTokens", "unmeasuredCalls"] as const)
+    sum[key] += usage[key];
+  sum.costUsd = sum.costUsd === null || usage.costUsd === null ? null : sum.costUsd + usage.costUsd;
+}
+
 /** What a run has spent over all its resumes, abandoned attempts included. */
 export class Spending {
   /** `lostCalls` broke off, or were in flight when the run stopped. They may have been billed, and are in no other figure. */
@@ -86,14 +103,9 @@ export class Spending {
     const ofEpisode = episode ? this.of(episode) : nothing();
     this.total.byRole[role] = ofRole;
     if (episode) this.#byEpisode.set(episode, ofEpisode);
-    for (const sum of [this.total, ofRole, ofEpisode]) {
-      sum.calls++;
-      sum.inputTokens += usage?.inputTokens ?? 0;
-      sum.outputTokens += usage?.outputTokens ?? 0;
-      sum.cachedTokens += usage?.cacheReadTokens ?? 0;
-      sum.unmeasuredCalls += usage ? 0 : 1;
-      sum.costUsd = sum.costUsd === null || costUsd === null ? null : sum.costUsd + costUsd;
-    }
+    const { inputTokens = 0, outputTokens = 0, cacheReadTokens: cachedTokens = 0 } = usage ?? {};
+    const call = { calls: 1, inputTokens, outputTokens, cachedTokens, costUsd, unmeasuredCalls: usage ? 0 : 1 };
+    for (const sum of [this.total, ofRole, ofEpisode]) addUsage(sum, call);
   }
 }
 

@@ -1,13 +1,23 @@
-import type { Arm, Ending, EventOf, Leak, Plan, Recorded, RunStatus, Verdict } from "./events.ts";
+import type {
+  Ending,
+  EpisodeIdentity,
+  EventOf,
+  GateCheck,
+  Leak,
+  Plan,
+  Reads,
+  Recorded,
+  RunStatus,
+  Verdict,
+} from "./events.ts";
 import { readJournal } from "./journal.ts";
 import { Spending, type Usage } from "./spending.ts";
 
-export interface EpisodeState {
+export interface EpisodeState extends Omit<EpisodeIdentity, "episode"> {
   id: string;
-  task: string;
-  arm?: Arm;
-  trial?: number;
-  retries?: string;
+  folder: string;
+  /** The commit that was attached. */
+  memory: string | null;
   instruction: string;
   digest: string;
   /** Null once it has ended. */
@@ -24,9 +34,26 @@ export interface EpisodeState {
   commit: string | null;
   refused?: string[];
   diagnosis?: string;
+  /** Over all its attempts, and absent before the end of the first. */
+  reads?: Reads;
+  /** The model ids that servers reported for its calls. */
+  servedBy: string[];
+  /** How long it was under way, stops of the run aside. */
+  elapsedMs: number;
+  /** The evidence on which the gate undid its commit. */
+  undone?: string;
   error?: string;
   /** It was cut short by the end of the run, and goes on if that is resumed. */
   suspended?: boolean;
+}
+
+export interface GateState {
+  /** The commit that it checks. */
+  memory: string;
+  /** How many plans were made before it. */
+  plans: number;
+  /** Absent while it is open. */
+  checks?: GateCheck[];
 }
 
 /** The state of a run, as a view of its journal. Progress, results and `rsi runs` all read it. */
@@ -38,11 +65,14 @@ export class Tally {
   /** The model ids that servers reported. */
   readonly servedBy = new Set<string>();
   readonly leaks: Leak[] = [];
+  readonly gates = new Map<number, GateState>();
   readonly spending = new Spending();
   /** The episodes that are under way, oldest first. */
   readonly open = new Set<EpisodeState>();
   /** The Actor's steps in each episode's finished attempts. Those of an abandoned one do not count. */
   readonly #settledSteps = new Map<string, number>();
+  /** The run's elapsed time at each episode's last event. */
+  readonly #seenAtMs = new Map<string, number>();
   /** The step of a plan that is being made, or null. */
   planningSteps: number | null = null;
 
@@ -54,6 +84,11 @@ export class Tally {
 
   get usage(): Usage {
     return this.spending.total;
+  }
+
+  /** The episodes that the gate did not run. */
+  get ownEpisodes(): EpisodeState[] {
+    return [...this.episodes.values()].filter(({ gate }) => gate === undefined);
   }
 
   add(event: Recorded): void {
@@ -74,21 +109,10 @@ export class Tally {
         this.planningSteps = null;
         break;
       case "episode.started": {
-        const { episode: id, task, arm, trial, retries, instruction, digest } = event;
+        const { type: _type, at: _at, episode: id, ...identity } = event;
         const blank = { ending: null, verdict: null, firstVerdict: null, reward: null, commit: null };
-        this.episodes.set(id, {
-          id,
-          task,
-          arm,
-          trial,
-          retries,
-          instruction,
-          digest,
-          stage: "starting",
-          stageSteps: 0,
-          actorSteps: 0,
-          ...blank,
-        });
+        const counts = { stageSteps: 0, actorSteps: 0, elapsedMs: 0 };
+        this.episodes.set(id, { id, ...identity, stage: "starting", servedBy: [], ...counts, ...blank });
         this.planningSteps = null;
         break;
       }
@@ -103,6 +127,16 @@ export class Tally {
         this.plans.push({ ...event.plan, conversation: event.conversation });
         this.planningSteps = null;
         break;
+      case "gate.opened":
+        this.gates.set(event.gate, { memory: event.memory, plans: this.plans.length });
+        break;
+      case "gate.closed":
+        Object.assign(this.gates.get(event.gate) ?? {}, { checks: event.checks });
+        for (const { undone } of event.checks) {
+          for (const id of undone?.episodes ?? [])
+            Object.assign(this.episodes.get(id) ?? {}, { undone: undone?.evidence });
+        }
+        break;
       case "leak.found":
         if (this.leaks.some(({ digest, place }) => digest === event.digest && place === event.place)) break;
         this.leaks.push({ task: event.task, digest: event.digest, place: event.place, words: event.words });
@@ -110,6 +144,9 @@ export class Tally {
     }
     const episode = "episode" in event && this.episodes.get(event.episode ?? "");
     if (!episode) return;
+    const { elapsedMs } = this.spending;
+    if (this.open.has(episode)) episode.elapsedMs += elapsedMs - (this.#seenAtMs.get(episode.id) ?? elapsedMs);
+    this.#seenAtMs.set(episode.id, elapsedMs);
     Object.assign(episode, changeTo(episode, event));
     if (event.type === "attempt.ended") this.#settledSteps.set(episode.id, episode.actorSteps);
     if (event.type === "episode.resumed") episode.actorSteps = this.#settledSteps.get(episode.id) ?? 0;
@@ -134,9 +171,15 @@ function changeTo(episode: EpisodeState, event: Recorded): Partial<EpisodeState>
     case "diagnosis.given":
       return { diagnosis: event.diagnosis };
     case "model.replied":
-      return { stageSteps: episode.stageSteps + 1, actorSteps: episode.actorSteps + Number(event.role === "actor") };
-    case "attempt.ended":
-      return { ending: event.ending };
+      return {
+        stageSteps: episode.stageSteps + 1,
+        actorSteps: episode.actorSteps + Number(event.role === "actor"),
+        servedBy: [...new Set(episode.servedBy.concat(event.reply.servedBy ?? []))],
+      };
+    case "attempt.ended": {
+      const { reads: earlier = [] } = episode;
+      return { ending: event.ending, reads: earlier && event.reads && [...new Set([...earlier, ...event.reads])] };
+    }
     case "verdict.given":
       return {
         verdict: event.verdict,

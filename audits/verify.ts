@@ -1,7 +1,7 @@
 import { messageOf } from "../errors.ts";
 import { type MemoryCommit, readLog } from "../memory-dir/log.ts";
 import { readSnapshot, snapshotNames } from "../memory-dir/snapshots.ts";
-import { MAIN, type MemoryStore } from "../memory-dir/store.ts";
+import type { MemoryStore } from "../memory-dir/store.ts";
 import { hashTree } from "../sandbox/archive.ts";
 import type { EventOf } from "./events.ts";
 import { readJournal } from "./journal.ts";
@@ -61,9 +61,9 @@ export async function verify(workspace: Workspace): Promise<Verification> {
     return { ...result, problems: [`Git's objects are damaged: ${messageOf(error).trim().slice(0, 1000)}`] };
   }
   // The history is read first, so that a commit which a running exploration makes meanwhile is not taken for a forgery.
-  const history = await readLog(memory, [MAIN]);
+  const history = await readLog(memory, ["--branches"]);
   const account = await readAccount(workspace);
-  const latest = new Set((await memory.git.line(["rev-list", MAIN])).split("\n"));
+  const latest = new Set((await memory.git.line(["rev-list", "--branches"])).split("\n"));
   const lost = new Map([...account.commits].filter(([commit]) => !latest.has(commit)));
   const runs = new Set(workspace.runs());
 

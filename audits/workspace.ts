@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { UserError } from "../errors.ts";
-import { MemoryStore } from "../memory-dir/store.ts";
+import { MAIN, MemoryStore } from "../memory-dir/store.ts";
 
 /** Where a workspace keeps its state. Nothing is made until something is to be stored. */
 export class Workspace {
@@ -9,18 +9,26 @@ export class Workspace {
   readonly stateFolder: string;
   /** The journal of what people did: imports, reverts and freezes. */
   readonly ledger: string;
+  /** The branch of the memory that is read and written. */
+  readonly branch: string;
   readonly #searchPath: string | undefined;
 
   /** `searchPath` is where to look for git. */
-  constructor(folder: string, { searchPath }: { searchPath?: string } = {}) {
+  constructor(folder: string, { searchPath, branch = MAIN }: { searchPath?: string; branch?: string } = {}) {
+    this.branch = branch;
     this.folder = resolve(folder);
     this.stateFolder = join(this.folder, ".rsi");
     this.ledger = join(this.stateFolder, "journal.jsonl");
     this.#searchPath = searchPath;
   }
 
-  findMemory(): Promise<MemoryStore | undefined> {
-    return MemoryStore.open(join(this.stateFolder, "memory.git"), this.#searchPath);
+  /** The same workspace, on another branch of its memory. */
+  on(branch = this.branch): Workspace {
+    return new Workspace(this.folder, { searchPath: this.#searchPath, branch });
+  }
+
+  async findMemory(): Promise<MemoryStore | undefined> {
+    return (await MemoryStore.open(join(this.stateFolder, "memory.git"), this.#searchPath))?.on(this.branch);
   }
 
   async requireMemory(): Promise<MemoryStore> {
@@ -31,16 +39,20 @@ export class Workspace {
     });
   }
 
-  createMemory(): Promise<MemoryStore> {
+  async createMemory(): Promise<MemoryStore> {
     if (!existsSync(this.stateFolder)) {
       mkdirSync(this.stateFolder, { recursive: true });
       writeFileSync(join(this.stateFolder, ".gitignore"), "*\n");
     }
-    return MemoryStore.create(join(this.stateFolder, "memory.git"), this.#searchPath);
+    return (await MemoryStore.create(join(this.stateFolder, "memory.git"), this.#searchPath)).on(this.branch);
   }
 
   runFolder(run: string): string {
     return join(this.stateFolder, "runs", run);
+  }
+
+  projectFolder(run: string, project: string): string {
+    return join(this.runFolder(run), "projects", project);
   }
 
   journalOf(run: string): string {

@@ -83,7 +83,8 @@ function camelCased(table: object): object {
 
 /** The settings among a command's flags. */
 export function flagsIn(flags: Config): Config {
-  return settingsIn(process.cwd(), (name) => flags[name]);
+  // The parser reports a `--no-NAME` that was not given as true, which must not beat rsi.toml.
+  return settingsIn(process.cwd(), (name) => ("isOn" in SETTINGS[name] && flags[name] ? undefined : flags[name]));
 }
 
 function settingsIn(folder: string, read: (name: SettingName) => unknown): Config {

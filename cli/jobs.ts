@@ -2,17 +2,24 @@ import { loadTasks } from "../adapters/tasks/harbor.ts";
 import type { Task } from "../adapters/tasks/task.ts";
 import type { RunKind } from "../audits/events.ts";
 import type { Workspace } from "../audits/workspace.ts";
+import { isNewBranch } from "../memory-dir/branches.ts";
 import { readSnapshot } from "../memory-dir/snapshots.ts";
+import { MAIN } from "../memory-dir/store.ts";
+import type { ArmChoice } from "../runtime/arms.ts";
+import { bisect, lineBetween } from "../runtime/bisect.ts";
 import type { Outline } from "../runtime/ceiling.ts";
 import type { Agent } from "../runtime/episode.ts";
-import { evaluate, requireSolutions, runTasks } from "../runtime/evaluate.ts";
-import { exploreBroad, exploreDeep } from "../runtime/explore.ts";
+import { evaluate, planEvaluation } from "../runtime/evaluate.ts";
+import { type ExploreOptions, exploreBroad, exploreDeep } from "../runtime/explore.ts";
 import type { RunOptions, RunResult } from "../runtime/run.ts";
+import { requireSolutions, runTasks } from "../runtime/run-tasks.ts";
+import { PATIENCE } from "../runtime/search.ts";
 import { DEFAULTS } from "../runtime/settings.ts";
 import type { Environment } from "../sandbox/contract.ts";
 import { count } from "../text.ts";
 import { goalOf, required } from "./config.ts";
 import type { Config } from "./options.ts";
+import { requireFolderOrNothing } from "./report/files.ts";
 import { environmentOf, tasksAt } from "./wiring.ts";
 
 /** A run as it was asked for. The journal keeps this, so that `rsi resume` can ask for it again. */
@@ -21,8 +28,13 @@ export interface Invocation {
   config: Config;
   /** The part of `config` that came from flags. */
   flags?: Config;
+  branch?: string;
+  from?: string;
+  arms?: ArmChoice;
+  /** Where the report of an evaluation is written too. */
+  out?: string;
+  range?: { good: string; bad: string };
   snapshot?: string;
-  baseline?: boolean;
   agent?: Agent;
   verifier?: boolean;
 }
@@ -41,44 +53,91 @@ function about(tasks: readonly Task[]): Pick<Job, "tasks" | "environments"> {
   return { tasks, environments: tasks.map((task) => task.environment) };
 }
 
-async function broad(workspace: Workspace, { config }: Invocation): Promise<Job> {
-  const { projects = DEFAULTS.projects } = config;
-  const tasks = await tasksAt(config.practiceTasks);
-  const goal =
-    tasks.length > 0 ? goalOf(config) : required(goalOf(config), "goal", '--goal "what to get good at"', "goal");
-  const environment = environmentOf(workspace, config);
-  const heldOut = await tasksAt(config.heldOut);
+/** What broad and deep exploration have in common. */
+async function methodOf(
+  workspace: Workspace,
+  { config, from }: Invocation,
+): Promise<Omit<ExploreOptions, keyof RunOptions>> {
+  const { reconcile, curriculumMemory, gate, gateSample, repeats, seed, projectsFrom } = config;
+  await isNewBranch(await workspace.on(MAIN).findMemory(), workspace.branch, from);
   return {
-    plan: `Explore broadly, with at most ${count(projects, "project")}.`,
-    outline: { episodes: projects, plans: projects, repairs: 0, isVerified: true },
-    ...(tasks.length > 0 ? about(tasks) : { tasks, environments: [environment] }),
-    perform: (options) => exploreBroad({ ...options, goal, environment, tasks, heldOut, projects }),
+    ...{ from, reconcile, curriculumMemory, gate, gateSample, repeats, seed },
+    goal: goalOf(config),
+    heldOut: await tasksAt(config.heldOut),
+    fixedProjects: projectsFrom ? await loadTasks(projectsFrom) : undefined,
   };
 }
 
-async function deep(_: Workspace, { config }: Invocation): Promise<Job> {
+function gating({ gate, gateSample = DEFAULTS.gateSample }: Config, rounds: number): { words: string; checks: number } {
+  const words = ` The gate attempts ${count(gateSample, "earlier project")} each time, and more to confirm a drop.`;
+  return gate ? { words, checks: rounds * gateSample } : { words: "", checks: 0 };
+}
+
+async function broad(workspace: Workspace, invocation: Invocation): Promise<Job> {
+  const { config } = invocation;
+  const method = await methodOf(workspace, invocation);
+  const { fixedProjects: fixed } = method;
+  const { projects = fixed?.length ?? DEFAULTS.projects } = config;
+  const tasks = fixed ? [] : await tasksAt(config.practiceTasks);
+  if (!fixed && tasks.length === 0) required(method.goal, "goal", '--goal "what to get good at"', "goal");
+  const environment = environmentOf(workspace, config);
+  const episodes = Math.min(projects, fixed?.length ?? projects);
+  const { words, checks } = gating(config, episodes);
+  return {
+    plan: `Explore broadly, with at most ${count(episodes, fixed ? "fixed project" : "project")}.${words}`,
+    outline: { episodes, checks, plans: fixed ? 0 : projects, repairs: 0, isVerified: true },
+    ...(fixed || tasks.length > 0 ? about(fixed ?? tasks) : { tasks, environments: [environment] }),
+    perform: (options) => exploreBroad({ ...options, ...method, environment, tasks, projects }),
+  };
+}
+
+async function deep(workspace: Workspace, invocation: Invocation): Promise<Job> {
+  const { config } = invocation;
   const { cycles = DEFAULTS.cycles, afterPass } = config;
   const targets = await loadTasks(required(config.targets, "target", "--tasks PATH", "targets"));
-  const goal = goalOf(config);
-  const heldOut = await tasksAt(config.heldOut);
+  const method = await methodOf(workspace, invocation);
+  const episodes = targets.length * (cycles + 2);
+  const { words, checks } = gating(config, episodes);
   return {
-    plan: `Explore ${count(targets.length, "target")} in depth, with at most ${count(cycles, "cycle")} each.`,
-    outline: { episodes: targets.length * (cycles + 2), plans: targets.length * cycles, repairs: 0, isVerified: true },
-    ...about(targets),
-    perform: (options) => exploreDeep({ ...options, goal, targets, heldOut, cycles, afterPass }),
+    plan: `Explore ${count(targets.length, "target")} in depth, with at most ${count(cycles, "cycle")} each.${words}`,
+    outline: {
+      episodes,
+      checks,
+      plans: method.fixedProjects ? 0 : targets.length * cycles,
+      repairs: 0,
+      isVerified: true,
+    },
+    ...about([...targets, ...(method.fixedProjects ?? [])]),
+    perform: (options) => exploreDeep({ ...options, ...method, targets, cycles, afterPass }),
   };
 }
 
-async function evaluation(workspace: Workspace, { config, snapshot = "", baseline = true }: Invocation): Promise<Job> {
-  const { trials = DEFAULTS.trials, repairs = DEFAULTS.repairs } = config;
-  await readSnapshot(await workspace.findMemory(), snapshot);
+async function evaluation(workspace: Workspace, { config, arms, out }: Invocation): Promise<Job> {
+  const { trials = DEFAULTS.trials, repairs = DEFAULTS.repairs, seed, failUnder, failOnRegression } = config;
+  const asked = { ...(arms as ArmChoice), trials, repairs, seed, failUnder, failOnRegression };
+  const { memories } = await planEvaluation({ ...asked, workspace });
   const tasks = await loadTasks(required(config.tasks, "task", "--tasks PATH", "tasks"));
-  const arms = baseline ? 2 : 1;
+  if (out) requireFolderOrNothing(out);
+  const labels = memories.map(({ label }) => label).join(", ");
   return {
-    plan: `Evaluate ${snapshot} on ${count(tasks.length, "task")}, in ${count(arms, "arm")} of ${count(trials, "trial")}. An error is retried once.`,
-    outline: { episodes: tasks.length * arms * trials, plans: 0, repairs, isVerified: true },
+    plan: `Evaluate ${count(tasks.length, "task")} in ${count(memories.length, "arm")} (${labels}) of ${count(trials, "trial")}. An error is retried once.`,
+    outline: { episodes: tasks.length * memories.length * trials, plans: 0, repairs, isVerified: true },
     ...about(tasks),
-    perform: (options) => evaluate({ ...options, snapshot, tasks, baseline, trials, repairs }),
+    perform: (options) => evaluate({ ...options, ...asked, tasks }),
+  };
+}
+
+async function bisection(workspace: Workspace, { config, range }: Invocation): Promise<Job> {
+  const { repeats = DEFAULTS.repeats, repairs = DEFAULTS.repairs } = config;
+  const { good, bad } = range as NonNullable<Invocation["range"]>;
+  const commits = (await lineBetween(await workspace.requireMemory(), good, bad)).length - 1;
+  const tasks = await loadTasks(required(config.tasks, "task", "--tasks PATH", "tasks"));
+  const between = Math.ceil(Math.log2(commits));
+  return {
+    plan: `Search ${count(commits, "commit")} for each of ${count(tasks.length, "task")}: both ends, and at most ${between} between them.`,
+    outline: { episodes: tasks.length * (between + 2) * repeats * PATIENCE, plans: 0, repairs, isVerified: true },
+    ...about(tasks),
+    perform: (options) => bisect({ ...options, tasks, good, bad, repeats, repairs }),
   };
 }
 
@@ -87,7 +146,9 @@ async function attempts(
   { config, snapshot, agent = "actor", verifier = true }: Invocation,
 ): Promise<Job> {
   const { repairs = 0 } = config;
-  if (snapshot !== undefined) await readSnapshot(await workspace.findMemory(), snapshot);
+  const memory = await workspace.findMemory();
+  await isNewBranch(memory, workspace.branch);
+  if (snapshot !== undefined) await readSnapshot(memory, snapshot);
   const tasks = await loadTasks(required(config.tasks, "task", "--tasks PATH", "tasks"));
   if (agent === "oracle") requireSolutions(tasks);
   return {
@@ -99,5 +160,5 @@ async function attempts(
 }
 
 export function readJob(workspace: Workspace, invocation: Invocation): Promise<Job> {
-  return { broad, deep, eval: evaluation, run: attempts }[invocation.kind](workspace, invocation);
+  return { broad, deep, eval: evaluation, bisect: bisection, run: attempts }[invocation.kind](workspace, invocation);
 }

@@ -9,11 +9,12 @@ import { goalOf } from "./config.ts";
 import { keysFor } from "./host.ts";
 import { type Invocation, type Job, readJob } from "./jobs.ts";
 import { Progress } from "./progress.ts";
-import { describeResult, type Outcome } from "./results.ts";
+import { writeReport } from "./report/files.ts";
+import { describeResult, type Outcome } from "./report/results.ts";
 import { type OutputFlags, present, remark } from "./terminal.ts";
 import { backendFor, modelsOf, settingsOf } from "./wiring.ts";
 
-const EXIT_CODES = { finished: 0, error: 1, budget: 3, interrupted: 130 };
+const EXIT_CODES = { finished: 0, error: 1, budget: 3, failed: 4, interrupted: 130 };
 
 /** Checks every input, and only then starts the run or takes it up again. */
 export async function launch(workspace: Workspace, invocation: Invocation, resume?: string): Promise<Outcome> {
@@ -22,7 +23,6 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
   const models = agent === "actor" ? await modelsOf(workspace, config) : ({} as Models);
   if (config.maxCost !== undefined) await requirePrices(Object.values(models));
   const prompts = new Prompts(resume ? undefined : config.prompts);
-  await workspace.findMemory();
   // The sandbox comes last, since it may have an image to build.
   const backend = await backendFor(workspace, config, job.environments);
 
@@ -38,7 +38,7 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
     goal: isExploring ? goalOf(config) : undefined,
     goalFile: undefined,
   };
-  const result = await supervise(job, {
+  const result: Outcome = await supervise(job, {
     ...{ workspace, backend, models, prompts, resume },
     settings: settingsOf(config),
     secrets: keysFor(workspace),
@@ -46,11 +46,11 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
   });
 
   const recording = pathOf("replay/");
-  if (!recording) return result;
-  return {
-    ...result,
-    replay: { differences: differences(readRecording(recording), await record(workspace, [result.run])) },
-  };
+  if (recording)
+    result.replay = { differences: differences(readRecording(recording), await record(workspace, [result.run])) };
+  if (invocation.kind === "eval")
+    await writeReport(result, [workspace.runFolder(result.run), invocation.out ?? []].flat());
+  return result;
 }
 
 /** Shows progress. A first Ctrl-C ends the run in good order, and a second at once. */
@@ -70,8 +70,8 @@ async function supervise(job: Job, options: RunOptions): Promise<RunResult> {
   }
 }
 
-/** Says why a run stopped, and how to go on. One that finished exits with 0, whatever its scores. */
-export function exitCodeOf({ run, status, error, budget }: RunResult): number {
+/** Says why a run stopped, and how to go on. One that finished exits with 0, unless a `--fail-*` condition was met. */
+export function exitCodeOf({ run, status, error, budget, failures = [] }: Outcome): number {
   if (status === "budget")
     remark(
       `The budget ${budget} has no room for another call. Go on with \`rsi resume ${run} ${budget} MORE\`; it counts the whole run.`,
@@ -81,7 +81,9 @@ export function exitCodeOf({ run, status, error, budget }: RunResult): number {
     remark(
       `error: ${error}${error.startsWith("Every episode") ? "" : `\n  Once that is mended, go on with \`rsi resume ${run}\`.`}`,
     );
-  return EXIT_CODES[status];
+  if (status !== "finished" || failures.length === 0) return EXIT_CODES[status];
+  remark(failures.join("\n"));
+  return EXIT_CODES.failed;
 }
 
 export function conclude(flags: OutputFlags, result: Outcome): void {

@@ -7,7 +7,8 @@ type Spec = { help: string } & (
   | { type: "text" | "path"; value: string }
   | { type: "integer" | "number"; value: string; min: number; max: number }
   | { type: "choice"; choices: readonly string[] }
-  | { type: "switch" }
+  /** One that `isOn` is turned off by `--no-NAME`. */
+  | { type: "switch"; isOn?: true }
 );
 
 const integer = (min: number, max: number, help: string) => ({ type: "integer", value: "N", min, max, help }) as const;
@@ -48,12 +49,31 @@ export const SETTINGS = {
   targets: { type: "path", value: "PATH", help: "the targets of a deep exploration" },
   cycles: integer(0, 10_000, "the most decisions of the Curriculum for each target"),
   afterPass: { type: "choice", choices: ["review", "stop"], help: "what follows a pass of the target" },
+  projectsFrom: { type: "path", value: "DIR", help: "fixed projects, as task folders, in place of the Curriculum" },
+  curriculumMemory: {
+    type: "choice",
+    choices: ["copy", "none"],
+    help: "what the Curriculum sees of the notes (default: copy)",
+  },
+  reconcile: { type: "switch", isOn: true, help: "learn without the step that rereads and mends the notes" },
+  gate: { type: "switch", help: "after each wave or cycle, undo a lesson that makes an earlier project fail" },
+  gateSample: integer(1, 10_000, "the projects that the gate attempts each time"),
+  repeats: integer(1, 100, "by how many attempts passes or fails must lead for a commit to be judged"),
   memoryBudgetKb: integer(1, 65_536, "the size that all notes together may have"),
   heldOut: { type: "path", value: "PATH", help: "tasks whose words are looked for in notes and projects" },
   onLeak: { type: "choice", choices: ["report", "refuse"], help: "what to do with a write that has such words" },
   tasks: { type: "path", value: "PATH", help: "a task folder, or a folder of them" },
   trials: integer(1, 1000, "attempts at each task in each arm"),
   repairs: integer(0, 100, "how often `fail` goes back to the Actor"),
+  seed: integer(0, 2 ** 53 - 1, "decides the order of an evaluation, and the gate's samples"),
+  failUnder: {
+    type: "number",
+    value: "MEAN",
+    min: 0,
+    max: 1e9,
+    help: "exit with 4 if the memory's mean is below this",
+  },
+  failOnRegression: { type: "switch", help: "exit with 4 if the memory hurts, or if errors may hide that it does" },
 } as const satisfies Record<string, Spec>;
 
 export type SettingName = keyof typeof SETTINGS;
@@ -92,7 +112,7 @@ export function flagFor(name: SettingName, help?: string): Option {
   )[name];
   const flag = `--${spelled(name, "-")}`;
   const text = help ?? `${spec.help}${fallback ? ` (default: ${fallback})` : ""}`;
-  if (spec.type === "switch") return new Option(flag, text);
+  if (spec.type === "switch") return new Option(spec.isOn ? flag.replace("--", "--no-") : flag, text);
   if (spec.type === "choice") return new Option(`${flag} <NAME>`, text).choices(spec.choices);
   const option = new Option(`${flag} <${spec.value}>`, text);
   return "min" in spec ? option.argParser(numberParser(spec)) : option.argParser(requireText);

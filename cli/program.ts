@@ -22,6 +22,10 @@ const EPISODES: SettingName[] = [
   "evidenceRounds",
 ];
 
+const at = (): Option => new Option("--at <COMMIT>", "a commit or a snapshot, if not the latest memory");
+const branch = (): Option => new Option("--branch <NAME>", "the branch of the memory, if not main");
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
 function command(parent: Command, usage: string, description: string, settings: readonly SettingName[] = []): Command {
   const child = parent.command(usage).description(description);
   for (const name of settings) child.addOption(flagFor(name));
@@ -78,7 +82,16 @@ export function createProgram(): Command {
     "memoryBudgetKb",
     "heldOut",
     "onLeak",
+    "projectsFrom",
+    "curriculumMemory",
+    "reconcile",
+    "gate",
+    "gateSample",
+    "repeats",
+    "seed",
   ])
+    .addOption(branch())
+    .option("--from <SNAPSHOT>", "start the branch from this snapshot, or from `empty`")
     .option("--broad", "in waves of projects that the Curriculum writes for the goal")
     .option("--deep", "on targets, with practice aimed at what goes wrong")
     .addOption(
@@ -88,11 +101,21 @@ export function createProgram(): Command {
       ),
     )
     .action(async (flags) => (await import("./commands/start.ts")).explore(flags));
-  command(rsi, "freeze <NAME>", "make the present memory a snapshot", ["heldOut"]).action(async (name, flags) =>
-    (await import("./commands/freeze.ts")).freezeCommand(name, flags),
-  );
-  starting(rsi, "eval", "measure a snapshot against no memory", ["tasks", "trials", "repairs"])
-    .requiredOption("--frozen <NAME>", "the snapshot")
+  command(rsi, "freeze <NAME>", "make the present memory a snapshot", ["heldOut"])
+    .addOption(branch())
+    .action(async (name, flags) => (await import("./commands/freeze.ts")).freezeCommand(name, flags));
+  starting(rsi, "eval", "measure a snapshot against no memory, or against others", [
+    "tasks",
+    "trials",
+    "repairs",
+    "seed",
+    "failUnder",
+    "failOnRegression",
+  ])
+    .requiredOption("--frozen <NAME>", "the snapshot; repeat it, oldest first, for a learning curve", collect)
+    .option("--against <SNAPSHOT>", "compare with this snapshot, or with `empty`; may be repeated", collect)
+    .option("--ablate <FILE>", "compare with the snapshot less this file or folder; may be repeated", collect)
+    .option("--out <DIR>", "write the report's files here too")
     .option("--no-baseline", "run only the arm with memory")
     .action(async (flags) => (await import("./commands/start.ts")).evaluate(flags));
   starting(rsi, "run", "attempt each task once, with no learning", ["tasks"])
@@ -103,6 +126,7 @@ export function createProgram(): Command {
     )
     .option("--frozen <NAME>", "attach this snapshot, not the latest memory")
     .addOption(flagFor("repairs", "how often `fail` goes back to the Actor (default: 0)"))
+    .addOption(branch())
     .option("--no-verifier", "run the Actor alone")
     .action(async (flags) => (await import("./commands/start.ts")).run(flags));
   command(rsi, "resume [RUN]", "go on with a run, by default the newest that has not finished", RESUMABLE).action(
@@ -122,8 +146,6 @@ export function createProgram(): Command {
   );
   return rsi;
 }
-
-const at = (): Option => new Option("--at <COMMIT>", "a commit or a snapshot, if not the latest memory");
 
 function addAudit(audit: Command): void {
   const load = () => import("./commands/audit.ts");
@@ -152,6 +174,14 @@ function addAudit(audit: Command): void {
   command(audit, "revert <COMMIT>", "undo a commit by a new one")
     .option("--reason <TEXT>", "why, for the history")
     .action(async (commit, flags) => (await load()).revert(commit, flags));
+  command(audit, "usage", "show which files the attempts opened, and what followed")
+    .addOption(at())
+    .action(async (flags) => (await import("./commands/usage.ts")).usage(flags));
+  starting(audit, "bisect", "find the commit at which a task began to fail", ["tasks", "repeats", "repairs"])
+    .requiredOption("--good <COMMIT>", "a commit or snapshot on which it passes, or `empty`")
+    .option("--bad <COMMIT>", "a later one on which it fails, if not the latest memory")
+    .action(async (flags) => (await import("./commands/start.ts")).bisect(flags));
+  for (const child of audit.commands) if (!["show", "verify"].includes(child.name())) child.addOption(branch());
 }
 
 function addMemory(memory: Command): void {
@@ -169,4 +199,5 @@ function addMemory(memory: Command): void {
     .addOption(at())
     .addOption(new Option("--format <FORMAT>", "the layout").choices(["dir"]).default("dir"))
     .action(async (folder, flags) => (await load()).exportFolder(folder, flags));
+  for (const child of memory.commands) child.addOption(branch());
 }

@@ -2,7 +2,7 @@ import { createLogUpdate } from "log-update";
 import type { Recorded } from "../audits/events.ts";
 import type { EpisodeState, Tally } from "../audits/tally.ts";
 import { count, oneLine } from "../text.ts";
-import { describeUsage } from "./results.ts";
+import { describeUsage } from "./report/words.ts";
 import { remark, short } from "./terminal.ts";
 
 const REDRAW_MS = 100;
@@ -34,6 +34,8 @@ function milestone(event: Recorded, tally: Tally): string | undefined {
       const { decision, projects } = event.plan;
       return `curriculum: ${decision}${projects.length > 0 ? ` ${projects.map(({ id }) => id).join(", ")}` : ""}`;
     }
+    case "gate.closed":
+      return `gate: ${event.checks.map(({ project, outcome }) => `${project} ${outcome}`).join(", ") || "nothing to check"}`;
     case "leak.found":
       return `Leak: ${event.place} shares words with the held-out task ${event.task}.`;
     case "episode.ended": {

@@ -36,8 +36,10 @@ export function indent(text: string, width = 4): string {
   return printable(text.trim()).replace(/^(?=.)/gm, " ".repeat(width));
 }
 
+export type Cell = string | number | null | undefined;
+
 /** The first row is the heading. */
-export function table(rows: readonly (readonly (string | number | null | undefined)[])[]): string {
+export function table(rows: readonly (readonly Cell[])[]): string {
   const cells = rows.map((row) => row.map((cell) => oneLine(`${cell ?? "-"}`)));
   const widths = (cells[0] ?? []).map((_, column) =>
     cells.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0),

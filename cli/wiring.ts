@@ -13,8 +13,8 @@ import { required } from "./config.ts";
 import { variablesFor } from "./host.ts";
 import type { Config } from "./options.ts";
 
-function taskPaths({ tasks, targets, practiceTasks, heldOut }: Config): string[] {
-  return [tasks, targets, practiceTasks, heldOut].flatMap((path) => path ?? []);
+function taskPaths({ tasks, targets, practiceTasks, projectsFrom, heldOut }: Config): string[] {
+  return [tasks, targets, practiceTasks, projectsFrom, heldOut].flatMap((path) => path ?? []);
 }
 
 export async function tasksAt(path: string | undefined): Promise<Task[]> {

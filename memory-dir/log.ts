@@ -56,6 +56,12 @@ export async function readLog(store: MemoryStore, selection: readonly string[]):
   return commits;
 }
 
+/** The runs that made the commits of this commit's history, newest first, once for each commit. */
+export async function runsBehind(store: MemoryStore, commit: string): Promise<string[]> {
+  const runs = await store.git.text(["log", "--format=%(trailers:key=Run,valueonly)", commit]);
+  return runs.split("\n").filter(Boolean);
+}
+
 /** The patch between two commits' notes. `from` is null for a commit with no parent. */
 export function readDiff(store: MemoryStore, from: string | null, to: string, path?: string): Promise<string> {
   const range = from ? [from, to] : ["--root", "--no-commit-id", to];

@@ -1,6 +1,7 @@
 import { requireKnownVersion, UserError } from "../errors.ts";
 import { hashTree } from "../sandbox/archive.ts";
 import { readLog } from "./log.ts";
+import { requireFreeName } from "./names.ts";
 import { IDENTITY, type MemoryStore } from "./store.ts";
 
 const SNAPSHOT_FORMAT = 1;
@@ -9,7 +10,7 @@ const SNAPSHOT_FORMAT = 1;
 export interface Exposure {
   task: string;
   digest: string;
-  through: "exploration" | "leak";
+  through: "exploration" | "leak" | "bisect" | "ablation";
 }
 
 export interface Snapshot {
@@ -30,23 +31,13 @@ export function parseExposure(trailer: string): Exposure {
   return { task: name.join(" "), digest, through: through === "leak" ? "leak" : "exploration" };
 }
 
-export async function snapshotNames(store: MemoryStore): Promise<string[]> {
-  const names = await store.git.text([
-    "for-each-ref",
-    "--sort=creatordate",
-    "--format=%(refname:strip=2)",
-    "refs/tags",
-  ]);
-  return names.split("\n").filter(Boolean);
+export function snapshotNames(store: MemoryStore): Promise<string[]> {
+  return store.namesIn("refs/tags");
 }
 
 /** What freezing `commit` would record, without recording it. */
 export async function draftSnapshot(store: MemoryStore, name: string, commit: string): Promise<Snapshot> {
-  if (!/^[A-Za-z0-9][\w.-]{0,63}$/.test(name) || /\.\.|\.$|\.lock$|^(main|HEAD|empty)$/.test(name)) {
-    throw new UserError(`"${name}" cannot name a snapshot.`, {
-      fix: "Use up to 64 letters, digits, dots, hyphens and underscores, such as v1. main, HEAD and empty are taken.",
-    });
-  }
+  requireFreeName(name, "snapshot");
   if ((await snapshotNames(store)).includes(name)) {
     throw new UserError(`The snapshot "${name}" exists already, and a snapshot never changes.`, {
       fix: "Choose another name.",

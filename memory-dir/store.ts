@@ -7,8 +7,10 @@ import type { TreeFile } from "../sandbox/archive.ts";
 import { Git } from "./git.ts";
 import { type CommitMessage, formatMessage, MEMORY_FORMAT, parseMessage } from "./message.ts";
 
-export const MAIN = "refs/heads/main";
-export const REFUSALS = "refs/refusals";
+export const MAIN = "main";
+/** Names the first commit, which has no notes, wherever a snapshot or a commit is asked for. */
+export const EMPTY = "empty";
+const MAIN_REF = `refs/heads/${MAIN}`;
 export const IDENTITY = "rsi <rsi@example.invalid>";
 const MAX_RACES = 10;
 const STALE_LOCK_MS = 3000;
@@ -21,20 +23,27 @@ export interface NotesChange {
   message: CommitMessage;
 }
 
-/** The memory: a bare git repository whose branch `main` holds the Actor's folder as `notes/`. */
+/** The memory: one branch of a bare git repository, which holds the Actor's folder as `notes/`. */
 export class MemoryStore {
   readonly git: Git;
+  readonly branch: string;
+  readonly ref: string;
+  /** Where the refs of this branch's refused writes are. */
+  readonly refusals: string;
   #lastRead?: { commit: string; files: Promise<TreeFile[]> };
 
-  private constructor(git: Git) {
+  private constructor(git: Git, branch = MAIN) {
     this.git = git;
+    this.branch = branch;
+    this.ref = `refs/heads/${branch}`;
+    this.refusals = `refs/refusals/${branch}`;
   }
 
   /** Undefined if there is no memory in `folder` yet. */
   static async open(folder: string, searchPath?: string): Promise<MemoryStore | undefined> {
     if (!existsSync(folder)) return undefined;
     const git = new Git(folder, searchPath);
-    const message = await git.text(["log", "-1", "--format=%B", MAIN]).catch((cause) => {
+    const message = await git.text(["log", "-1", "--format=%B", MAIN_REF]).catch((cause) => {
       if (cause instanceof UserError) throw cause;
       throw new UserError(`${folder} is not a git repository with a branch main.`, {
         fix: "Restore it with `git clone --mirror` from a copy, or move it away to start afresh.",
@@ -54,8 +63,8 @@ export class MemoryStore {
     const draft = new Git(await mkdtemp(`${folder}.new-`), searchPath);
     try {
       await draft.text(["init", "--bare"]);
-      await draft.text(["symbolic-ref", "HEAD", MAIN]);
-      await write(draft, { ref: MAIN, seconds: 0, message: { subject: "Start with no notes", trailers: {} } });
+      await draft.text(["symbolic-ref", "HEAD", MAIN_REF]);
+      await write(draft, { ref: MAIN_REF, seconds: 0, message: { subject: "Start with no notes", trailers: {} } });
       await rename(draft.folder, folder).catch((error) => existsSync(folder) || Promise.reject(error));
     } finally {
       await rm(draft.folder, { recursive: true, force: true });
@@ -63,12 +72,27 @@ export class MemoryStore {
     return new MemoryStore(new Git(folder, searchPath));
   }
 
-  head(): Promise<string> {
-    return this.git.line(["rev-parse", "--verify", MAIN]);
+  /** The short names of the refs in a folder such as `refs/tags`, oldest first. */
+  async namesIn(folder: string): Promise<string[]> {
+    const names = await this.git.text(["for-each-ref", "--sort=creatordate", "--format=%(refname:strip=2)", folder]);
+    return names.split("\n").filter(Boolean);
   }
 
-  /** The commit that a hash, a snapshot's name or any git revision stands for. */
-  async resolve(revision: string): Promise<string> {
+  /** Another branch of the same repository. */
+  async on(branch: string): Promise<MemoryStore> {
+    if (branch === this.branch) return this;
+    const branches = await this.namesIn("refs/heads");
+    if (branches.includes(branch)) return new MemoryStore(this.git, branch);
+    throw missingBranch(branch, branches);
+  }
+
+  head(): Promise<string> {
+    return this.git.line(["rev-parse", "--verify", this.ref]);
+  }
+
+  /** The commit that a hash, a snapshot's name or any git revision stands for. Without one, the latest. */
+  async resolve(revision = this.ref): Promise<string> {
+    if (revision === EMPTY) return this.git.line(["rev-list", "--max-parents=0", "--first-parent", MAIN_REF]);
     const found = await this.git
       .line(["cat-file", "--batch-check"], `${revision.split("\n")[0]}^{commit}\n`)
       .catch(() => "");
@@ -104,7 +128,7 @@ export class MemoryStore {
       const parent = await this.head();
       if (parent !== base) await this.#requireSameNotes(base, parent);
       try {
-        return await write(this.git, { ref: MAIN, parent, message, edits });
+        return await write(this.git, { ref: this.ref, parent, message, edits });
       } catch (error) {
         if (race === MAX_RACES || ((await this.head()) === parent && !(await this.#outwaitLock()))) throw error;
       }
@@ -113,14 +137,14 @@ export class MemoryStore {
 
   /** Records a write that was refused, as an empty commit beside the history. */
   async refuse(name: string, message: CommitMessage): Promise<void> {
-    const ref = `${REFUSALS}/${name.replace(/[^\w-]/g, "_")}`;
+    const ref = `${this.refusals}/${name.replace(/[^\w-]/g, "_")}`;
     if (await this.git.line(["for-each-ref", ref])) return;
     await write(this.git, { ref, parent: await this.head(), message });
   }
 
   /** Git holds a ref's lock for a moment, so one that lasts was left by a killed process. False if there is none. */
   async #outwaitLock(): Promise<boolean> {
-    const path = join(this.git.folder, `${MAIN}.lock`);
+    const path = join(this.git.folder, `${this.ref}.lock`);
     const age = (): number => Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Number.NaN);
     if (Number.isNaN(age())) return false;
     if (age() < STALE_LOCK_MS) await sleep(STALE_LOCK_MS);
@@ -151,6 +175,12 @@ export class MemoryStore {
       executable: mode === "100755",
     }));
   }
+}
+
+export function missingBranch(branch: string, branches: readonly string[]): UserError {
+  return new UserError(`The memory has no branch "${branch}".`, {
+    fix: `Choose one of: ${branches.join(", ")}. Or start it with \`rsi explore --branch NAME --from SNAPSHOT|${EMPTY}\`.`,
+  });
 }
 
 function quotePath(path: string): string {

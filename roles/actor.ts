@@ -1,10 +1,11 @@
 import type { Task } from "../adapters/tasks/task.ts";
 import type { Bookmark, Finding, Submission } from "../audits/events.ts";
+import type { EpisodeState } from "../audits/tally.ts";
 import type { Sandbox } from "../sandbox/contract.ts";
 import { abridge, count } from "../text.ts";
 import type { RoleContext } from "./context.ts";
 import { Conversation } from "./conversation.ts";
-import { inventory, type Note } from "./inventory.ts";
+import { describeUse, inventory, type Note } from "./inventory.ts";
 import { type Judgement, type Outcome, work } from "./loop.ts";
 import { runProgram } from "./run.ts";
 import { DONE, type DoneArguments, LOOK, RUN } from "./tools.ts";
@@ -79,8 +80,16 @@ export class Actor {
     return this.#learn(sandbox, "distil", { verdict, report, inventory: inventory(notes) });
   }
 
-  reconcile(sandbox: Sandbox, notes: readonly Note[], budgetBytes: number): Promise<Outcome<string>> {
-    return this.#learn(sandbox, "reconcile", { inventory: inventory(notes), budget: count(budgetBytes, "byte") });
+  reconcile(
+    sandbox: Sandbox,
+    notes: readonly Note[],
+    { budgetBytes, practice }: { budgetBytes: number; practice: readonly EpisodeState[] },
+  ): Promise<Outcome<string>> {
+    return this.#learn(sandbox, "reconcile", {
+      inventory: inventory(notes),
+      usage: describeUse(notes, practice),
+      budget: count(budgetBytes, "byte"),
+    });
   }
 
   diagnose(sandbox: Sandbox): Promise<Outcome<string>> {

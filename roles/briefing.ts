@@ -10,6 +10,8 @@ export interface EpisodeNews {
   verdict: Verdict | null;
   report?: string;
   diagnosis?: string;
+  /** The evidence on which the gate undid what it learned. */
+  undone?: string;
 }
 
 export interface History {
@@ -39,6 +41,13 @@ export function describeOutcomes(news: readonly EpisodeNews[], maxLength: number
   return described.join("\n\n");
 }
 
+export function describeUndone(undone: readonly { episodes: string[]; evidence: string }[]): string[] {
+  return undone.map(
+    ({ episodes, evidence }) =>
+      `The host undid what was learned from ${episodes.join(", ")}, since it made an earlier project fail.\n<evidence>\n${evidence}\n</evidence>`,
+  );
+}
+
 export function describeHistory({ episodes, hypotheses }: History, maxLength: number): string {
   if (episodes.length === 0) return "";
   const latest = episodes.slice(-MAX_EARLIER);
@@ -46,9 +55,10 @@ export function describeHistory({ episodes, hypotheses }: History, maxLength: nu
   return [
     "# Earlier explorations\n\nGo on from these, and do not repeat them.\n",
     ...(latest.length < episodes.length ? [`(${episodes.length - latest.length} older episodes are left out.)`] : []),
-    ...latest.map(({ id, verdict, instruction, report }) => {
+    ...latest.map(({ id, verdict, instruction, report, undone }) => {
       const fault = verdict === "fail" && report ? ` The report: ${oneLine(report, share)}` : "";
-      return `- ${id} (${verdict ?? "no verdict"}): ${oneLine(instruction, share)}${fault}`;
+      const harm = undone ? ` What it learned was undone: ${oneLine(undone, share)}` : "";
+      return `- ${id} (${verdict ?? "no verdict"}): ${oneLine(instruction, share)}${fault}${harm}`;
     }),
     ...(hypotheses.length > 0
       ? ["\nThe last of them ended with these hypotheses. Take up those that still matter.\n", ...listed(hypotheses)]

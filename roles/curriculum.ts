@@ -11,6 +11,7 @@ import {
   describeHypotheses,
   describeOutcomes,
   describeTasks,
+  describeUndone,
   type EpisodeNews,
   type History,
 } from "./briefing.ts";
@@ -38,9 +39,12 @@ export type Assignment = { goal: string; history: History } & (
 
 export interface Occasion {
   sandbox: Sandbox;
-  notes: readonly Note[];
+  /** Null if they are withheld. */
+  notes: readonly Note[] | null;
   /** The episodes since the last plan. */
   news: readonly EpisodeNews[];
+  /** What the gate has undone since then. */
+  undone: Parameters<typeof describeUndone>[0];
   /** Projects in a broad exploration, and cycles in a deep one. */
   remaining: number;
   /** Every episode of this run so far. */
@@ -83,14 +87,14 @@ export class Curriculum {
   /** Rejects if the Curriculum makes no plan. */
   async plan(occasion: Occasion): Promise<BuiltPlan> {
     const { prompts, limits } = this.#context;
-    const { sandbox, notes, news, remaining } = occasion;
+    const { sandbox, notes, news, undone, remaining } = occasion;
     const maxSteps = Math.max(MIN_PLANNING_STEPS, limits.maxSteps);
     await shell(sandbox, `${LIST_FILES} >${BEGUN}`);
     const request = prompts.fill("curriculum-plan", {
-      outcomes: describeOutcomes(news, this.#windowTokens / 4),
+      outcomes: [describeOutcomes(news, this.#windowTokens / 4), ...describeUndone(undone)].join("\n\n"),
       hypotheses: describeHypotheses([...this.#hypotheses.values()]),
       workdir: sandbox.workdir,
-      inventory: inventory(notes),
+      inventory: notes ? inventory(notes) : "The Actor's notes are withheld from you, so /memory is empty.",
       budget: `The budget allows ${count(remaining, this.#assignment.mode === "broad" ? "more project" : "more decision")}.`,
       steps: maxSteps,
     });

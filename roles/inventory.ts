@@ -1,3 +1,5 @@
+import type { EpisodeState } from "../audits/tally.ts";
+import { outcomesOf, readersByFile } from "../audits/usage.ts";
 import { count } from "../text.ts";
 
 export interface Note {
@@ -31,6 +33,29 @@ export function inventory(notes: readonly Note[]): string {
     ),
     ...(shown.length < lines.length ? [`- and ${(lines.length - shown.length).toLocaleString("en-US")} more`] : []),
     ...(isWhole ? [] : ["Find what you need with ls and grep -ril."]),
+  ].join("\n");
+}
+
+/** Which notes the attempts of practice opened, and their verdicts. It must never be given an evaluation's. */
+export function describeUse(notes: readonly Note[], practice: readonly EpisodeState[]): string {
+  const observed = practice.filter(({ reads }) => reads);
+  if (observed.length === 0 || notes.length === 0) return "";
+  const readers = readersByFile(observed);
+  const opened = notes
+    .map(({ path }) => ({ path, ...outcomesOf(readers.get(path) ?? []) }))
+    .filter(({ reads }) => reads > 0)
+    .sort((one, other) => other.reads - one.reads);
+  return [
+    `What the ${count(observed.length, "practice attempt")} so far opened, and their verdicts:`,
+    ...opened
+      .slice(0, MAX_LINES)
+      .map(({ path, reads, pass, fail }) => `- ${path}: ${count(reads, "read")} (${pass} pass, ${fail} fail)`),
+    ...(opened.length > MAX_LINES ? [`- and ${count(opened.length - MAX_LINES, "file")} with fewer reads`] : []),
+    ...(opened.length < notes.length
+      ? [
+          `- ${count(notes.length - opened.length, "file")} that none opened: new, or hard to find by name, or of no use`,
+        ]
+      : []),
   ].join("\n");
 }
 

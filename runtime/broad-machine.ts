@@ -8,6 +8,8 @@ export interface BroadWork {
   practise(wave: string[]): Promise<string[]>;
   /** Learns on the latest commit. An error of the episode is recorded, and does not reject. */
   learn(episode: string): Promise<void>;
+  /** Checks what the wave has learned, if the gate is on. */
+  gate(): Promise<void>;
 }
 
 interface Broad {
@@ -24,6 +26,7 @@ export function createBroadMachine(work: BroadWork) {
       plan: fromPromise<string[], number>(({ input }) => work.plan(input)),
       practise: fromPromise<string[], string[]>(({ input }) => work.practise(input)),
       learn: fromPromise<void, string>(({ input }) => work.learn(input)),
+      gate: fromPromise(() => work.gate()),
     },
     actions: { recordError: assign({ error: ({ context, event }) => firstError(context, event) }) },
     guards: {
@@ -37,11 +40,7 @@ export function createBroadMachine(work: BroadWork) {
     initial: "choosing",
     states: {
       choosing: {
-        always: [
-          { guard: "hasEpisodes", target: "learning" },
-          { guard: "hasBudget", target: "planning" },
-          { target: "ended" },
-        ],
+        always: [{ guard: "hasBudget", target: "planning" }, { target: "ended" }],
       },
       planning: {
         invoke: {
@@ -59,17 +58,23 @@ export function createBroadMachine(work: BroadWork) {
         invoke: {
           src: "practise",
           input: ({ context }) => context.wave,
-          onDone: { target: "choosing", actions: assign({ wave: ({ event }) => event.output }) },
+          onDone: { target: "practised", actions: assign({ wave: ({ event }) => event.output }) },
           onError: { target: "ended", actions: "recordError" },
         },
+      },
+      practised: {
+        always: [{ guard: "hasEpisodes", target: "learning" }, { target: "gating" }],
       },
       learning: {
         invoke: {
           src: "learn",
           input: ({ context }) => context.wave[0] as string,
-          onDone: { target: "choosing", actions: assign({ wave: ({ context }) => context.wave.slice(1) }) },
+          onDone: { target: "practised", actions: assign({ wave: ({ context }) => context.wave.slice(1) }) },
           onError: { target: "ended", actions: "recordError" },
         },
+      },
+      gating: {
+        invoke: { src: "gate", onDone: "choosing", onError: { target: "ended", actions: "recordError" } },
       },
       ended: { type: "final" },
     },

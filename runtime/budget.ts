@@ -79,7 +79,7 @@ export class Budget implements Purse {
 
   /** How many of verification and learning must still be paid for if this call is to end in notes. */
   #stagesAfter(episode: EpisodeState | undefined): number {
-    if (!this.#isExploring || LEARNING.test(episode?.stage ?? "")) return 0;
+    if (!this.#isExploring || episode?.gate !== undefined || LEARNING.test(episode?.stage ?? "")) return 0;
     return episode?.stage === "verifying" ? 1 : 2;
   }
 

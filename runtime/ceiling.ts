@@ -12,6 +12,8 @@ export interface Outline {
   kind: RunKind;
   episodes: number;
   plans: number;
+  /** Attempts of the gate, which do not learn. */
+  checks?: number;
   repairs: number;
   isVerified: boolean;
 }
@@ -32,14 +34,15 @@ export async function ceilingOf(
   settings: Settings,
   models: readonly Pick<Model, "name" | "settings">[],
 ): Promise<Ceiling> {
-  const { kind, episodes, plans, repairs, isVerified } = outline;
+  const { kind, episodes, plans, checks = 0, repairs, isVerified } = outline;
   const { maxSteps, evidenceRounds, maxCalls, maxTokens, maxCostUsd: maxCost, maxMinutes: minutes } = settings;
   if (models.length === 0) return { steps: 0, calls: 0, tokens: 0, costUsd: 0, minutes };
   const round = maxSteps + (isVerified ? Math.max(MIN_VERIFIER_STEPS, maxSteps) + CONCLUDING_STEPS : 0);
   // Distil, reconcile and mend, and in a deep exploration diagnose.
-  const learning = { broad: 3, deep: 4, eval: 0, run: 0 }[kind] * Math.max(MIN_LEARNING_STEPS, maxSteps);
+  const learning = { broad: 3, deep: 4, eval: 0, run: 0, bisect: 0 }[kind] * Math.max(MIN_LEARNING_STEPS, maxSteps);
   const rounds = 1 + (isVerified ? repairs + evidenceRounds : 0);
-  const steps = episodes * (rounds * round + learning) + plans * Math.max(MIN_PLANNING_STEPS, maxSteps);
+  const steps =
+    (episodes + checks) * rounds * round + episodes * learning + plans * Math.max(MIN_PLANNING_STEPS, maxSteps);
 
   const windows = models.map((model) => model.settings?.contextTokens ?? settings.contextTokens);
   const tokens = Math.min(maxTokens, maxCalls * Math.max(...windows));

@@ -20,6 +20,7 @@ import { withDefaults } from "./settings.ts";
 export interface Undertaking<Details> {
   kind: RunKind;
   tasks: readonly Task[];
+  exposes?: RunStart["exposes"];
   /** Recorded with the settings. */
   particulars: object;
   /** Resolves to the error that ended the work early, if one did. */
@@ -34,7 +35,7 @@ export async function conduct<Details>(
   undertaking: Undertaking<Details>,
 ): Promise<RunResult & Details> {
   const { workspace, backend, resume, invocation } = options;
-  const { kind } = undertaking;
+  const { kind, exposes } = undertaking;
   const cast = Object.entries(options.models).filter((entry): entry is [string, Model] => Boolean(entry[1]));
   const models = cast.map(([, model]) => model);
   if (options.settings?.maxCostUsd !== undefined) await requirePrices(models);
@@ -52,6 +53,7 @@ export async function conduct<Details>(
   for await (const event of readJournal(path)) for (const view of [tally, past]) view.add(event);
   const start: RunStart = {
     ...{ run: id, kind, rsi: packageVersion(), sandbox: backend.name, memory: await memory.head(), invocation },
+    ...{ branch: memory.branch, exposes },
     models: Object.fromEntries(cast.map(([role, model]) => [role, model.name])),
     modelSettings: Object.fromEntries(cast.map(([role, model]) => [role, model.settings ?? {}])),
     settings: { ...settings, ...undertaking.particulars },
@@ -133,13 +135,13 @@ export async function requirePrices(models: readonly Pick<Model, "name" | "setti
 }
 
 function requireSameRun(earlier: RunStart | undefined, now: RunStart): void {
-  const changed = (["kind", "sandbox", "models", "tasks"] as const).find(
+  const changed = (["kind", "branch", "sandbox", "models", "tasks"] as const).find(
     (key) => JSON.stringify(earlier?.[key]) !== JSON.stringify(now[key]),
   );
   if (!changed) return;
   throw new UserError(
     earlier
-      ? `The run ${now.run} cannot go on, since it began with other ${changed === "kind" ? "options" : changed}.`
+      ? `The run ${now.run} cannot go on, since it began with other ${changed === "kind" || changed === "branch" ? "options" : changed}.`
       : `The run ${now.run} never began.`,
     {
       fix: "Put them back as they were, or start a new run.",

@@ -9,6 +9,8 @@ export interface DeepWork {
   consult(cycles: number): Promise<Plan["decision"]>;
   /** One episode on the project that was just set, with its learning. */
   practise(): Promise<void>;
+  /** Checks what the last episode has learned, if the gate is on. */
+  gate(): Promise<void>;
 }
 
 export interface DeepRules {
@@ -22,6 +24,7 @@ interface Deep extends DeepRules {
   decision?: Plan["decision"];
   /** Since the last verdict on the target, which then says nothing about the present memory. */
   hasPractised: boolean;
+  isConcluded?: boolean;
   error?: string;
 }
 
@@ -33,9 +36,11 @@ export function createDeepMachine(work: DeepWork) {
       attempt: fromPromise(() => work.attempt()),
       consult: fromPromise<Plan["decision"], number>(({ input }) => work.consult(input)),
       practise: fromPromise(() => work.practise()),
+      gate: fromPromise(() => work.gate()),
     },
     actions: { recordError: assign({ error: ({ context, event }) => firstError(context, event) }) },
     guards: {
+      isConcluded: ({ context }) => Boolean(context.isConcluded),
       isAcceptedPass: ({ context }) => context.verdict === "pass" && context.afterPass === "stop",
       hasCycles: ({ context }) => context.cycles > 0,
       wantsPractice: ({ context }) => context.decision === "practice",
@@ -52,7 +57,7 @@ export function createDeepMachine(work: DeepWork) {
         invoke: {
           src: "attempt",
           onDone: {
-            target: "choosing",
+            target: "gating",
             actions: assign(({ context, event }) => ({
               verdict: event.output,
               hasPractised: context.hasPractised && !event.output,
@@ -61,8 +66,12 @@ export function createDeepMachine(work: DeepWork) {
           onError: { target: "ended", actions: "recordError" },
         },
       },
+      gating: {
+        invoke: { src: "gate", onDone: "choosing", onError: { target: "ended", actions: "recordError" } },
+      },
       choosing: {
         always: [
+          { guard: "isConcluded", target: "ended" },
           { guard: "isAcceptedPass", target: "ended" },
           { guard: "hasCycles", target: "consulting" },
           { target: "stopping" },
@@ -86,13 +95,14 @@ export function createDeepMachine(work: DeepWork) {
       },
       practising: {
         entry: assign({ hasPractised: true }),
-        invoke: { src: "practise", onDone: "choosing", onError: { target: "ended", actions: "recordError" } },
+        invoke: { src: "practise", onDone: "gating", onError: { target: "ended", actions: "recordError" } },
       },
       stopping: {
         always: [{ guard: "owesAttempt", target: "concluding" }, { target: "ended" }],
       },
       concluding: {
-        invoke: { src: "attempt", onDone: "ended", onError: { target: "ended", actions: "recordError" } },
+        entry: assign({ isConcluded: true }),
+        invoke: { src: "attempt", onDone: "gating", onError: { target: "ended", actions: "recordError" } },
       },
       ended: { type: "final" },
     },

@@ -1,6 +1,8 @@
 import type { Task } from "../adapters/tasks/task.ts";
 import type { Bookmark, EpisodeIdentity, Finding, SavedCandidate, Submission, Verdict } from "../audits/events.ts";
 import { lastAttempt, type Step } from "../audits/past.ts";
+import { isWithin } from "../audits/usage.ts";
+import { type ReadWatch, watchReads } from "../memory-dir/reads.ts";
 import { Actor } from "../roles/actor.ts";
 import { notesOf } from "../roles/inventory.ts";
 import { inspect } from "../roles/verifier.ts";
@@ -35,6 +37,7 @@ export class Episode implements EpisodeWork {
   #actor?: Actor;
   #submission?: Submission & { bookmark?: Bookmark };
   #rounds = 0;
+  #readsSoFar?: ReadWatch;
 
   private constructor(run: Run, spec: EpisodeSpec) {
     this.id = spec.episode;
@@ -63,6 +66,7 @@ export class Episode implements EpisodeWork {
       task: task.name,
       instruction: task.instruction,
       digest: task.digest,
+      folder: task.folder,
     });
     return new Episode(run, spec);
   }
@@ -108,7 +112,7 @@ export class Episode implements EpisodeWork {
   }
 
   async start(): Promise<void> {
-    if (this.#finished.length === 0) await this.candidate.open(await this.#notes());
+    if (this.#finished.length === 0) await this.#openSandbox();
   }
 
   async act(): Promise<void> {
@@ -124,7 +128,7 @@ export class Episode implements EpisodeWork {
 
   async sendBack(): Promise<void> {
     if (this.#recallAttempt()) return;
-    if (!this.candidate.sandbox) await this.candidate.open(await this.#notes());
+    if (!this.candidate.sandbox) await this.#openSandbox();
     await this.#submit(await (await this.actor()).answer(this.finding as Finding));
   }
 
@@ -173,17 +177,26 @@ export class Episode implements EpisodeWork {
   }
 
   async #notes(): Promise<TreeFile[]> {
-    return this.#spec.memory ? this.#run.memory.notes(this.#spec.memory) : [];
+    const { memory, without } = this.#spec;
+    const notes = memory ? await this.#run.memory.notes(memory) : [];
+    return without ? notes.filter(({ path }) => !isWithin(path, without)) : notes;
+  }
+
+  async #openSandbox(): Promise<void> {
+    const notes = await this.#notes();
+    this.#readsSoFar = await watchReads(await this.candidate.open(notes), notes);
   }
 
   async #submit(submission: Submission): Promise<void> {
     const { journal, health } = this.#run;
     const { isVerified, isGraded } = this.#spec.rules;
+    const reads = await (this.#readsSoFar as ReadWatch)();
     const record = (candidate?: SavedCandidate): void =>
       journal.append({
         type: "attempt.ended",
         episode: this.id,
         ...submission,
+        reads,
         candidate,
         bookmark: this.#actor?.bookmark(),
       });

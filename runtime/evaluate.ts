@@ -1,151 +1,102 @@
-import type { Model } from "../adapters/models/model.ts";
 import type { Task } from "../adapters/tasks/task.ts";
-import { type Attempt, attemptsOf, type Comparison, compareArms } from "../audits/comparison.ts";
-import type { Arm } from "../audits/events.ts";
+import { exposureBySelection } from "../audits/exposure.ts";
+import { investmentIn } from "../audits/payback.ts";
+import { type ArmMemory, type Conditions, type Report, reportOn } from "../audits/report.ts";
 import { UserError } from "../errors.ts";
-import { readSnapshot, type Snapshot } from "../memory-dir/snapshots.ts";
-import type { Models } from "../roles/context.ts";
+import type { Snapshot } from "../memory-dir/snapshots.ts";
+import { type ArmChoice, type Arms, chooseArms } from "./arms.ts";
+import { attemptAll, attemptsAt, measuring } from "./attempts.ts";
 import { conduct } from "./conduct.ts";
-import { drive } from "./drive.ts";
-import { type Agent, Episode } from "./episode.ts";
-import { createEvaluationMachine, type Slot } from "./evaluation-machine.ts";
+import type { EpisodeSpec } from "./episode.ts";
 import type { Run, RunOptions, RunResult } from "./run.ts";
 import { DEFAULTS } from "./settings.ts";
+import { shuffled } from "./shuffle.ts";
 
-export interface EvaluateOptions extends RunOptions {
-  snapshot: string;
+export interface EvaluateOptions extends RunOptions, ArmChoice, Conditions {
   tasks: readonly Task[];
   trials?: number;
-  baseline?: boolean;
   repairs?: number;
+  /** Decides the order of the attempts. */
+  seed?: number;
 }
 
-export interface EvaluateResult extends RunResult, Comparison {
+export interface EvaluateResult extends RunResult, Report {
   snapshot: Pick<Snapshot, "name" | "hash" | "commit">;
-  /** The names of these tasks that had a part in making the snapshot, and so are not held out. */
-  exposed: string[];
-  attempts: Attempt[];
+  seed: number;
 }
 
-export interface RunTasksOptions extends Omit<RunOptions, "models"> {
-  /** Needed by the agent `actor` alone. */
-  models?: Models;
-  tasks: readonly Task[];
-  agent?: Agent;
-  /** Without it, the Actor gets the latest memory. */
-  snapshot?: string;
-  repairs?: number;
-  /** False runs the Actor alone. */
-  verifier?: boolean;
-}
-
-export interface RunTasksResult extends RunResult {
-  attempts: Attempt[];
-}
-
-interface Trial {
-  tasks: readonly Task[];
-  arms: readonly Arm[];
-  trials: number;
-  commit: string;
-  agent: Agent;
-  repairs: number;
-  isVerified: boolean;
-}
-
-async function attemptAll(
-  run: Run,
-  { tasks, arms, trials, commit, agent, repairs, isVerified }: Trial,
-): Promise<string | undefined> {
-  async function attempt({ task: name, arm, trial, isRetry }: Slot): Promise<boolean> {
-    const task = byName.get(name) as Task;
-    const slot = `${name}.${arm}.${trial}`;
-    const identity = isRetry ? { episode: `${slot}.retry`, retries: slot } : { episode: slot };
-    if (!run.past.episodes.get(identity.episode)?.hasEnded) {
-      const isGraded = Boolean(task.grade);
-      const rules = {
-        isVerified,
-        isGraded,
-        repairs: isGraded ? repairs : 0,
-        evidenceRounds: run.settings.evidenceRounds,
-      };
-      const memory = arm === "memory" ? commit : null;
-      const episode = await Episode.open(run, { ...identity, task, arm, trial, agent, memory, rules });
-      await episode.end((await episode.attempt()).error);
-    }
-    const state = run.tally.episodes.get(identity.episode);
-    return !state?.error || state.reward !== null;
+/** Rejects with `UserError` if there can be no such evaluation. */
+export function planEvaluation(options: ArmChoice & Conditions & Pick<RunOptions, "workspace">): Promise<Arms> {
+  if (options.failOnRegression && options.baseline === false) {
+    throw new UserError("--fail-on-regression needs a baseline, and --no-baseline leaves that out.", {
+      fix: "Keep one of them.",
+    });
   }
-  const byName = new Map(tasks.map((task) => [task.name, task]));
-  // The two halves of a pair run next to each other, so that a drift of the provider touches both.
-  const waiting = Array.from({ length: trials }, (_, index) =>
-    tasks.flatMap(({ name }) => arms.map((arm) => ({ task: name, arm, trial: index + 1 }))),
-  ).flat();
-  const rules = { waiting, concurrency: run.settings.concurrency, retries: run.kind === "eval" };
-  return (await drive(createEvaluationMachine({ attempt }), rules)).error;
+  return options.workspace.findMemory().then((memory) => chooseArms(memory, options));
 }
 
-function attemptsIn({ tally }: Run, tasks: readonly Task[]): Attempt[] {
-  const graded = new Set(tasks.filter((task) => task.grade).map((task) => task.name));
-  return attemptsOf(tally, (name) => graded.has(name));
-}
-
-/** Measures a snapshot against empty memory, with the same models, prompts and budgets. It never learns. */
+/** Measures snapshots against empty memory or other snapshots, with the same models, prompts and budgets. It never learns. */
 export async function evaluate(options: EvaluateOptions): Promise<EvaluateResult> {
-  const { tasks, trials = DEFAULTS.trials, baseline = true, repairs = DEFAULTS.repairs } = options;
-  const { exposed, ...snapshot } = await readSnapshot(await options.workspace.findMemory(), options.snapshot);
-  const arms: Arm[] = baseline ? ["memory", "baseline"] : ["memory"];
+  const { tasks, failUnder, failOnRegression } = options;
+  const { trials = DEFAULTS.trials, repairs = DEFAULTS.repairs, seed = DEFAULTS.seed } = options;
+  const { snapshot, memories, measured, references, exposed } = await planEvaluation(options);
+  const { name, hash, commit } = snapshot;
+  const numbers = Array.from({ length: trials }, (_, index) => index + 1);
+
+  function specOf(run: Run, task: Task, { arm, commit: memory, without }: ArmMemory, trial: number): EpisodeSpec {
+    return {
+      episode: `${task.name}.${arm}.${trial}`,
+      task,
+      arm,
+      trial,
+      memory,
+      without,
+      rules: measuring(run, task, repairs),
+    };
+  }
+
+  /** The arms of a task run next to each other, so that a drift of the provider touches all, and none is always first. */
+  async function perform(run: Run): Promise<undefined> {
+    const order = numbers.flatMap((trial) =>
+      shuffled(tasks, `${seed} ${trial}`, (task) => task.name).flatMap((task) =>
+        shuffled(memories, `${seed} ${trial} ${task.name}`, ({ arm }) => arm).map((memory) =>
+          specOf(run, task, memory, trial),
+        ),
+      ),
+    );
+    await attemptAll(run, order);
+  }
+
+  async function report(run: Run): Promise<Omit<EvaluateResult, keyof RunResult>> {
+    const known = [...exposed, ...(await exposureBySelection(run.workspace, run.id))];
+    const exposures = tasks.flatMap((task) => {
+      const through = [...new Set(known.filter(({ digest }) => digest === task.digest).map((one) => one.through))];
+      return through.length > 0 ? { task: task.name, through } : [];
+    });
+    const specs = tasks.flatMap((task) =>
+      numbers.flatMap((trial) => memories.map((memory) => specOf(run, task, memory, trial))),
+    );
+    const withCosts = memories.map(async (memory) => ({
+      ...memory,
+      exploration: await investmentIn(run.workspace, run.memory, memory.commit),
+    }));
+    const findings = {
+      attempts: attemptsAt(run, specs),
+      memories: await Promise.all(withCosts),
+      measured,
+      references,
+      exposures,
+    };
+    return { snapshot: { name, hash, commit }, seed, ...reportOn({ ...findings, failUnder, failOnRegression }) };
+  }
+
+  const exposes = memories.some(({ without }) => without) ? "ablation" : undefined;
   return conduct(options, {
     kind: "eval",
     tasks,
-    particulars: { snapshot, trials, baseline, repairs },
-    perform: (run) =>
-      attemptAll(run, { tasks, arms, trials, repairs, commit: snapshot.commit, agent: "actor", isVerified: true }),
-    async report(run) {
-      const attempts = attemptsIn(run, tasks);
-      const seen = tasks.filter((task) => exposed.some(({ digest }) => digest === task.digest));
-      return { snapshot, exposed: seen.map(({ name }) => name), ...compareArms(attempts, baseline), attempts };
-    },
+    exposes,
+    particulars: { memories, trials, repairs, seed },
+    perform,
+    report,
   });
-}
-
-export function requireSolutions(tasks: readonly Task[]): void {
-  const unsolved = tasks.find((task) => !task.solve);
-  if (unsolved) {
-    throw new UserError(`The task ${unsolved.name} has no solution for the oracle to run.`, {
-      fix: "Add solution/solve.sh to it.",
-    });
-  }
-}
-
-/** One attempt at each task, with no learning. */
-export async function runTasks(options: RunTasksOptions): Promise<RunTasksResult> {
-  const { tasks, agent = "actor", repairs = 0, verifier = true, workspace } = options;
-  if (agent === "oracle") requireSolutions(tasks);
-  if (agent === "actor" && !options.models)
-    throw new UserError("The agent actor needs a model.", { fix: "Give one, or choose oracle or nop." });
-  const snapshot =
-    options.snapshot === undefined ? undefined : await readSnapshot(await workspace.findMemory(), options.snapshot);
-  const models = options.models ?? ({} as { actor: Model });
-  return conduct(
-    { ...options, models },
-    {
-      kind: "run",
-      tasks,
-      particulars: { agent, snapshot: snapshot?.name, repairs, verifier },
-      perform(run) {
-        const commit = snapshot?.commit ?? (run.tally.start?.memory as string);
-        return attemptAll(run, {
-          tasks,
-          arms: ["memory"],
-          trials: 1,
-          repairs,
-          commit,
-          agent,
-          isVerified: verifier && agent === "actor",
-        });
-      },
-      report: async (run) => ({ attempts: attemptsIn(run, tasks) }),
-    },
-  );
 }

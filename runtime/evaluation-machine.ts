@@ -1,11 +1,8 @@
 import { assign, enqueueActions, fromCallback, setup } from "xstate";
-import type { Arm } from "../audits/events.ts";
 import { messageOf } from "../errors.ts";
 
 export interface Slot {
-  task: string;
-  arm: Arm;
-  trial: number;
+  id: string;
   isRetry?: boolean;
 }
 

@@ -1,23 +1,38 @@
 import pLimit from "p-limit";
 import type { Task } from "../adapters/tasks/task.ts";
-import type { Leak, Project, Verdict } from "../audits/events.ts";
+import type { GateCheck, Leak, Project, Verdict } from "../audits/events.ts";
 import { LeakFinder } from "../audits/leaks.ts";
-import type { Usage } from "../audits/spending.ts";
+import { sumOf, type Usage } from "../audits/spending.ts";
 import { UserError } from "../errors.ts";
+import { isNewBranch, startBranch } from "../memory-dir/branches.ts";
+import { MAIN } from "../memory-dir/store.ts";
+import type { History } from "../roles/briefing.ts";
 import { Curriculum } from "../roles/curriculum.ts";
 import type { Environment } from "../sandbox/contract.ts";
 import { createBroadMachine } from "./broad-machine.ts";
 import { conduct } from "./conduct.ts";
 import { createDeepMachine, type DeepRules } from "./deep-machine.ts";
 import { drive } from "./drive.ts";
-import { Exploration, readHistory } from "./exploration.ts";
+import { Exploration } from "./exploration.ts";
+import type { GateRules } from "./gate.ts";
+import { newsOf, readEarlier } from "./history.ts";
+import { byCurriculum, byList, type Planner } from "./planners.ts";
 import type { Run, RunOptions, RunResult } from "./run.ts";
 import { DEFAULTS } from "./settings.ts";
 
-interface ExploreOptions extends RunOptions {
+export interface ExploreOptions extends RunOptions, Partial<GateRules> {
   goal?: string;
   /** Tasks whose words are looked for in notes and projects. No role sees them. */
   heldOut?: readonly Task[];
+  /** Starts the workspace's branch from this snapshot, or from `empty`. */
+  from?: string;
+  /** False leaves out the second step of learning. */
+  reconcile?: boolean;
+  curriculumMemory?: "copy" | "none";
+  /** Set in their order, in place of the Curriculum's projects. */
+  fixedProjects?: readonly Task[];
+  /** Attempts projects that passed earlier again on the new memory, and undoes a confirmed drop. */
+  gate?: boolean;
 }
 
 export interface BroadOptions extends ExploreOptions {
@@ -33,6 +48,7 @@ export interface DeepOptions extends ExploreOptions, Partial<DeepRules> {
 }
 
 export interface ExploreResult extends RunResult {
+  branch: string;
   /** The memory's commit when the run ended. */
   memory: string;
   episodes: {
@@ -41,25 +57,87 @@ export interface ExploreResult extends RunResult {
     verdict: Verdict | null;
     commit: string | null;
     refused?: string[];
+    /** The evidence on which the gate undid that commit. */
+    undone?: string;
     error?: string;
     suspended?: boolean;
     usage: Usage;
   }[];
   leaks: Leak[];
+  /** Null if it was off. Its usage is a part of the run's. */
+  gate: { rounds: number; attempts: number; checks: (GateCheck & { round: number })[]; usage: Usage } | null;
 }
 
-async function report({ memory, tally }: Run): Promise<Omit<ExploreResult, keyof RunResult>> {
-  const episodes = [...tally.episodes.values()].map(({ id, task, verdict, commit, refused, error, suspended }) => ({
-    ...{ id, task, verdict, commit, refused, error, suspended },
+interface Course {
+  kind: "broad" | "deep";
+  tasks: readonly Task[];
+  environments: readonly Environment[];
+  particulars: object;
+  perform(run: Run, exploration: Exploration, history: History): Promise<string | undefined>;
+}
+
+async function explore(
+  options: ExploreOptions,
+  { kind, tasks, environments, particulars, perform }: Course,
+): Promise<ExploreResult> {
+  const {
+    workspace,
+    goal = "",
+    heldOut = [],
+    from,
+    fixedProjects,
+    reconcile = true,
+    curriculumMemory = "copy",
+  } = options;
+  const { gateSample = DEFAULTS.gateSample, repeats = DEFAULTS.repeats, seed = DEFAULTS.seed } = options;
+  const gate = options.gate ? { gateSample, repeats, seed } : undefined;
+  const leakFinder = await LeakFinder.of(heldOut, goal, environments);
+  const origin = options.resume ? undefined : from;
+  if (await isNewBranch(await workspace.on(MAIN).findMemory(), workspace.branch, origin))
+    await startBranch(await workspace.on(MAIN).createMemory(), workspace.branch, origin as string);
+
+  return conduct(options, {
+    kind,
+    tasks: [...tasks, ...(fixedProjects ?? [])],
+    particulars: {
+      goal,
+      ...particulars,
+      from,
+      reconcile,
+      curriculumMemory,
+      fixedProjects: fixedProjects?.length,
+      gate,
+    },
+    async perform(run) {
+      const earlier = await readEarlier(run);
+      const learning = { reconciles: reconcile, diagnoses: kind === "deep" && !fixedProjects };
+      await using exploration = new Exploration(run, { leakFinder, earlier, learning, gate });
+      return await perform(run, exploration, {
+        episodes: earlier.episodes.map(newsOf),
+        hypotheses: earlier.hypotheses,
+      });
+    },
+    report: (run) => report(run, Boolean(gate)),
+  });
+}
+
+async function report({ memory, tally }: Run, isGated: boolean): Promise<Omit<ExploreResult, keyof RunResult>> {
+  const episodes = tally.ownEpisodes.map(({ id, task, verdict, commit, refused, undone, error, suspended }) => ({
+    ...{ id, task, verdict, commit, refused, undone, error, suspended },
     usage: tally.spending.of(id),
   }));
-  return { memory: await memory.head(), episodes, leaks: tally.leaks };
+  const usages = [...tally.episodes.values()].flatMap(({ id, gate }) =>
+    gate === undefined ? [] : tally.spending.of(id),
+  );
+  const checks = [...tally.gates].flatMap(([round, { checks = [] }]) => checks.map((check) => ({ round, ...check })));
+  const gate = isGated ? { rounds: tally.gates.size, attempts: usages.length, checks, usage: sumOf(usages) } : null;
+  return { branch: memory.branch, memory: await memory.head(), episodes, leaks: tally.leaks, gate };
 }
 
 /** Practises in waves of projects that the Curriculum writes for a goal. */
 export async function exploreBroad(options: BroadOptions): Promise<ExploreResult> {
-  const { goal = "", tasks = [], heldOut = [], projects = DEFAULTS.projects } = options;
-  if (!goal.trim() && tasks.length === 0) {
+  const { goal = "", tasks = [], fixedProjects, projects = fixedProjects?.length ?? DEFAULTS.projects } = options;
+  if (!goal.trim() && tasks.length === 0 && !fixedProjects) {
     throw new UserError("A broad exploration needs a goal or practice tasks.", {
       fix: "Say in the goal what to get good at.",
     });
@@ -67,25 +145,18 @@ export async function exploreBroad(options: BroadOptions): Promise<ExploreResult
   const environments = tasks.length > 0 ? tasks.map((task) => task.environment) : [options.environment];
   const environmentOf = (project?: Project): Environment =>
     tasks.find(({ name }) => name === project?.environment)?.environment ?? (environments[0] as Environment);
-  const leakFinder = await LeakFinder.of(heldOut, goal, environments);
 
-  async function perform(run: Run): Promise<string | undefined> {
+  async function perform(run: Run, exploration: Exploration, history: History): Promise<string | undefined> {
     const { concurrency } = run.settings;
-    const history = await readHistory(run);
-    const curriculum = new Curriculum(run, {
-      mode: "broad",
-      goal,
-      history,
-      tasks,
-      waveSize: Math.min(concurrency, projects),
-    });
-    await using exploration = new Exploration(run, leakFinder, history.unlearned);
+    const waveSize = Math.min(concurrency, projects);
+    const surroundings = { environmentOf, tasks, seesMemory: options.curriculumMemory !== "none" };
+    const planner = fixedProjects
+      ? byList(run, fixedProjects, waveSize)
+      : byCurriculum(run, new Curriculum(run, { mode: "broad", goal, history, tasks, waveSize }), surroundings);
     let since: string[] = [];
     const machine = createBroadMachine({
       async plan(remaining) {
-        since = (await exploration.plan(curriculum, { remaining, since, environmentOf, tasks })).projects.map(
-          ({ id }) => id,
-        );
+        since = await exploration.enlist((await planner({ remaining, since })).projects);
         return since;
       },
       async practise(wave) {
@@ -99,32 +170,22 @@ export async function exploreBroad(options: BroadOptions): Promise<ExploreResult
         return wave.filter((id) => exploration.isWaiting(id));
       },
       learn: (id) => exploration.learn(id, tasks),
+      gate: () => exploration.gate(),
     });
     return (await drive(machine, { projects })).error;
   }
-  return conduct(options, {
-    kind: "broad",
-    tasks,
-    particulars: { goal, projects },
-    perform,
-    report,
-  });
+  return explore(options, { kind: "broad", tasks, environments, particulars: { projects }, perform });
 }
 
 /** Works on each target in turn, with practice chosen to remove the Actor's bottleneck on it. */
 export async function exploreDeep(options: DeepOptions): Promise<ExploreResult> {
-  const { goal = "", targets, heldOut = [], cycles = DEFAULTS.cycles, afterPass = DEFAULTS.afterPass } = options;
-  const leakFinder = await LeakFinder.of(
-    heldOut,
-    goal,
-    targets.map((target) => target.environment),
-  );
+  const { goal = "", targets, fixedProjects, cycles = DEFAULTS.cycles, afterPass = DEFAULTS.afterPass } = options;
 
   async function pursue(
     run: Run,
     exploration: Exploration,
     target: Task,
-    curriculum: Curriculum,
+    planner: Planner,
   ): Promise<string | undefined> {
     let attempts = 0;
     let latest = "";
@@ -138,31 +199,29 @@ export async function exploreDeep(options: DeepOptions): Promise<ExploreResult> 
     const machine = createDeepMachine({
       attempt: () => episode(`${target.name}.${++attempts}`, target),
       async consult(remaining) {
-        const plan = await exploration.plan(curriculum, {
-          remaining,
-          since: [latest],
-          environmentOf: () => target.environment,
-        });
-        project = plan.projects[0]?.id ?? "";
-        return plan.decision;
+        const { decision, projects } = await planner({ remaining, since: [latest] });
+        [project = ""] = await exploration.enlist(projects);
+        return decision;
       },
       practise: async () => void (await episode(project)),
+      gate: () => exploration.gate(),
     });
     return (await drive(machine, { cycles, afterPass })).error;
   }
 
-  async function perform(run: Run): Promise<string | undefined> {
-    const history = await readHistory(run);
-    await using exploration = new Exploration(run, leakFinder, history.unlearned);
+  async function perform(run: Run, exploration: Exploration, history: History): Promise<string | undefined> {
+    const fixed = fixedProjects && byList(run, fixedProjects, 1);
     const errors: (string | undefined)[] = [];
     for (const target of targets) {
       if (run.signal.aborted || run.budget.spent) break;
-      errors.push(
-        await pursue(run, exploration, target, new Curriculum(run, { mode: "deep", goal, history, target, targets })),
-      );
+      const surroundings = { environmentOf: () => target.environment, seesMemory: options.curriculumMemory !== "none" };
+      const planner =
+        fixed ?? byCurriculum(run, new Curriculum(run, { mode: "deep", goal, history, target, targets }), surroundings);
+      errors.push(await pursue(run, exploration, target, planner));
     }
     return errors.find(Boolean);
   }
 
-  return conduct(options, { kind: "deep", tasks: targets, particulars: { goal, cycles, afterPass }, perform, report });
+  const environments = targets.map((target) => target.environment);
+  return explore(options, { kind: "deep", tasks: targets, environments, particulars: { cycles, afterPass }, perform });
 }

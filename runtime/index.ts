@@ -9,14 +9,9 @@ export { UserError } from "../errors.ts";
 export { Prompts } from "../roles/prompts.ts";
 export { type BackendOptions, findBackend } from "../sandbox/choice.ts";
 export type { Backend, Environment, Sandbox } from "../sandbox/contract.ts";
-export {
-  type EvaluateOptions,
-  type EvaluateResult,
-  evaluate,
-  type RunTasksOptions,
-  type RunTasksResult,
-  runTasks,
-} from "./evaluate.ts";
+export { type BisectOptions, type BisectResult, bisect } from "./bisect.ts";
+export { type EvaluateOptions, type EvaluateResult, evaluate } from "./evaluate.ts";
 export { type BroadOptions, type DeepOptions, type ExploreResult, exploreBroad, exploreDeep } from "./explore.ts";
 export type { RunOptions } from "./run.ts";
+export { type RunTasksOptions, type RunTasksResult, runTasks } from "./run-tasks.ts";
 export type { Settings } from "./settings.ts";

@@ -16,8 +16,12 @@ export interface LearningWork {
   refuse(): Promise<void>;
 }
 
-interface Learning {
-  isDeep: boolean;
+export interface LearningRules {
+  reconciles: boolean;
+  diagnoses: boolean;
+}
+
+interface Learning extends LearningRules {
   hasMended?: boolean;
   audit?: AuditResult;
   error?: string;
@@ -25,7 +29,7 @@ interface Learning {
 
 export function createLearningMachine(work: LearningWork) {
   return setup({
-    types: { input: {} as { isDeep: boolean }, context: {} as Learning, output: {} as { error?: string } },
+    types: { input: {} as LearningRules, context: {} as Learning, output: {} as { error?: string } },
     actors: {
       restore: fromPromise(() => work.restore()),
       distil: fromPromise(() => work.distil()),
@@ -38,7 +42,8 @@ export function createLearningMachine(work: LearningWork) {
     },
     actions: { recordError: assign({ error: ({ context, event }) => firstError(context, event) }) },
     guards: {
-      isDeep: ({ context }) => context.isDeep,
+      reconciles: ({ context }) => context.reconciles,
+      diagnoses: ({ context }) => context.diagnoses,
       isClean: ({ context }) => context.audit === "clean",
       canMend: ({ context }) => context.audit === "findings" && !context.hasMended,
     },
@@ -52,12 +57,20 @@ export function createLearningMachine(work: LearningWork) {
         invoke: { src: "restore", onDone: "distilling", onError: { target: "ended", actions: "recordError" } },
       },
       distilling: {
-        invoke: { src: "distil", onDone: "reconciling", onError: { target: "ended", actions: "recordError" } },
+        invoke: {
+          src: "distil",
+          onDone: [
+            { guard: "reconciles", target: "reconciling" },
+            { guard: "diagnoses", target: "diagnosing" },
+            { target: "auditing" },
+          ],
+          onError: { target: "ended", actions: "recordError" },
+        },
       },
       reconciling: {
         invoke: {
           src: "reconcile",
-          onDone: [{ guard: "isDeep", target: "diagnosing" }, { target: "auditing" }],
+          onDone: [{ guard: "diagnoses", target: "diagnosing" }, { target: "auditing" }],
           onError: { target: "ended", actions: "recordError" },
         },
       },

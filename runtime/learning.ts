@@ -3,6 +3,7 @@ import { commitAttested } from "../audits/commits.ts";
 import type { Finding, Leak } from "../audits/events.ts";
 import { auditLog } from "../audits/history.ts";
 import type { LeakFinder } from "../audits/leaks.ts";
+import type { EpisodeState } from "../audits/tally.ts";
 import { attachMemory, detachMemory } from "../memory-dir/attachment.ts";
 import type { CommitMessage } from "../memory-dir/message.ts";
 import { type Exposure, formatExposure } from "../memory-dir/snapshots.ts";
@@ -14,7 +15,7 @@ import { MEMORY, type Sandbox } from "../sandbox/contract.ts";
 import { download } from "../sandbox/transfer.ts";
 import { drive } from "./drive.ts";
 import type { Episode } from "./episode.ts";
-import { type AuditResult, createLearningMachine, type LearningWork } from "./learning-machine.ts";
+import { type AuditResult, createLearningMachine, type LearningRules, type LearningWork } from "./learning-machine.ts";
 import type { Run } from "./run.ts";
 
 export interface Lineage {
@@ -23,13 +24,14 @@ export interface Lineage {
   /** Found in the episode's project. */
   leaks: readonly Leak[];
   leakFinder: LeakFinder;
+  /** The episodes of earlier explorations, for what they read. */
+  earlier: readonly EpisodeState[];
 }
 
 /** The I/O of what follows one `pass` or `fail`. */
 export class Learning implements LearningWork {
   readonly #run: Run;
   readonly #episode: Episode;
-
   readonly #finding: Finding;
   readonly #lineage: Lineage;
   #actor?: Actor;
@@ -44,17 +46,15 @@ export class Learning implements LearningWork {
   constructor(run: Run, episode: Episode, lineage: Lineage) {
     this.#run = run;
     this.#episode = episode;
-
     this.#finding = episode.finding as Finding;
     this.#lineage = lineage;
   }
 
   /** Resolves to the error that kept it from a commit or a refusal, if one did. */
-  async perform(): Promise<string | undefined> {
+  async perform(rules: LearningRules): Promise<string | undefined> {
     try {
       if (await this.#isWritten()) return undefined;
-      const input = { isDeep: this.#run.kind === "deep" };
-      return (await drive(createLearningMachine(this), input, (stage) => this.#episode.enter(stage))).error;
+      return (await drive(createLearningMachine(this), rules, (stage) => this.#episode.enter(stage))).error;
     } finally {
       await this.#episode.candidate.park();
     }
@@ -76,11 +76,10 @@ export class Learning implements LearningWork {
 
   async reconcile(): Promise<void> {
     const { files, findings } = await this.#inspect();
-    const outcome = await (this.#actor as Actor).reconcile(
-      this.#sandbox as Sandbox,
-      notesOf(files),
-      this.#budgetBytes(),
-    );
+    const outcome = await (this.#actor as Actor).reconcile(this.#sandbox as Sandbox, notesOf(files), {
+      budgetBytes: this.#budgetBytes(),
+      practice: [...this.#lineage.earlier, ...this.#run.tally.ownEpisodes],
+    });
     await this.#keepIfDone("Reconciling", outcome, findings.length === 0 ? files : this.#before);
   }
 

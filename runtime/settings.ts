@@ -42,10 +42,13 @@ export const DEFAULTS = {
   afterPass: "review",
   trials: 1,
   repairs: 2,
+  seed: 1,
+  repeats: 3,
+  gateSample: 4,
 } as const;
 
 export function withDefaults(given: Partial<Settings> = {}, modelNames: readonly string[] = []): Settings {
-  const { projects, cycles, afterPass, trials, repairs, ...shared } = DEFAULTS;
+  const { projects, cycles, afterPass, trials, repairs, seed, repeats, gateSample, ...shared } = DEFAULTS;
   // A person's replies take their time, and neither they nor a recording are measured in tokens.
   const isUnmetered = modelNames.every((name) => /^(manual|replay)\//.test(name));
   const unlimited = isUnmetered && { maxTokens: Number.MAX_SAFE_INTEGER, maxMinutes: Number.MAX_SAFE_INTEGER };

@@ -4,7 +4,9 @@ import { createBroadMachine } from "../runtime/broad-machine.ts";
 import { createDeepMachine } from "../runtime/deep-machine.ts";
 import { createEpisodeMachine } from "../runtime/episode-machine.ts";
 import { createEvaluationMachine } from "../runtime/evaluation-machine.ts";
+import { createGateMachine } from "../runtime/gate-machine.ts";
 import { createLearningMachine } from "../runtime/learning-machine.ts";
+import { createSearchMachine } from "../runtime/search-machine.ts";
 
 // Redraws the diagrams in docs/flow.md from the machines. With --check it fails if they are out of date.
 
@@ -31,6 +33,8 @@ const machines = [
   createBroadMachine,
   createDeepMachine,
   createEvaluationMachine,
+  createSearchMachine,
+  createGateMachine,
 ];
 const before = readFileSync(PAGE, "utf8");
 const after = machines.reduce((page, create) => {

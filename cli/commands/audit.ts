@@ -1,46 +1,14 @@
 import { type AuditEntry, auditBlame, auditLog, auditShow, type LogFilter } from "../../audits/history.ts";
 import { readDiff } from "../../memory-dir/log.ts";
 import { count, oneLine, printable } from "../../text.ts";
-import { workspaceAt } from "../here.ts";
-import { indent, type OutputFlags, paint, paintDiff, paintVerdict, present, short } from "../terminal.ts";
+import { type BranchFlag, workspaceAt, workspaceFor } from "../here.ts";
+import { describeCommit, describeEntry } from "../report/commits.ts";
+import { type OutputFlags, paint, paintDiff, paintVerdict, present, short } from "../terminal.ts";
 
 const PAGED = { paged: true };
 
-function describeEntry(entry: AuditEntry, { full = false } = {}): string {
-  const {
-    commit,
-    date,
-    subject,
-    summary,
-    run,
-    task,
-    model,
-    verdict,
-    person,
-    snapshots,
-    refused,
-    dropped,
-    exposed,
-    files,
-  } = entry;
-  const tags = snapshots.length > 0 ? paint("cyan", ` (${snapshots.join(", ")})`) : "";
-  const cause = person
-    ? oneLine(`by ${person}`)
-    : `${oneLine(`task ${task}, verdict`)} ${paintVerdict(verdict)}, ${oneLine(`run ${run}${full ? `, model ${model}` : ""}`)}`;
-  return [
-    `${paint(refused.length > 0 ? "red" : "yellow", short(commit) ?? "")}${tags} ${paint("bold", oneLine(subject))}`,
-    `    ${date.slice(0, 16).replace("T", " ")}, ${cause}`,
-    ...(summary ? [full ? `\n${indent(summary)}\n` : `    ${paint("dim", oneLine(summary, 200))}`] : []),
-    ...refused.map((reason) => `    ${paint("red", "refused")}  ${oneLine(reason)}`),
-    ...files.map(({ path, change }) => `    ${change.padEnd(8)} ${oneLine(path)}`),
-    ...(files.length + refused.length === 0 ? ["    no change to the notes"] : []),
-    ...dropped.map((path) => `    dropped  ${oneLine(path)}`),
-    ...exposed.filter(({ through }) => through === "leak").map((leak) => `    leak     ${oneLine(leak.task)}`),
-  ].join("\n");
-}
-
-export async function log(flags: OutputFlags & LogFilter & { patch?: boolean }): Promise<void> {
-  const workspace = workspaceAt();
+export async function log(flags: OutputFlags & BranchFlag & LogFilter & { patch?: boolean }): Promise<void> {
+  const workspace = workspaceFor(flags);
   const memory = await workspace.findMemory();
   const run = flags.run === "last" ? workspace.findRun("last") : flags.run;
   const entries: (AuditEntry & { diff?: string })[] = memory ? await auditLog(memory, { ...flags, run }) : [];
@@ -58,38 +26,23 @@ export async function log(flags: OutputFlags & LogFilter & { patch?: boolean }):
 
 export async function show(revision: string, flags: OutputFlags): Promise<void> {
   const detail = await auditShow(workspaceAt(), revision);
-  const { instruction, finding, diff, run } = detail;
-  const section = (title: string, text: string): string => `${paint("bold", title)}\n${indent(text)}`;
-  const describe = (): string =>
-    [
-      describeEntry(detail, { full: true }),
-      ...(instruction ? [section("Task", instruction)] : []),
-      ...(finding ? [section(`Verdict: ${finding.verdict}, from a ${finding.view} view`, finding.report)] : []),
-      ...(finding?.evidence ?? []).map(({ number, action, result }) =>
-        section(`Evidence: probe ${number}`, `${action}\n\n${result}`),
-      ),
-      ...(run && !finding
-        ? ["The task and the evidence are in the run's journal, which this workspace does not have."]
-        : []),
-      ...(diff ? [paintDiff(diff)] : []),
-    ].join("\n\n");
-  present(flags, detail, describe, PAGED);
+  present(flags, detail, () => describeCommit(detail), PAGED);
 }
 
 export async function diff(
   older: string,
   newer: string | undefined,
-  flags: OutputFlags & { file?: string },
+  flags: OutputFlags & BranchFlag & { file?: string },
 ): Promise<void> {
-  const memory = await workspaceAt().requireMemory();
-  const [from, to] = [await memory.resolve(older), await memory.resolve(newer ?? "main")];
+  const memory = await workspaceFor(flags).requireMemory();
+  const [from, to] = [await memory.resolve(older), await memory.resolve(newer)];
   const patch = await readDiff(memory, from, to, flags.file);
   present(flags, { from, to, diff: patch }, () => (patch ? paintDiff(patch) : "The notes are the same."), PAGED);
 }
 
-export async function blame(file: string, flags: OutputFlags & { at?: string }): Promise<void> {
-  const memory = await workspaceAt().requireMemory();
-  const lines = await auditBlame(memory, file, await memory.resolve(flags.at ?? "main"));
+export async function blame(file: string, flags: OutputFlags & BranchFlag & { at?: string }): Promise<void> {
+  const memory = await workspaceFor(flags).requireMemory();
+  const lines = await auditBlame(memory, file, await memory.resolve(flags.at));
   const causes = lines.map(({ episode, verdict, person }) =>
     oneLine(person ? `by ${person}` : `${episode} (${verdict})`),
   );
@@ -114,9 +67,9 @@ export async function verify(flags: OutputFlags): Promise<void> {
   if (!ok) process.exitCode = 1;
 }
 
-export async function revert(revision: string, flags: OutputFlags & { reason?: string }): Promise<void> {
+export async function revert(revision: string, flags: OutputFlags & BranchFlag & { reason?: string }): Promise<void> {
   const [{ revertCommit }, { personAt }] = await Promise.all([import("../../audits/edits.ts"), import("../host.ts")]);
-  const workspace = workspaceAt();
+  const workspace = workspaceFor(flags);
   const commit = await revertCommit(workspace, revision, personAt(workspace), flags.reason);
   present(flags, { commit }, () => oneLine(`Reverted ${revision} with the new commit ${short(commit)}.`));
 }

@@ -7,7 +7,6 @@ import type { Workspace } from "../../audits/workspace.ts";
 import { UserError } from "../../errors.ts";
 import { packagePath } from "../../installation.ts";
 import { readDiff } from "../../memory-dir/log.ts";
-
 import { quote } from "../../sandbox/channel.ts";
 import { printable } from "../../text.ts";
 import { configure } from "../config.ts";
@@ -15,10 +14,9 @@ import { workspaceAt } from "../here.ts";
 import { variablesFor } from "../host.ts";
 import { exitCodeOf, launch } from "../launch.ts";
 import type { Config } from "../options.ts";
-import { describeReplay, describeResult, type Outcome } from "../results.ts";
+import { describeReplay, describeResult, type Outcome } from "../report/results.ts";
 import { indent, type OutputFlags, paint, paintDiff, present, remark } from "../terminal.ts";
 import { backendFor, environmentOf, modelsOf } from "../wiring.ts";
-
 import { freezeWith } from "./freeze.ts";
 
 const MAX_DIFF_LINES = 40;
@@ -71,7 +69,9 @@ async function perform(workspace: Workspace, config: Config, flags: OutputFlags,
       "eval",
       "Freezing the memory, and measuring it against none",
       () =>
-        freezeWith(workspace, config, "demo").then(() => launch(workspace, { kind: "eval", config, snapshot: "demo" })),
+        freezeWith(workspace, config, "demo").then(() =>
+          launch(workspace, { kind: "eval", config, arms: { snapshot: "demo" } }),
+        ),
     ],
   ] as const;
   const summary = { replay: isReplay, executed: true, workspace: workspace.folder };

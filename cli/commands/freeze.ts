@@ -1,18 +1,18 @@
 import { existsSync } from "node:fs";
 import { freeze } from "../../audits/edits.ts";
-import { Tally } from "../../audits/tally.ts";
+import { readStart } from "../../audits/journal.ts";
 import type { Workspace } from "../../audits/workspace.ts";
 import { count, oneLine } from "../../text.ts";
 import { configure, goalOf } from "../config.ts";
-import { workspaceAt } from "../here.ts";
+import { type BranchFlag, workspaceFor } from "../here.ts";
 import type { Invocation } from "../jobs.ts";
 import type { Config } from "../options.ts";
-import { describeLeaks } from "../results.ts";
+import { describeLeaks } from "../report/words.ts";
 import { type OutputFlags, present, short } from "../terminal.ts";
 import { environmentOf, tasksAt } from "../wiring.ts";
 
-export async function freezeCommand(name: string, flags: Config & OutputFlags): Promise<void> {
-  const workspace = workspaceAt();
+export async function freezeCommand(name: string, flags: Config & OutputFlags & BranchFlag): Promise<void> {
+  const workspace = workspaceFor(flags);
   const snapshot = await freezeWith(workspace, configure(workspace.folder, flags), name);
   present(flags, snapshot, () =>
     [
@@ -29,15 +29,15 @@ export async function freezeWith(workspace: Workspace, config: Config, name: str
   // What the explorations were given is no leak, even if it was given only by flags.
   const configs = [config];
   for (const run of workspace.runs()) {
-    const invocation = (await Tally.read(workspace.journalOf(run), ["run.started"])).start?.invocation as
-      | Invocation
-      | undefined;
+    const invocation = (await readStart(workspace.journalOf(run)))?.invocation as Invocation | undefined;
     if (invocation?.kind === "broad" || invocation?.kind === "deep") configs.push(invocation.config);
   }
   const existing = (paths: (string | undefined)[]): string[] =>
     [...new Set(paths)].flatMap((path) => (path && existsSync(path) ? path : []));
   const practised = await Promise.all(
-    existing(configs.flatMap(({ targets, practiceTasks }) => [targets, practiceTasks])).map(tasksAt),
+    existing(configs.flatMap(({ targets, practiceTasks, projectsFrom }) => [targets, practiceTasks, projectsFrom])).map(
+      tasksAt,
+    ),
   );
   const environments = [
     ...existing(configs.map(({ environment }) => environment)).map((environment) =>

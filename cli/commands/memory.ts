@@ -5,16 +5,16 @@ import { requireNote } from "../../audits/history.ts";
 import { UserError } from "../../errors.ts";
 import { writeFiles } from "../../sandbox/transfer.ts";
 import { count, oneLine, printable } from "../../text.ts";
-import { workspaceAt } from "../here.ts";
+import { type BranchFlag, workspaceFor } from "../here.ts";
 import { personAt } from "../host.ts";
 import { type OutputFlags, present, short, table } from "../terminal.ts";
 
-type ReadFlags = OutputFlags & { at?: string };
+type ReadFlags = OutputFlags & BranchFlag & { at?: string };
 
 export async function ls(flags: ReadFlags): Promise<void> {
-  const workspace = workspaceAt();
+  const workspace = workspaceFor(flags);
   const memory = await (flags.at ? workspace.requireMemory() : workspace.findMemory());
-  const commit = (await memory?.resolve(flags.at ?? "main")) ?? null;
+  const commit = (await memory?.resolve(flags.at)) ?? null;
   const notes = memory && commit ? await memory.notes(commit) : [];
   const files = notes.map(({ path, content, executable }) => ({ path, bytes: content.length, executable }));
   present(flags, { commit, files }, () =>
@@ -25,16 +25,19 @@ export async function ls(flags: ReadFlags): Promise<void> {
 }
 
 export async function cat(path: string, flags: ReadFlags): Promise<void> {
-  const memory = await workspaceAt().requireMemory();
-  const content = await requireNote(memory, path, await memory.resolve(flags.at ?? "main"));
+  const memory = await workspaceFor(flags).requireMemory();
+  const content = await requireNote(memory, path, await memory.resolve(flags.at));
   const encoding = isUtf8(content) ? "utf8" : "base64";
   if (flags.json) present(flags, { path, encoding, content: content.toString(encoding) }, String);
   // A pipe or a file gets the exact bytes.
   else process.stdout.write(process.stdout.isTTY ? printable(content.toString().replaceAll("\r\n", "\n")) : content);
 }
 
-export async function importFolder(folder: string, flags: OutputFlags & { replace?: boolean }): Promise<void> {
-  const workspace = workspaceAt();
+export async function importFolder(
+  folder: string,
+  flags: OutputFlags & BranchFlag & { replace?: boolean },
+): Promise<void> {
+  const workspace = workspaceFor(flags);
   const result = await importNotes(workspace, folder, personAt(workspace), flags);
   present(flags, result, () =>
     [
@@ -47,8 +50,8 @@ export async function importFolder(folder: string, flags: OutputFlags & { replac
 }
 
 export async function exportFolder(folder: string, flags: ReadFlags): Promise<void> {
-  const memory = await workspaceAt().requireMemory();
-  const commit = await memory.resolve(flags.at ?? "main");
+  const memory = await workspaceFor(flags).requireMemory();
+  const commit = await memory.resolve(flags.at);
   if (existsSync(folder) && (!statSync(folder).isDirectory() || readdirSync(folder).length > 0)) {
     throw new UserError(`${folder} exists and is not an empty folder.`, {
       fix: "Name a new or empty folder; an export overwrites nothing.",

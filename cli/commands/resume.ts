@@ -7,7 +7,7 @@ import { workspaceAt } from "../here.ts";
 import type { Invocation } from "../jobs.ts";
 import { conclude, launch } from "../launch.ts";
 import { type Config, RESUMABLE } from "../options.ts";
-import type { Outcome } from "../results.ts";
+import type { Outcome } from "../report/results.ts";
 import { type OutputFlags, remark } from "../terminal.ts";
 
 function read(workspace: Workspace, run: string): Promise<Tally> {
@@ -49,5 +49,8 @@ export async function resume(name: string | undefined, flags: Config & OutputFla
     ...earlier.config,
     ...Object.fromEntries(changed.flatMap((key) => (today[key] === undefined ? [] : [[key, today[key]]]))),
   };
-  conclude(flags, await launch(workspace, { ...earlier, config, flags: given }, start.run));
+  conclude(
+    flags,
+    await launch(workspace.on(start.branch), { ...earlier, config, flags: given, from: undefined }, start.run),
+  );
 }

@@ -5,9 +5,11 @@ import { record } from "../../audits/recording.ts";
 import { Tally } from "../../audits/tally.ts";
 import type { Workspace } from "../../audits/workspace.ts";
 import { messageOf, UserError } from "../../errors.ts";
+import type { ExploreResult } from "../../runtime/explore.ts";
 import { count, oneLine } from "../../text.ts";
 import { workspaceAt } from "../here.ts";
-import { describeLeaks, describeResult, describeUsage, type Outcome } from "../results.ts";
+import { describeResult, type Outcome } from "../report/results.ts";
+import { describeGate, describeLeaks, describeUsage } from "../report/words.ts";
 import { type OutputFlags, paint, present, short, table, toJson } from "../terminal.ts";
 
 export async function runs(
@@ -30,6 +32,7 @@ function headOf(workspace: Workspace, run: string, { start, end, usage }: Tally)
   return {
     run,
     kind: start?.kind ?? null,
+    branch: start?.branch ?? null,
     status,
     started: start?.at ?? null,
     ended: end?.at ?? null,
@@ -49,9 +52,15 @@ async function list(workspace: Workspace, flags: OutputFlags): Promise<void> {
     ]);
     all.push({ ...headOf(workspace, run, tally), episodes: tally.episodes.size });
   }
-  const rows = all.map(({ run, status, episodes, usage }) => [run, status, episodes, describeUsage(usage)]);
+  const rows = all.map(({ run, status, branch, episodes, usage }) => [
+    run,
+    status,
+    branch,
+    episodes,
+    describeUsage(usage),
+  ]);
   present(flags, { runs: all }, () =>
-    all.length > 0 ? table([["run", "status", "episodes", "spending"], ...rows]) : "There are no runs yet.",
+    all.length > 0 ? table([["run", "status", "branch", "episodes", "spending"], ...rows]) : "There are no runs yet.",
   );
 }
 
@@ -95,7 +104,7 @@ async function show(workspace: Workspace, run: string, flags: OutputFlags): Prom
         ...(tally.servedBy.size > 0 ? [oneLine(`Served by: ${[...tally.servedBy].join(", ")}.`)] : []),
         oneLine(`Journal: ${workspace.journalOf(run)}`),
       ].join("\n"),
-      start?.kind === "eval" && end
+      (start?.kind === "eval" || start?.kind === "bisect") && end
         ? describeResult(end.result as Outcome)
         : table([["episode", "verdict", "reward", "steps", "commit", "spending", ""], ...rows]),
       ...plans.map((plan, index) =>
@@ -105,6 +114,7 @@ async function show(workspace: Workspace, run: string, flags: OutputFlags): Prom
           tally,
         ),
       ),
+      ...describeGate((end?.result as Partial<ExploreResult> | undefined)?.gate),
       ...describeLeaks(leaks),
     ].join("\n\n");
   });

@@ -1,36 +1,51 @@
+import { resolve } from "node:path";
 import { UserError } from "../../errors.ts";
 import type { Agent } from "../../runtime/episode.ts";
 import { configure, flagsIn } from "../config.ts";
 import { dryRun } from "../dry-run.ts";
-import { workspaceAt } from "../here.ts";
+import { type BranchFlag, workspaceFor } from "../here.ts";
 import type { Invocation } from "../jobs.ts";
 import { conclude, launch } from "../launch.ts";
 import { type Config, spelled } from "../options.ts";
 import type { OutputFlags } from "../terminal.ts";
 
-type Flags = Config & OutputFlags & { dryRun?: boolean };
+type Flags = Config & OutputFlags & BranchFlag & { dryRun?: boolean };
 
 async function start(
   flags: Flags,
   asked: Omit<Invocation, "config">,
   adjust = (config: Config): Config => config,
 ): Promise<void> {
-  const workspace = workspaceAt();
-  const invocation = { ...asked, config: adjust(configure(workspace.folder, flags)), flags: flagsIn(flags) };
+  const workspace = workspaceFor(flags);
+  const invocation = {
+    ...asked,
+    branch: flags.branch,
+    config: adjust(configure(workspace.folder, flags)),
+    flags: flagsIn(flags),
+  };
   if (flags.dryRun) await dryRun(workspace, invocation, flags);
   else conclude(flags, await launch(workspace, invocation));
 }
 
-export function explore({ broad, deep, tasks, ...flags }: Flags & { broad?: boolean; deep?: boolean }): Promise<void> {
+export function explore({
+  broad,
+  deep,
+  tasks,
+  from,
+  ...flags
+}: Flags & { broad?: boolean; deep?: boolean; from?: string }): Promise<void> {
   if (Boolean(broad) === Boolean(deep)) {
     throw new UserError("An exploration is either broad or deep.", {
       fix: "Pass --broad to practise towards a goal, or --deep to work on targets.",
     });
   }
+  if (from !== undefined && flags.branch === undefined) {
+    throw new UserError("--from starts a branch, and none is named.", { fix: "Add --branch NAME." });
+  }
   const kind = broad ? "broad" : "deep";
   const foreign = [
     ...(broad ? (["cycles", "afterPass"] as const) : (["projects"] as const)),
-    ...(deep || tasks ? (["environment", "image"] as const) : []),
+    ...(deep || tasks || flags.projectsFrom ? (["environment", "image"] as const) : []),
   ];
   const misplaced = foreign.find((name) => flags[name] !== undefined);
   if (misplaced) {
@@ -41,11 +56,23 @@ export function explore({ broad, deep, tasks, ...flags }: Flags & { broad?: bool
   // An environment given by flag beats the environments of practice tasks that rsi.toml names.
   const adjust = (config: Config): Config =>
     flags.environment || flags.image ? { ...config, practiceTasks: undefined } : config;
-  return start({ ...flags, [broad ? "practiceTasks" : "targets"]: tasks }, { kind }, adjust);
+  return start({ ...flags, [broad ? "practiceTasks" : "targets"]: tasks }, { kind, from }, adjust);
 }
 
-export function evaluate(flags: Flags & { frozen: string; baseline: boolean }): Promise<void> {
-  return start(flags, { kind: "eval", snapshot: flags.frozen, baseline: flags.baseline });
+export function evaluate(
+  flags: Flags & { frozen: string[]; against?: string[]; ablate?: string[]; baseline: boolean; out?: string },
+): Promise<void> {
+  const { frozen: snapshot, against, ablate, baseline, out } = flags;
+  return start(flags, { kind: "eval", arms: { snapshot, against, ablate, baseline }, out: out && resolve(out) });
+}
+
+export async function bisect(flags: Flags & { good: string; bad?: string }): Promise<void> {
+  // Names such as `main` move, and a resume has to search the same commits.
+  const memory = await workspaceFor(flags).requireMemory();
+  await start(flags, {
+    kind: "bisect",
+    range: { good: await memory.resolve(flags.good), bad: await memory.resolve(flags.bad) },
+  });
 }
 
 export function run(flags: Flags & { agent: Agent; frozen?: string; verifier: boolean }): Promise<void> {

@@ -1,0 +1,80 @@
+import type { Arm, Ending, Reads, Verdict } from "./events.ts";
+import type { Usage } from "./spending.ts";
+import type { EpisodeState, Tally } from "./tally.ts";
+
+export interface Attempt {
+  id: string;
+  task: string;
+  arm: Arm;
+  trial: number;
+  verdict: Verdict | null;
+  firstVerdict: Verdict | null;
+  reward: number | null;
+  /** The reward or, for a task with no grader, 1 for a `pass` and otherwise 0. Null after an error. */
+  score: number | null;
+  scoredBy: "grader" | "verifier";
+  steps: number;
+  seconds: number;
+  ending: Ending | null;
+  gradedInPlace: boolean;
+  reads: Reads;
+  servedBy: string[];
+  error?: string;
+  /** The run stopped before this attempt ended. */
+  suspended?: boolean;
+  usage: Usage;
+  /** The error of the try that this one replaced. */
+  retriedAfter?: string;
+}
+
+/** The episode that counts for the slot `id`: a retry stands in for the try that ended in an error. */
+export function episodeFor({ episodes }: Tally, id: string): EpisodeState | undefined {
+  return episodes.get(retryOf(id)) ?? episodes.get(id);
+}
+
+export function retryOf(id: string): string {
+  return `${id}.retry`;
+}
+
+export function toAttempt(tally: Tally, episode: EpisodeState, isGraded: boolean): Attempt {
+  const { id, task, arm = "memory", trial = 1, verdict, firstVerdict, reward } = episode;
+  const { ending, error, retries, suspended, servedBy, reads = null } = episode;
+  const judged = verdict === null || error || suspended ? null : Number(verdict === "pass");
+  return {
+    ...{ id, task, arm, trial, verdict, firstVerdict, reward, ending, error, suspended, reads, servedBy },
+    score: isGraded ? reward : judged,
+    scoredBy: isGraded ? "grader" : "verifier",
+    steps: episode.actorSteps,
+    seconds: episode.elapsedMs / 1000,
+    gradedInPlace: episode.gradedInPlace ?? false,
+    usage: tally.spending.of(id),
+    retriedAfter: retries && tally.episodes.get(retries)?.error,
+  };
+}
+
+export function isFullCredit(score: number | null): boolean {
+  return score !== null && score >= 1;
+}
+
+/** How the Verifier's last verdicts compare with the graders' rewards for the same candidates. */
+export interface Agreement {
+  /** The graded attempts with a `pass` or a `fail`. */
+  judged: number;
+  agreed: number;
+  passes: number;
+  /** The attempts that were passed without full credit, and failed with it. */
+  falsePasses: string[];
+  falseFails: string[];
+  unverified: number;
+}
+
+export function agreementOf(attempts: readonly Attempt[]): Agreement {
+  const graded = (verdict: Verdict): Attempt[] =>
+    attempts.filter((one) => one.reward !== null && one.verdict === verdict);
+  const [passes, fails] = [graded("pass"), graded("fail")];
+  const falsePasses = passes.filter(({ reward }) => !isFullCredit(reward)).map(({ id }) => id);
+  const falseFails = fails.filter(({ reward }) => isFullCredit(reward)).map(({ id }) => id);
+  const judged = passes.length + fails.length;
+  const agreed = judged - falsePasses.length - falseFails.length;
+  return { judged, agreed, passes: passes.length, falsePasses, falseFails, unverified: graded("unverified").length };
+}

@@ -1,0 +1,99 @@
+import { readLog } from "../memory-dir/log.ts";
+import { type EpisodeState, Tally } from "./tally.ts";
+import type { Workspace } from "./workspace.ts";
+
+/** The attempts that opened a file, and how they ended. */
+export interface Outcomes {
+  reads: number;
+  pass: number;
+  fail: number;
+  /** Over those that were graded. */
+  meanReward: number | null;
+}
+
+export interface FileUsage {
+  path: string;
+  /** The observed attempts whose memory held it. */
+  offered: number;
+  reads: number;
+  practice: Outcomes;
+  /** From `eval`, `run` and `audit bisect`. These figures never reach a role. */
+  evaluation: Outcomes;
+}
+
+export interface MemoryUsage {
+  commit: string;
+  /** How many attempts with this memory or an earlier one had their reads observed, and how many had not. */
+  observed: number;
+  unknown: number;
+  files: FileUsage[];
+  /** The files that were offered to an observed attempt, and opened by none. */
+  neverRead: string[];
+}
+
+type Reader = Pick<EpisodeState, "reads" | "verdict" | "reward">;
+
+export function isWithin(path: string, fileOrFolder: string | undefined): boolean {
+  return path === fileOrFolder || path.startsWith(`${fileOrFolder}/`);
+}
+
+export function readersByFile<One extends Reader>(attempts: readonly One[]): Map<string, One[]> {
+  const readers = new Map<string, One[]>();
+  for (const attempt of attempts) {
+    for (const path of attempt.reads ?? []) {
+      if (!readers.get(path)?.push(attempt)) readers.set(path, [attempt]);
+    }
+  }
+  return readers;
+}
+
+export function outcomesOf(readers: readonly Reader[]): Outcomes {
+  const rewards = readers.flatMap(({ reward }) => reward ?? []);
+  return {
+    reads: readers.length,
+    pass: readers.filter(({ verdict }) => verdict === "pass").length,
+    fail: readers.filter(({ verdict }) => verdict === "fail").length,
+    meanReward: rewards.length > 0 ? rewards.reduce((sum, reward) => sum + reward) / rewards.length : null,
+  };
+}
+
+/** How each file of a commit was used, since it was last added, by the attempts on that commit's history. */
+export async function auditUsage(workspace: Workspace, revision?: string): Promise<MemoryUsage> {
+  const memory = await workspace.requireMemory();
+  const commit = await memory.resolve(revision);
+  const history = await readLog(memory, ["--reverse", commit]);
+  const positions = new Map(history.map((entry, position) => [entry.commit, position]));
+  const addedAt = new Map(
+    history.flatMap(({ files }, position) =>
+      files.filter(({ change }) => change === "added").map(({ path }) => [path, position] as const),
+    ),
+  );
+
+  const attempts: (Reader & { position: number; without?: string; isPractice: boolean })[] = [];
+  for (const run of workspace.runs()) {
+    const types = ["run.started", "episode.started", "attempt.ended", "verdict.given", "reward.given"] as const;
+    const { start, episodes } = await Tally.read(workspace.journalOf(run), types);
+    const isPractice = start?.kind === "broad" || start?.kind === "deep";
+    for (const { memory: attached, reads, verdict, reward, without } of episodes.values()) {
+      const position = positions.get(attached ?? "");
+      if (position !== undefined && reads !== undefined)
+        attempts.push({ position, reads, verdict, reward, without, isPractice });
+    }
+  }
+  const observed = attempts.filter(({ reads }) => reads !== null);
+  const readers = readersByFile(observed);
+  const files = (await memory.notes(commit)).map(({ path }) => {
+    const wasOffered = ({ position, without }: (typeof attempts)[number]): boolean =>
+      position >= (addedAt.get(path) ?? 0) && !(without && isWithin(path, without));
+    const own = readers.get(path)?.filter(wasOffered) ?? [];
+    return {
+      path,
+      offered: observed.filter(wasOffered).length,
+      reads: own.length,
+      practice: outcomesOf(own.filter(({ isPractice }) => isPractice)),
+      evaluation: outcomesOf(own.filter(({ isPractice }) => !isPractice)),
+    };
+  });
+  const neverRead = files.filter(({ offered, reads }) => offered > 0 && reads === 0).map(({ path }) => path);
+  return { commit, observed: observed.length, unknown: attempts.length - observed.length, files, neverRead };
+}

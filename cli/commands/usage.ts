@@ -1,0 +1,44 @@
+import { auditUsage, type Outcomes } from "../../audits/usage.ts";
+import { count, oneLine } from "../../text.ts";
+import { type BranchFlag, workspaceFor } from "../here.ts";
+import { type OutputFlags, present, table } from "../terminal.ts";
+
+function describeOutcomes({ reads, pass, fail, meanReward }: Outcomes): string | null {
+  return reads === 0
+    ? null
+    : `${pass} pass, ${fail} fail${meanReward === null ? "" : `, mean reward ${meanReward.toFixed(2)}`}`;
+}
+
+export async function usage(flags: OutputFlags & BranchFlag & { at?: string }): Promise<void> {
+  const result = await auditUsage(workspaceFor(flags), flags.at);
+  const { files, neverRead, observed, unknown } = result;
+  const untried = files.filter(({ offered }) => offered === 0).map(({ path }) => path);
+  const rows = files
+    .filter(({ reads }) => reads > 0)
+    .sort((one, other) => other.reads - one.reads)
+    .map(({ path, reads, offered, practice, evaluation }) => [
+      path,
+      `${reads} of ${offered}`,
+      describeOutcomes(practice),
+      describeOutcomes(evaluation),
+    ]);
+  const listed = (title: string, paths: readonly string[]): string =>
+    paths.length > 0 ? [title, ...paths.map((path) => `  ${oneLine(path)}`)].join("\n") : "";
+  const unobserved = unknown > 0 ? ` For ${count(unknown, "attempt")} they are unknown.` : "";
+  present(
+    flags,
+    result,
+    () =>
+      [
+        rows.length > 0 ? table([["file", "opened by", "then in practice", "then in evaluation"], ...rows]) : "",
+        listed("Never read:", neverRead),
+        listed("Unknown, since no observed attempt has had them:", untried),
+        files.length > 0
+          ? `Reads were observed in ${count(observed, "attempt")}.${unobserved}`
+          : "The memory is empty.",
+      ]
+        .filter(Boolean)
+        .join("\n\n"),
+    { paged: true },
+  );
+}

@@ -1,0 +1,56 @@
+import { statSync } from "node:fs";
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { tokensOf } from "../../audits/spending.ts";
+import { messageOf, UserError } from "../../errors.ts";
+import type { EvaluateResult } from "../../runtime/evaluate.ts";
+import { oneLine } from "../../text.ts";
+import { remark, toJson } from "../terminal.ts";
+import { evaluationSections } from "./evaluation.ts";
+import { describeReplay, type Outcome } from "./results.ts";
+import { toMarkdown } from "./sections.ts";
+
+/** A spreadsheet would run text that starts as a formula does. */
+function csvCell(value: string | number | boolean | null | undefined): string {
+  if (typeof value !== "string") return `${value ?? ""}`;
+  const text = oneLine(value).replace(/^[=+\-@]/, "'$&");
+  return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+}
+
+function toCsv({ attempts, memories, exposed }: EvaluateResult): string {
+  const heading =
+    "task,arm,memory,trial,exposed,score,scored_by,reward,first_verdict,verdict,ending,steps,tokens,cost_usd,seconds,served_by,error";
+  const rows = attempts.map((one) => [
+    ...[one.task, one.arm, memories.find(({ arm }) => arm === one.arm)?.label, one.trial, exposed.includes(one.task)],
+    ...[one.score, one.scoredBy, one.reward, one.firstVerdict, one.verdict, one.ending],
+    ...[one.steps, tokensOf(one.usage), one.usage.costUsd, one.seconds, one.servedBy.join(" "), one.error],
+  ]);
+  return [heading, ...rows.map((row) => row.map(csvCell).join(",")), ""].join("\n");
+}
+
+export function requireFolderOrNothing(path: string): void {
+  if (statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? true) return;
+  throw new UserError(`The report cannot go to ${path}, which is not a folder.`, {
+    fix: "Give --out a folder, or a new name.",
+  });
+}
+
+/** A report that cannot be written is worth a warning, but not the loss of the result. */
+export async function writeReport(outcome: Outcome, folders: readonly string[]): Promise<void> {
+  const result = outcome as EvaluateResult;
+  const lines = [...result.failures, ...(outcome.replay ? describeReplay(outcome.replay.differences).split("\n") : [])];
+  const files = {
+    "report.json": `${toJson(result)}\n`,
+    "report.csv": toCsv(result),
+    "report.md": toMarkdown(`Evaluation of ${result.snapshot.name}`, [...evaluationSections(result), { lines }]),
+  };
+  try {
+    for (const folder of folders) {
+      await mkdir(folder, { recursive: true });
+      for (const [name, text] of Object.entries(files)) await writeFile(join(folder, name), text);
+    }
+    remark(`The report is in ${folders.at(-1)}, as ${Object.keys(files).join(", ")}.`);
+  } catch (error) {
+    remark(`Warning: the report's files could not be written: ${messageOf(error)}`);
+  }
+}

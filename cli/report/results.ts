@@ -1,0 +1,78 @@
+import type { Bisection, BisectResult } from "../../runtime/bisect.ts";
+import type { EvaluateResult } from "../../runtime/evaluate.ts";
+import type { ExploreResult } from "../../runtime/explore.ts";
+import type { RunResult } from "../../runtime/run.ts";
+import type { RunTasksResult } from "../../runtime/run-tasks.ts";
+import { count, oneLine } from "../../text.ts";
+import { short } from "../terminal.ts";
+import { describeCommit } from "./commits.ts";
+import { attemptsSection, evaluationSections } from "./evaluation.ts";
+import { type Section, toTerminal } from "./sections.ts";
+import { describeErrors, describeGate, describeLeaks, describeRun } from "./words.ts";
+
+const MAX_DIFFERENCES_SHOWN = 10;
+
+/** The result of any run. `replay` is present if a recording supplied replies. */
+export type Outcome = RunResult & { failures?: string[]; replay?: { differences: string[] } };
+
+function explorationSections(result: ExploreResult): Section[] {
+  const { episodes, leaks, memory, branch, gate } = result;
+  const rows = episodes.map(({ id, verdict, commit, refused, undone, error, suspended }) => [
+    id,
+    verdict,
+    commit
+      ? `${short(commit)}${undone ? ", undone" : ""}`
+      : refused
+        ? "refused"
+        : error
+          ? "error"
+          : suspended
+            ? "suspended"
+            : null,
+  ]);
+  const refusals = episodes.flatMap(({ id, refused = [] }) => refused.map((reason) => `Refused in ${id}: ${reason}`));
+  return [
+    episodes.length > 0
+      ? { rows: [["episode", "verdict", "commit"], ...rows] }
+      : { lines: ["There were no episodes."] },
+    { lines: [...describeErrors(episodes), ...refusals, ...describeLeaks(leaks), ...describeGate(gate)] },
+    { lines: [`Memory is at ${short(memory)}, on the branch ${branch}.`, describeRun(result)] },
+  ];
+}
+
+function describeBisection({ task, outcome, commit, detail, range, tested }: Bisection): string {
+  const rows = tested.map(({ commit, scores, judged }) => [
+    short(commit),
+    judged,
+    scores.map((score) => score ?? "error").join(" "),
+  ]);
+  const bounds = range ? ` It began after ${short(range.good)}, and by ${short(range.bad)}.` : "";
+  const conclusion = {
+    found: `It began to fail at ${short(commit)}. \`rsi audit revert ${short(commit)}\` undoes that commit.`,
+    "no-drop": "The repeats show no drop between the two ends.",
+    undecided: `Noise or errors left a commit undecided; try more --repeats.${bounds}`,
+    unfinished: "The run stopped before this search ended.",
+  }[outcome];
+  const head = toTerminal([{ title: task, rows: [["commit", "judged", "scores"], ...rows], lines: [conclusion] }]);
+  return detail ? `${head}\n\n${describeCommit(detail)}` : head;
+}
+
+export function describeReplay(found: readonly string[]): string {
+  if (found.length === 0) return "This was a replay. Every program and grader ended as it did in the recording.";
+  return [
+    `This was a replay, and it differs from the recording in ${count(found.length, "place")}. Later replies did not take that into account.`,
+    ...found.slice(0, MAX_DIFFERENCES_SHOWN).map((difference) => `  ${oneLine(difference)}`),
+  ].join("\n");
+}
+
+function describeBody(result: RunResult): string {
+  if ("episodes" in result) return toTerminal(explorationSections(result as ExploreResult));
+  if ("arms" in result) return toTerminal(evaluationSections(result as EvaluateResult));
+  if ("good" in result)
+    return [...(result as BisectResult).tasks.map(describeBisection), describeRun(result)].join("\n\n");
+  return toTerminal([attemptsSection((result as RunTasksResult).attempts), { lines: [describeRun(result)] }]);
+}
+
+export function describeResult(result: Outcome): string {
+  return [describeBody(result), ...(result.replay ? [describeReplay(result.replay.differences)] : [])].join("\n");
+}

@@ -1,0 +1,46 @@
+import type { Leak } from "../../audits/events.ts";
+import type { Usage } from "../../audits/spending.ts";
+import type { ExploreResult } from "../../runtime/explore.ts";
+import type { RunResult } from "../../runtime/run.ts";
+import { count, oneLine } from "../../text.ts";
+import { short } from "../terminal.ts";
+
+export function dollars(amount: number): string {
+  return `$${amount.toFixed(amount < 1 ? 4 : 2)}`;
+}
+
+export function describeUsage({ calls, inputTokens, outputTokens, costUsd, unmeasuredCalls }: Usage): string {
+  if (calls === 0) return "no model calls";
+  if (unmeasuredCalls === calls) return `${count(calls, "call")}, tokens and cost not measured`;
+  const tokens = `${unmeasuredCalls > 0 ? "at least " : ""}${inputTokens.toLocaleString("en-US")} tokens in, ${outputTokens.toLocaleString("en-US")} out`;
+  return `${count(calls, "call")}, ${tokens}, ${costUsd === null ? "cost unknown" : dollars(costUsd)}`;
+}
+
+export function describeLeaks(leaks: readonly Leak[]): string[] {
+  return leaks.map(({ place, task, words }) =>
+    oneLine(`Leak: ${place} shares with the held-out task ${task} the words "${words}".`),
+  );
+}
+
+export function describeGate(gate: ExploreResult["gate"] | undefined): string[] {
+  if (!gate) return [];
+  const undone = gate.checks.flatMap(({ undone }) => undone ?? []);
+  return [
+    ...undone.map(({ episodes, commits, evidence }) =>
+      oneLine(`The gate undid ${episodes.join(", ")} with ${commits.map(short).join(" and ")}. ${evidence}`, 600),
+    ),
+    `The gate made ${count(gate.attempts, "attempt")} in ${count(gate.rounds, "round")}, and confirmed ${count(undone.length, "drop")}. Its part of the spending: ${describeUsage(gate.usage)}.`,
+  ];
+}
+
+export function describeErrors(episodes: readonly { id: string; error?: string }[]): string[] {
+  return episodes.flatMap(({ id, error }) => (error ? oneLine(`Error in ${id}: ${error}`, 600) : []));
+}
+
+export function describeRun({ run, status, sandbox, usage }: RunResult): string {
+  const lost =
+    usage.lostCalls > 0
+      ? ` Not counted: ${count(usage.lostCalls, "call")} that broke off and may have been billed.`
+      : "";
+  return `Run ${run} on ${sandbox}: ${status === "budget" ? "stopped by a budget" : status}; ${describeUsage(usage)}.${lost}`;
+}

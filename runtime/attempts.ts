@@ -1,0 +1,42 @@
+import { type Attempt, episodeFor, retryOf, toAttempt } from "../audits/attempts.ts";
+import { drive } from "./drive.ts";
+import { Episode, type EpisodeSpec } from "./episode.ts";
+import { createEvaluationMachine, type Slot } from "./evaluation-machine.ts";
+import type { Run } from "./run.ts";
+
+/** Runs episodes that do not learn, starting them in the order given. Rejects if the run stops before all have ended. */
+export async function attemptAll(run: Run, specs: readonly EpisodeSpec[], { retries = true } = {}): Promise<Attempt[]> {
+  const byId = new Map(specs.map((spec) => [spec.episode, spec]));
+  async function attempt({ id, isRetry }: Slot): Promise<boolean> {
+    const spec = { ...(byId.get(id) as EpisodeSpec), ...(isRetry && { episode: retryOf(id), retries: id }) };
+    if (!run.past.episodes.get(spec.episode)?.hasEnded) {
+      const episode = await Episode.open(run, spec);
+      await episode.end((await episode.attempt()).error);
+    }
+    const state = run.tally.episodes.get(spec.episode);
+    if (state?.suspended) throw new Error("The run was stopped.");
+    return !state?.error || state.reward !== null;
+  }
+  const rules = {
+    waiting: specs.map(({ episode }) => ({ id: episode })),
+    concurrency: run.settings.concurrency,
+    retries,
+  };
+  const { error } = await drive(createEvaluationMachine({ attempt }), rules);
+  if (error) throw new Error(error);
+  return attemptsAt(run, specs);
+}
+
+/** The attempts that count for these episodes, as far as they have got. */
+export function attemptsAt({ tally }: Run, specs: readonly EpisodeSpec[]): Attempt[] {
+  return specs.flatMap(({ episode: id, rules }) => {
+    const episode = episodeFor(tally, id);
+    return episode ? toAttempt(tally, episode, rules.isGraded) : [];
+  });
+}
+
+/** The rules under which a task is measured. A task with no grader gets no repairs, since its verdict is its score. */
+export function measuring({ settings }: Run, task: EpisodeSpec["task"], repairs: number): EpisodeSpec["rules"] {
+  const isGraded = Boolean(task.grade);
+  return { isVerified: true, isGraded, repairs: isGraded ? repairs : 0, evidenceRounds: settings.evidenceRounds };
+}

@@ -1,0 +1,110 @@
+import type { Task } from "../adapters/tasks/task.ts";
+import { auditShow, type CommitDetail } from "../audits/history.ts";
+import { UserError } from "../errors.ts";
+import { readLog } from "../memory-dir/log.ts";
+import type { MemoryStore } from "../memory-dir/store.ts";
+import { attemptAll, measuring } from "./attempts.ts";
+import { conduct } from "./conduct.ts";
+import type { Run, RunOptions, RunResult } from "./run.ts";
+import { Search } from "./search.ts";
+import type { Judgement, SearchEnd } from "./search-machine.ts";
+import { DEFAULTS } from "./settings.ts";
+
+export interface BisectOptions extends RunOptions {
+  tasks: readonly Task[];
+  /** Commits or snapshots. `good` may be `empty`, and lies in the history of `bad`. */
+  good: string;
+  bad: string;
+  /** By how many attempts one side must lead for a commit to be judged. */
+  repeats?: number;
+  repairs?: number;
+}
+
+export interface Bisection {
+  task: string;
+  /** `undecided`: a commit was too noisy to judge. `unfinished`: the run stopped. */
+  outcome: "found" | "no-drop" | "undecided" | "unfinished";
+  /** The first bad commit, and its cause and diff. */
+  commit: string | null;
+  detail: CommitDetail | null;
+  /** With a drop, the last commit known to be good and the first known to be bad. */
+  range: { good: string; bad: string } | null;
+  tested: { commit: string; scores: (number | null)[]; judged: Judgement | null }[];
+}
+
+export interface BisectResult extends RunResult {
+  good: string;
+  bad: string;
+  /** That of the first task for which one was found. */
+  commit: string | null;
+  tasks: Bisection[];
+}
+
+/** `good`, and then each commit up to `bad` that changed the notes. */
+export async function lineBetween(memory: MemoryStore, good: string, bad: string): Promise<string[]> {
+  const [first, last] = [await memory.resolve(good), await memory.resolve(bad)];
+  const between = await readLog(memory, ["--first-parent", "--reverse", last, `^${first}`]);
+  const changes = between.filter(({ files }) => files.length > 0);
+  if (between[0]?.parent === first && changes.length > 0) return [first, ...changes.map(({ commit }) => commit)];
+  const problem =
+    first === last || between[0]?.parent === first
+      ? "have the same notes"
+      : "are not an older and a newer commit of one history";
+  throw new UserError(`--good ${good} and --bad ${bad} ${problem}.`, {
+    fix: "Choose them from `rsi audit log`, the older as --good. `empty` is the start of every history.",
+  });
+}
+
+/** Finds, for each task, the commit at which it began to fail. */
+export async function bisect(options: BisectOptions): Promise<BisectResult> {
+  const { workspace, tasks, repeats = DEFAULTS.repeats, repairs = DEFAULTS.repairs } = options;
+  const line = await lineBetween(await workspace.requireMemory(), options.good, options.bad);
+  const at = (position: number): string => line[position] as string;
+  const ends = { good: 0, bad: line.length - 1 };
+  const searches = new Map<Task, { search: Search; end?: SearchEnd }>();
+
+  async function perform(run: Run): Promise<undefined> {
+    for (const task of tasks) {
+      const rules = measuring(run, task, repairs);
+      const search = new Search(async (position, trials) => {
+        const arm = `commit-${position}`;
+        const specs = trials.map((trial) => ({
+          episode: `${task.name}.${arm}.${trial}`,
+          task,
+          arm,
+          trial,
+          memory: at(position),
+          rules,
+        }));
+        return (await attemptAll(run, specs)).map(({ score }) => score);
+      }, repeats);
+      searches.set(task, { search });
+      searches.set(task, { search, end: await search.find(ends) });
+    }
+  }
+
+  async function describe(task: Task): Promise<Bisection> {
+    const { search, end } = searches.get(task) ?? {};
+    const commit = end?.isDrop && end.bad - end.good === 1 ? at(end.bad) : null;
+    const tested = [...(search?.tested ?? [])].sort(([one], [other]) => one - other);
+    const isUnscored = tested.some(([, { scores }]) => scores.every((score) => score === null));
+    const isUndecided = end?.isDrop || isUnscored || tested.some(([, { judged }]) => judged === "undecided");
+    return {
+      task: task.name,
+      outcome: !end ? "unfinished" : commit ? "found" : isUndecided ? "undecided" : "no-drop",
+      commit,
+      detail: commit ? await auditShow(workspace, commit) : null,
+      range: end?.isDrop ? { good: at(end.good), bad: at(end.bad) } : null,
+      tested: tested.map(([position, { scores, judged = null }]) => ({ commit: at(position), scores, judged })),
+    };
+  }
+
+  const range = { good: at(ends.good), bad: at(ends.bad) };
+  return conduct(options, {
+    ...{ kind: "bisect", tasks, exposes: "bisect", particulars: { ...range, repeats, repairs }, perform },
+    async report() {
+      const found = await Promise.all(tasks.map(describe));
+      return { ...range, commit: found.find(({ commit }) => commit)?.commit ?? null, tasks: found };
+    },
+  });
+}
