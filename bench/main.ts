@@ -10,6 +10,7 @@ import { commitTime } from "./measures/commit.ts";
 import { floodMemory } from "./measures/flood.ts";
 import { helpTime } from "./measures/help.ts";
 import { commitScaling, episodeScaling, stepScaling } from "./measures/scaling.ts";
+import { statisticsQuality } from "./measures/statistics.ts";
 import { stepTime } from "./measures/step.ts";
 import { waveTime } from "./measures/wave.ts";
 import { ModelServer } from "./server.ts";
@@ -25,6 +26,7 @@ const MEASURES = new Map<string, Measure>([
   ["scale-steps", stepScaling],
   ["scale-episodes", episodeScaling],
   ["scale-commits", commitScaling],
+  ["statistics", statisticsQuality],
 ]);
 
 function describeMachine(): string {

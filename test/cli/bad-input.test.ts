@@ -55,6 +55,17 @@ const CASES = {
   "an unsupported task": [{ ...good, "t/task.toml": "[environment]\ngpus = 1" }, RUN, /environment.gpus/],
   "an oracle with no solution": [good, [...RUN, "--agent", "oracle"], /no solution/],
   "an unknown snapshot": [good, ["eval", "--frozen", "v9", "--tasks", "t"], /no snapshot "v9".*\n.*rsi freeze/],
+  "an unknown branch": [{}, [...BROAD, "--branch", "b"], /no branch "b".*\n.*--from/],
+  "a branch from an unknown snapshot": [{}, [...BROAD, "--branch", "b", "--from", "v9"], /no snapshot "v9"/],
+  "a branch with a bad name": [{}, [...BROAD, "--branch", "a/../b", "--from", "empty"], /cannot name a new branch/],
+  "--from with no branch": [{}, [...BROAD, "--from", "empty"], /--branch NAME/],
+  "missing fixed projects": [{}, [...BROAD, "--projects-from", "p"], /no tasks at .*p: it does not exist/],
+  "a comparison with no baseline": [good, ["eval", "--frozen", "v", "--against", "w", "--no-baseline"], /Keep one/],
+  "a regression with no baseline": [
+    good,
+    ["eval", "--frozen", "v", "--fail-on-regression", "--no-baseline"],
+    /needs a baseline/,
+  ],
   "a misspelt prompt": [{ "p/actr.md": "Hi." }, [...BROAD, "--prompts", "p"], /did you mean "actor"/],
   "an unknown placeholder": [
     { "p/distil.md": "{{reward}}" },

@@ -126,7 +126,10 @@ onOneBackend((sandbox) => {
 
     await evaluate("--concurrency", "1");
 
-    const [memory, baseline] = model.in("actor").map(({ raw }) => raw);
+    const [memory, baseline] = model
+      .in("actor")
+      .map(({ raw }) => raw)
+      .sort();
     expect(memory.replace("/memory holds 1 file, 1 byte in all:\\n- a.md (1 byte)", "/memory is empty.")).toBe(
       baseline,
     );
