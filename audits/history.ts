@@ -80,14 +80,27 @@ export async function auditLog(
 ): Promise<AuditEntry[]> {
   const literal = (text: string): string => text.replace(/[.*[\]^$\\]/g, "\\$&");
   const selection = [
-    ...["--date-order", "--all-match", memory.ref, `--glob=${memory.refusals}`],
+    ...["--all-match", memory.ref],
     ...(run ? [`--grep=^Run: .*${literal(run)}`] : []),
     ...(episode ? [`--grep=^Episode: ${literal(oneLine(episode))}$`] : []),
     ...(verdict ? [`--grep=^Verdict: ${literal(verdict)}$`] : []),
-    ...(limit ? [`--max-count=${limit}`] : []),
-    ...(file ? ["--", storedPath(file)] : []),
   ];
-  return (await readLog(memory, selection)).map(toEntry);
+  // Git would walk the whole history to put the refusals in order, so they are read apart.
+  const [commits, beside] = await Promise.all([
+    readLog(memory, [
+      ...selection,
+      ...(limit ? [`--max-count=${limit}`] : []),
+      ...(file ? ["--", storedPath(file)] : []),
+    ]),
+    file ? [] : readLog(memory, [...selection, `--glob=${memory.refusals}`, "--no-walk"]),
+  ]);
+  for (const refusal of beside.filter(({ trailers }) => trailers.Refused)) {
+    const isOlder = ({ commit, date }: MemoryCommit): boolean =>
+      commit === refusal.parent || Date.parse(date) < Date.parse(refusal.date);
+    const index = commits.findIndex(isOlder);
+    commits.splice(index < 0 ? commits.length : index, 0, refusal);
+  }
+  return commits.slice(0, limit).map(toEntry);
 }
 
 export interface CommitDetail extends AuditEntry {

@@ -1,10 +1,11 @@
 import { type CommitMessage, formatMessage } from "../memory-dir/message.ts";
-import { IDENTITY, MAIN, type MemoryStore } from "../memory-dir/store.ts";
+import { IDENTITY, type MemoryStore } from "../memory-dir/store.ts";
 import type { TreeFile } from "../sandbox/archive.ts";
 import { range } from "./figures.ts";
 import { execute } from "./processes.ts";
 
 const FOLDERS = 20;
+const MAIN = "refs/heads/main";
 
 /** Plain git, with its defaults in place of the user's configuration. */
 export function git(folder: string, args: readonly string[], input?: string): Promise<string> {

@@ -128,7 +128,13 @@ export class MemoryStore {
       const parent = await this.head();
       if (parent !== base) await this.#requireSameNotes(base, parent);
       try {
-        return await write(this.git, { ref: this.ref, parent, message, edits });
+        const commit = await write(this.git, { ref: this.ref, parent, message, edits });
+        const kept = files.map(({ path, content, executable }) => ({ path, content, executable }));
+        this.#lastRead = {
+          commit,
+          files: Promise.resolve(kept.sort((one, other) => (one.path < other.path ? -1 : 1))),
+        };
+        return commit;
       } catch (error) {
         if (race === MAX_RACES || ((await this.head()) === parent && !(await this.#outwaitLock()))) throw error;
       }

@@ -19,6 +19,8 @@ export class Candidate {
   #saved?: { checkpoint: Checkpoint; isListening: boolean };
   /** The last one that was taken for the Actor's checks. */
   #draft?: Checkpoint;
+  /** A fork that is being started ahead of `open`. Undefined if that failed, which `open` will find for itself. */
+  #ahead?: Promise<Sandbox | undefined>;
 
   constructor(run: Run, environment: Environment) {
     this.#run = run;
@@ -32,12 +34,17 @@ export class Candidate {
     return Boolean(checkpoint);
   }
 
+  /** Begins what `open` would wait for. */
+  prepare(): void {
+    if (this.#saved) this.#ahead ??= this.#fork({ memory: true }).catch(() => undefined);
+  }
+
   /** Starts the Actor's sandbox, from the saved state if there is one, with `notes` as its memory. */
   async open(notes: readonly TreeFile[]): Promise<Sandbox> {
+    const ready = await this.#takeAhead();
     await this.park();
-    this.sandbox = await (this.#saved
-      ? this.#fork({ memory: true })
-      : startFresh(this.#run.backend, this.#environment));
+    this.sandbox =
+      ready ?? (await (this.#saved ? this.#fork({ memory: true }) : startFresh(this.#run.backend, this.#environment)));
     await attachMemory(this.sandbox, notes);
     return this.sandbox;
   }
@@ -81,12 +88,18 @@ export class Candidate {
     const resources = [this.sandbox, this.#draft];
     this.sandbox = undefined;
     this.#draft = undefined;
-    for (const resource of resources) await release(this.#run, resource);
+    for (const resource of [await this.#takeAhead(), ...resources]) await release(this.#run, resource);
   }
 
   async discard(): Promise<void> {
     await this.park();
     await release(this.#run, this.#saved?.checkpoint);
+  }
+
+  #takeAhead(): Promise<Sandbox | undefined> | undefined {
+    const ahead = this.#ahead;
+    this.#ahead = undefined;
+    return ahead;
   }
 
   #fork({ memory }: { memory: boolean }): Promise<Sandbox> {

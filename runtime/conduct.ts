@@ -75,6 +75,7 @@ export async function conduct<Details>(
   const budget = new Budget({ settings, tally, journal, isExploring, signal });
   const run: Run = {
     ...{ id, kind, workspace, backend, memory, settings, tally, past, journal, budget, signal },
+    cleanups: [],
     health: new Health(backend, workspace.stateFolder, stop),
     // A resumed conversation must keep the prompts that it began with.
     prompts: Prompts.from({ ...start.prompts, ...tally.start?.prompts }),
@@ -93,6 +94,7 @@ export async function conduct<Details>(
   );
 
   const failure = await undertaking.perform(run).catch(messageOf);
+  await Promise.all(run.cleanups);
   tally.spending.writeOff();
   const outcome = outcomeOf(run, failure, options.signal);
   const result = {

@@ -91,7 +91,7 @@ export class Episode implements EpisodeWork {
     if (error) await health.examine(error);
     if (error && (signal.aborted || budget.hasHalted(this.id))) return this.suspend();
     journal.append({ type: "episode.ended", episode: this.id, error });
-    await this.candidate.discard();
+    this.#run.cleanups.push(this.candidate.discard().catch(() => {}));
   }
 
   async suspend(): Promise<void> {

@@ -75,6 +75,8 @@ export class Exploration implements AsyncDisposable {
   async learn(id: string, shown: readonly Task[]): Promise<void> {
     const episode = this.#waiting.get(id);
     if (!episode) return;
+    // Learning goes in order, so the next sandbox starts meanwhile.
+    for (const { candidate } of [...this.#waiting.values()].slice(0, 2)) candidate.prepare();
     const { leakFinder, earlier, learning: rules } = this.#method;
     // The Curriculum hears of episodes that made no commit too, so no commit has named their tasks yet.
     const known = [

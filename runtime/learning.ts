@@ -50,14 +50,10 @@ export class Learning implements LearningWork {
     this.#lineage = lineage;
   }
 
-  /** Resolves to the error that kept it from a commit or a refusal, if one did. */
+  /** Resolves to the error that kept it from a commit or a refusal, if one did. The episode's end frees the sandbox. */
   async perform(rules: LearningRules): Promise<string | undefined> {
-    try {
-      if (await this.#isWritten()) return undefined;
-      return (await drive(createLearningMachine(this), rules, (stage) => this.#episode.enter(stage))).error;
-    } finally {
-      await this.#episode.candidate.park();
-    }
+    if (await this.#isWritten()) return undefined;
+    return (await drive(createLearningMachine(this), rules, (stage) => this.#episode.enter(stage))).error;
   }
 
   async restore(): Promise<void> {

@@ -39,6 +39,8 @@ export interface Run extends RoleContext {
   tally: Tally;
   budget: Budget;
   health: Health;
+  /** Clean-ups that only the end of the run waits for. They never reject. */
+  cleanups: Promise<unknown>[];
 }
 
 export interface RunResult {

@@ -1,9 +1,9 @@
 # shellcheck shell=sh
-# The inside end of the command channel. The host sends this first, then one call of rsi_run to a line, and the
+# The inside end of the command channel. The host sends this first, then one call to a line, and the
 # sandbox ends when the lines do.
 # Nothing here is exported, so no program learns the mark that frames its reply.
 
-exec 3<&0 4>&1
+exec 3<&0
 
 # rsi_run MARK NUMBER LANGUAGE OUTPUT_LIMIT INPUT_BYTES ESCAPED_CODE
 rsi_run() {
@@ -32,7 +32,7 @@ rsi_run() {
     echo "rsi: this sandbox has no bash, so sh runs the program" >&5
     set -- sh "$2"
   fi
-  (ulimit -c 0 && ulimit -f "${rsi_blocks:?}"; exec cat) <$rsi_pipe >&5 2>/dev/null 3<&- 4>&- &
+  (ulimit -c 0 && ulimit -f "${rsi_blocks:?}"; exec cat) <$rsi_pipe >&5 2>/dev/null 3<&- &
   rsi_copier=$!
 
   # The host sends one more line: the process group to kill, or nothing once it has the reply.
@@ -46,27 +46,29 @@ rsi_run() {
   # In the foreground, since a background job would ignore SIGINT and pass that on.
   printf '%s start\n' "$rsi_mark"
   # In a subshell, since this shell would otherwise report a signal into the program's output.
-  # shellcheck disable=SC2016
-  { (exec setsid sh -c 'echo $$ >&4; exec "$@" 4>&-' sh "$@" <"$rsi_input" >$rsi_pipe 2>&1 3<&- 5>&-); } 2>/dev/null
+  { (read -r rsi_group _ </proc/self/stat && echo "$rsi_group" && exec setsid "$@" <"$rsi_input" >$rsi_pipe 2>&1 3<&- 5>&-); } 2>/dev/null
   rsi_status=$?
 
   # A process left in the background keeps the pipe open. It keeps that pipe, and its copier too.
-  for rsi_pause in 0 0.002 0.01 0.04 0.1; do
+  # An empty subshell is the shortest pause, and lets this shell notice that the copier has ended.
+  for rsi_pause in '' '' '' 0.002 0.01 0.04 0.1; do
     kill -0 $rsi_copier 2>/dev/null || break
-    sleep $rsi_pause
+    ([ -z "$rsi_pause" ] || exec sleep $rsi_pause)
   done
   if kill -0 $rsi_copier 2>/dev/null; then rm -f $rsi_pipe; fi
 
-  rsi_size=$(wc -c </proc/self/fd/5) || exit
-  printf '%s exit %s %s\n' "$rsi_mark" $rsi_status "$rsi_size"
-  if [ "$rsi_size" -gt "$rsi_limit" ]; then
-    head -c $((rsi_limit / 2)) /proc/self/fd/5 && tail -c $((rsi_limit / 2)) /proc/self/fd/5 || exit
-  elif [ "$rsi_size" -gt 0 ]; then
-    head -c "$rsi_size" /proc/self/fd/5 || exit
-  fi
+  printf '%s exit %s\n' "$rsi_mark" $rsi_status
+  [ ! -s /proc/self/fd/5 ] || head -c $((rsi_limit + 1)) /proc/self/fd/5 || exit
   printf '%s end\n' "$rsi_mark"
   [ "$rsi_input" != "$rsi_file.in" ] || rm -f "$rsi_input"
   wait $rsi_watcher
+}
+
+# rsi_tail MARK BYTES: the size and the end of the last output, once that has turned out to be over its limit.
+rsi_tail() {
+  printf '%s size ' "$1"
+  wc -c </proc/self/fd/5 && tail -c "$2" /proc/self/fd/5 || exit
+  printf '%s end\n' "$1"
 }
 
 for rsi_utility in cat chmod find head ls mkdir mkfifo rm setsid sha256sum sleep tail tar wc; do

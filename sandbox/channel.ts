@@ -127,7 +127,7 @@ class ChannelSandbox implements Sandbox {
     const watchdog = setTimeout(() => this[Symbol.asyncDispose]().catch(() => {}), timeoutMs + GRACE_MS);
     try {
       await this.#reader.until(`${mark} start\n`, MAX_NOISE_BYTES);
-      const [group] = await this.#numbers(1);
+      const group = await this.#number();
       let answered = false;
       const answer = (line: string): void => {
         if (!answered) write(`${line}\n`);
@@ -140,25 +140,31 @@ class ChannelSandbox implements Sandbox {
         clearTimeout(timer);
         signal?.removeEventListener("abort", kill);
       });
-      const [exitCode = 0, totalBytes = 0] = await this.#numbers(2);
+      const exitCode = await this.#number();
       const timedOut = answered && exitCode === 137;
       answer("");
 
-      const output = await this.#reader.until(`${mark} end\n`, maxOutputBytes);
-      if (totalBytes <= maxOutputBytes) return { exitCode, timedOut, output };
+      const output = await this.#reader.until(`${mark} end\n`, maxOutputBytes + 1);
+      if (output.length <= maxOutputBytes) return { exitCode, timedOut, output };
+
       const half = Math.floor(maxOutputBytes / 2);
-      const overflow = { tail: output.subarray(half), totalBytes, path: `${SCRATCH}/.rsi/${number}.out` };
+      write(`rsi_tail ${mark} ${half}\n`);
+      await this.#reader.until(`${mark} size `, MAX_NOISE_BYTES);
+      const totalBytes = await this.#number();
+      const overflow = {
+        tail: await this.#reader.until(`${mark} end\n`, half),
+        totalBytes,
+        path: `${SCRATCH}/.rsi/${number}.out`,
+      };
       return { exitCode, timedOut, output: output.subarray(0, half), overflow };
     } finally {
       clearTimeout(watchdog);
     }
   }
 
-  async #numbers(count: number): Promise<number[]> {
-    const words = (await this.#reader.until("\n", 100)).toString().trim().split(/ +/);
-    if (words.length !== count || !words.every((word) => /^\d+$/.test(word))) {
-      throw new SandboxError("it broke the channel's protocol");
-    }
-    return words.map(Number);
+  async #number(): Promise<number> {
+    const word = (await this.#reader.until("\n", 100)).toString().trim();
+    if (!/^\d+$/.test(word)) throw new SandboxError("it broke the channel's protocol");
+    return Number(word);
   }
 }

@@ -39,7 +39,12 @@ export async function openView(backend: Backend, candidate: Candidate, view: Vie
 
 /** Whether a process of this sandbox listens on a TCP port or a Unix socket. Others on a shared network do not count. */
 export async function isListening(sandbox: Sandbox): Promise<boolean> {
-  const code = "cat /proc/net/tcp /proc/net/tcp6 /proc/net/unix 2>/dev/null; ls -l /proc/[0-9]*/fd 2>/dev/null";
+  // The kernel's tables are slow to read, so they are spared unless there is a socket besides the channel's own.
+  const code = `for open in /proc/[0-9]*/fd/*; do
+    [ -S $open ] || continue
+    for own in /proc/$PPID/fd/*; do [ $open -ef $own ] && continue 2; done
+    cat /proc/net/tcp /proc/net/tcp6 /proc/net/unix; ls -l /proc/[0-9]*/fd; break
+  done 2>/dev/null`;
   const text = (await shell(sandbox, code, 1 << 24)).output.toString();
   const listeners = text.matchAll(/^ *\w+: (?:\S+ \S+ 0A (?:\S+ +){5}|\S+ \S+ 00010000 \S+ \S+ +)(\d+)/gm);
   return [...listeners].some(([, inode]) => text.includes(`socket:[${inode}]`));

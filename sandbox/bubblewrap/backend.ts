@@ -1,11 +1,10 @@
-import { execFile, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
-import { mkdir, mkdtemp, readdir, rmdir } from "node:fs/promises";
+import { mkdir, mkdtemp, readdir } from "node:fs/promises";
 import { release, tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import type { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
-import { promisify } from "node:util";
 import { UserError } from "../../errors.ts";
 import { sha256 } from "../archive.ts";
 import { channelCommand, openSandbox } from "../channel.ts";
@@ -21,17 +20,14 @@ import {
   MAX_PROCESSES,
   MEMORY,
   type Sandbox,
-  SandboxError,
   SCRATCH,
 } from "../contract.ts";
+import { Chores, hasEnded } from "./chores.ts";
 import { diagnose } from "./diagnose.ts";
-import { isSystemPath, systemMounts } from "./mounts.ts";
+import { ISOLATION, isSystemPath, PATH, systemMounts } from "./mounts.ts";
 
-const PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-const ISOLATION = [
-  ...["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"],
-  ...["--uid", "0", "--gid", "0", "--hostname", "sandbox", "--die-with-parent", "--new-session", "--cap-drop", "ALL"],
-];
+/** No process can write to a checkpoint. */
+const STILL = { isStill: true };
 
 export interface BubblewrapOptions {
   /** Checkpoints go under its `.rsi/`, where they outlast a reboot. Sandboxes go in the temporary folder. */
@@ -77,6 +73,7 @@ class Bubblewrap implements Backend {
   readonly #system: string[];
   /** All that bubblewrap gets of the host's environment, since a sandbox can read its first process's. */
   readonly #env: { PATH: string };
+  readonly #chores: Chores;
   /** The first process of each running sandbox, through which a live view joins its network. */
   readonly #processes = new Map<string, Promise<number>>();
 
@@ -85,6 +82,7 @@ class Bubblewrap implements Backend {
     this.#prefix = `rsi-${sha256(workspace).slice(0, 12)}-`;
     this.#system = systemMounts([tmpdir(), ...masked]);
     this.#env = { PATH: searchPath };
+    this.#chores = new Chores(this.#env);
   }
 
   async prepare({ build, image, workdir }: Environment): Promise<void> {
@@ -106,9 +104,9 @@ class Bubblewrap implements Backend {
       for (const name of ["root/tmp", "root/root", "scratch", "memory"]) {
         await mkdir(join(folder, name), { recursive: true });
       }
-      if (source && !launch.readonly) await this.#copy(source, folder);
+      if (source && !launch.readonly) await this.#chores.copy(source, folder, STILL);
     } catch (error) {
-      await this.#remove(folder);
+      await this.#chores.remove(folder, STILL);
       throw error;
     }
 
@@ -160,7 +158,7 @@ class Bubblewrap implements Backend {
           child.stdin.destroy();
           child.stdout.destroy();
           await closed;
-          await this.#remove(folder);
+          await this.#chores.remove(folder, { isStill: await hasEnded(await first) });
         },
       },
       launch,
@@ -173,52 +171,27 @@ class Bubblewrap implements Backend {
   }
 
   async check(): Promise<void> {
-    await this.#confined([], "true").catch((failure) => Promise.reject(diagnose(failure)));
+    await this.#chores.confined([], "true").catch((failure) => Promise.reject(diagnose(failure)));
   }
 
   async sweep(keep: ReadonlySet<string>): Promise<{ sandboxes: number; checkpoints: number }> {
     const sandboxes = (await readdir(tmpdir())).filter((name) => name.startsWith(this.#prefix));
     const checkpoints = (await readdir(this.#checkpoints).catch(() => [])).filter((name) => !keep.has(name));
-    for (const name of sandboxes) await this.#remove(join(tmpdir(), name));
-    for (const name of checkpoints) await this.#remove(join(this.#checkpoints, name));
+    for (const name of sandboxes) await this.#chores.remove(join(tmpdir(), name));
+    for (const name of checkpoints) await this.#chores.remove(join(this.#checkpoints, name), STILL);
     return { sandboxes: sandboxes.length, checkpoints: checkpoints.length };
-  }
-
-  /**
-   * Runs a host chore on files that a sandbox controls. A link swapped in meanwhile leads nowhere,
-   * and files that the sandbox made unreadable can be read.
-   */
-  async #confined(mounts: string[], ...command: string[]): Promise<void> {
-    const powers = ["--cap-add", "CAP_DAC_OVERRIDE", "--unshare-net", "--setenv", "PATH", PATH];
-    await promisify(execFile)("bwrap", [...ISOLATION, ...powers, ...this.#system, ...mounts, ...command], {
-      env: this.#env,
-    });
   }
 
   async #checkpoint(root: string): Promise<Checkpoint> {
     await mkdir(this.#checkpoints, { recursive: true });
     const folder = await mkdtemp(join(this.#checkpoints, "c-"));
-    await this.#copy(root, folder).catch((error) => this.#remove(folder).then(() => Promise.reject(error)));
+    await this.#chores
+      .copy(root, folder)
+      .catch((error) => this.#chores.remove(folder, STILL).then(() => Promise.reject(error)));
     return this.#own(folder);
   }
 
   #own(folder: string): Checkpoint {
-    return checkpointOf(basename(folder), () => this.#remove(folder));
-  }
-
-  async #copy(root: string, into: string): Promise<void> {
-    // A file that a background process deletes meanwhile fails the copy, so it gets a second try.
-    const copy = "rm -rf /to/root && cp -a --reflink=auto /from /to/root";
-    const script = `{ ${copy} || { ${copy}; }; } && chmod u+rwx /to/root && rm -rf /to/root${MEMORY}`;
-    await this.#confined(["--ro-bind", root, "/from", "--bind", into, "/to"], "sh", "-c", script).catch((cause) => {
-      throw new SandboxError(`Could not copy the sandbox's files: ${cause.stderr?.slice(-500)}`, { cause });
-    });
-  }
-
-  async #remove(folder: string): Promise<void> {
-    // The kernel may still be ending the processes that write here.
-    const script = "rm -rf /old/* || { sleep 1; rm -rf /old/*; }";
-    await this.#confined(["--bind", folder, "/old"], "sh", "-c", script);
-    await rmdir(folder);
+    return checkpointOf(basename(folder), () => this.#chores.remove(folder, STILL));
   }
 }

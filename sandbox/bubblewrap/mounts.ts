@@ -1,6 +1,12 @@
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
 
+export const PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+export const ISOLATION = [
+  ...["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"],
+  ...["--uid", "0", "--gid", "0", "--hostname", "sandbox", "--die-with-parent", "--new-session", "--cap-drop", "ALL"],
+];
+
 const SYSTEM_FOLDERS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
 /** The parts of /etc that programs need. The rest may hold the host's passwords and tokens. */
 const SETTINGS =
@@ -29,6 +35,12 @@ export function systemMounts(masked: readonly string[]): string[] {
     ),
     ...["--remount-ro", "/etc", "--proc", "/proc", "--dev", "/dev"],
   ];
+}
+
+/** Just enough to run `cp` and `rm`. Each mount adds to the time that bubblewrap takes to start. */
+export function programMounts(): string[] {
+  const folders = [...SYSTEM_FOLDERS, "/etc/alternatives"].filter((path) => existsSync(path));
+  return [...folders.flatMap((folder) => ["--ro-bind", folder, folder]), "--proc", "/proc"];
 }
 
 export function isSystemPath(path: string): boolean {

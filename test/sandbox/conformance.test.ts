@@ -160,14 +160,18 @@ onBothBackends((name) => {
     expect(await say(sandbox, "echo on")).toBe("on\n");
   });
 
-  test("a program that forks without end meets the time limit, and any limit on processes", async () => {
-    const { backend, sandbox } = await start();
-    const { processes } = backend.capabilities.limits;
-    // With no limit to stop it, it forks slowly.
-    const code = `import os, time\nwhile True:\n  try: os.posix_spawn("/bin/sleep", ["sleep", "777"], {})\n  except OSError: print("refused")\n  time.sleep(${processes ? 0 : 0.02})`;
-    const { timedOut, output } = await run(sandbox, code, { language: "python", timeoutMs: processes ? 10_000 : 1000 });
-    expect([timedOut, output.includes("refused")]).toEqual([true, processes]);
+  test("a program that forks without end meets the time limit, and leaves nothing", async () => {
+    const { sandbox } = await start();
+    expect(await run(sandbox, "while :; do sleep 777 & sleep .02; done", { timeoutMs: 1000 })).toMatchObject({ timedOut: true });
     await vi.waitFor(async () => expect(await say(sandbox, "cat /proc/[0-9]*/cmdline")).not.toContain("777"), 10_000);
+  });
+
+  test("a program that forks as fast as it can meets the limit on processes, and the sandbox goes on", async ({ skip }) => {
+    const { backend, sandbox } = await start();
+    if (!backend.capabilities.limits.processes) skip("this back end cannot limit processes here");
+    const code = `import os\ntry:\n  for _ in range(2000): os.posix_spawn("/bin/sleep", ["sleep", "777"], {})\nexcept OSError: print("refused")\nos.kill(0, 9)`;
+    expect(await say(sandbox, code, { language: "python", timeoutMs: 100_000 })).toBe("refused\n");
+    expect(await say(sandbox, "echo on")).toBe("on\n");
   });
 
   test("a gigabyte of output is counted, and costs the host only its head and tail", async () => {
