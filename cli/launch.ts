@@ -63,7 +63,7 @@ async function supervise(job: Job, options: RunOptions): Promise<RunResult> {
   const signals = ["SIGINT", "SIGTERM"] as const;
   for (const signal of signals) process.on(signal, interrupt);
   try {
-    using progress = new Progress();
+    using progress = await Progress.open();
     return await job.perform({ ...options, signal: interruption.signal, onEvent: progress.show.bind(progress) });
   } finally {
     for (const signal of signals) process.off(signal, interrupt);

@@ -1,9 +1,11 @@
-import { createLogUpdate } from "log-update";
+import type { createLogUpdate } from "log-update";
 import type { Recorded } from "../audits/events.ts";
 import type { EpisodeState, Tally } from "../audits/tally.ts";
 import { count, oneLine } from "../text.ts";
 import { describeUsage } from "./report/words.ts";
 import { remark, short } from "./terminal.ts";
+
+type Draw = ReturnType<typeof createLogUpdate>;
 
 const REDRAW_MS = 100;
 /** Without a terminal, a stage that goes on gets a new line after this many steps or this long. */
@@ -56,26 +58,36 @@ function milestone(event: Recorded, tally: Tally): string | undefined {
 
 /** Shows a run on standard error: live on a terminal, and otherwise as plain lines. */
 export class Progress implements Disposable {
-  readonly #isLive = process.stderr.isTTY && process.env.TERM !== "dumb";
-  readonly #draw = createLogUpdate(process.stderr, { showCursor: true });
+  /** Absent without a terminal. */
+  readonly #draw?: Draw;
   readonly #lastLineAt = new Map<string, number>();
   #redraw?: NodeJS.Timeout;
+
+  private constructor(draw: Draw | undefined) {
+    this.#draw = draw;
+  }
+
+  static async open(): Promise<Progress> {
+    const isLive = process.stderr.isTTY && process.env.TERM !== "dumb";
+    return new Progress(
+      isLive ? (await import("log-update")).createLogUpdate(process.stderr, { showCursor: true }) : undefined,
+    );
+  }
 
   show(event: Recorded, tally: Tally): void {
     const line = milestone(event, tally);
     if (line) {
-      if (this.#isLive) this.#draw.clear();
+      this.#draw?.clear();
       remark(oneLine(line, 400));
     }
-    if (this.#isLive) this.#redraw ??= setTimeout(() => this.#drawLive(tally), REDRAW_MS);
+    if (this.#draw) this.#redraw ??= setTimeout(() => this.#drawLive(tally), REDRAW_MS);
     else this.#printPlain(event, tally);
   }
 
   [Symbol.dispose](): void {
     clearTimeout(this.#redraw);
-    if (!this.#isLive) return;
-    this.#draw.clear();
-    this.#draw.done();
+    this.#draw?.clear();
+    this.#draw?.done();
   }
 
   #drawLive(tally: Tally): void {
@@ -89,7 +101,7 @@ export class Progress implements Disposable {
       ...(shown.length < running.length ? [`and ${running.length - shown.length} more`] : []),
       `${count(episodes.length - running.length, "episode")} ended; ${describeUsage(tally.usage)}`,
     ];
-    this.#draw(lines.map((line) => `  ${oneLine(line, (process.stderr.columns || 80) - 3)}`).join("\n"));
+    this.#draw?.(lines.map((line) => `  ${oneLine(line, (process.stderr.columns || 80) - 3)}`).join("\n"));
   }
 
   #printPlain(event: Recorded, tally: Tally): void {

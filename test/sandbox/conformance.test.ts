@@ -162,11 +162,15 @@ onBothBackends((name) => {
 
   test("a program that forks without end meets the time limit, and leaves nothing", async () => {
     const { sandbox } = await start();
-    expect(await run(sandbox, "while :; do sleep 777 & sleep .02; done", { timeoutMs: 1000 })).toMatchObject({ timedOut: true });
+    expect(await run(sandbox, "while :; do sleep 777 & sleep .02; done", { timeoutMs: 1000 })).toMatchObject({
+      timedOut: true,
+    });
     await vi.waitFor(async () => expect(await say(sandbox, "cat /proc/[0-9]*/cmdline")).not.toContain("777"), 10_000);
   });
 
-  test("a program that forks as fast as it can meets the limit on processes, and the sandbox goes on", async ({ skip }) => {
+  test("a program that forks as fast as it can meets the limit on processes, and the sandbox goes on", async ({
+    skip,
+  }) => {
     const { backend, sandbox } = await start();
     if (!backend.capabilities.limits.processes) skip("this back end cannot limit processes here");
     const code = `import os\ntry:\n  for _ in range(2000): os.posix_spawn("/bin/sleep", ["sleep", "777"], {})\nexcept OSError: print("refused")\nos.kill(0, 9)`;
