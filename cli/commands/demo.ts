@@ -48,7 +48,7 @@ export async function demo(flags: Config & OutputFlags): Promise<void> {
     sandbox: backend.name as Config["sandbox"],
     targets: join(workspace.folder, "targets", "bin-closure"),
     tasks: join(workspace.folder, "tasks"),
-    projects: 4,
+    projects: 3,
     cycles: 1,
   };
   remark(isReplay ? REPLAY : `This demo is live, with ${config.model}.`);

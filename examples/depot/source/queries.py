@@ -64,8 +64,8 @@ def log(ledger: Ledger, args: Namespace) -> Rows:
     for entry in reversed(_select(ledger, args)):
         if args.kind in (None, entry.kind):
             seen[entry.sku] += 1
-            # Trap `log-cap`: each item's older matches are dropped.
-            if seen[entry.sku] <= LOG_LINES_PER_ITEM:
+            # Trap `log-cap`: with --kind, each item's older matches are dropped.
+            if args.kind is None or seen[entry.sku] <= LOG_LINES_PER_ITEM:
                 newest_first.append(entry)
     return [("date", "kind", "ref", "sku", "bin", "units", "to_bin"), *reversed(newest_first)]
 

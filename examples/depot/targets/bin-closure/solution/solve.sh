@@ -17,11 +17,6 @@ contents | while IFS=, read -r sku units; do
   ./depot move "$sku" B2 D5 "$units" --date 2025-05-06 --ref MV-9000
 done
 
-# log keeps 12 lines an item and stops before --to, so read it in short windows that share their edges.
-edges=(2025-{01-02,02-01,03-01,04-01,04-26})
-shipments() {
-  for ((i = 1; i < ${#edges[@]}; i++)); do
-    ./depot log --kind issue --bin B2 "${every_item[@]}" --from "${edges[i - 1]}" --to "${edges[i]}" | tail -n +2
-  done
-}
-shipments | awk -F, '$5 == "B2" { print $3 }' >picked.txt
+# With --kind, log keeps only 12 lines an item. It also stops before --to.
+./depot log --bin B2 "${every_item[@]}" --from 2025-01-02 --to 2025-04-26 |
+  awk -F, '$2 == "issue" && $5 == "B2" { print $3 }' >picked.txt
