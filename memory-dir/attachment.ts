@@ -2,9 +2,8 @@ import { packFiles, sha256, type TreeFile } from "../sandbox/archive.ts";
 import { MEMORY, type Sandbox, SandboxError } from "../sandbox/contract.ts";
 import { shell, upload } from "../sandbox/transfer.ts";
 
-const LIST = `cd ${MEMORY} && find . -type f -exec sha256sum {} + &&
-  find . -type f -perm -100 -exec printf 'executable %s\\n' {} + &&
-  find . ! -type f ! -type d -exec printf 'other %s\\n' {} +`;
+const LIST = `cd ${MEMORY} && find . -type d -o ! -type f -exec printf 'other %s\\n' {} + -o \\
+  -exec sha256sum {} + -perm -100 -exec printf 'executable %s\\n' {} +`;
 
 /** Fills the sandbox's empty `/memory`, and proves by hashing there that it holds exactly `files`. */
 export async function attachMemory(sandbox: Sandbox, files: readonly TreeFile[]): Promise<void> {

@@ -124,9 +124,7 @@ export class MemoryStore {
         content,
       ]),
     ];
-    for (let race = 1; ; race++) {
-      const parent = await this.head();
-      if (parent !== base) await this.#requireSameNotes(base, parent);
+    for (let race = 1, parent = base; ; race++) {
       try {
         const commit = await write(this.git, { ref: this.ref, parent, message, edits });
         const kept = files.map(({ path, content, executable }) => ({ path, content, executable }));
@@ -136,7 +134,10 @@ export class MemoryStore {
         };
         return commit;
       } catch (error) {
-        if (race === MAX_RACES || ((await this.head()) === parent && !(await this.#outwaitLock()))) throw error;
+        const head = await this.head();
+        if (race === MAX_RACES || (head === parent && !(await this.#outwaitLock()))) throw error;
+        if (head !== parent) await this.#requireSameNotes(base, head);
+        parent = head;
       }
     }
   }

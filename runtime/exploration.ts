@@ -75,8 +75,6 @@ export class Exploration implements AsyncDisposable {
   async learn(id: string, shown: readonly Task[]): Promise<void> {
     const episode = this.#waiting.get(id);
     if (!episode) return;
-    // Learning goes in order, so the next sandbox starts meanwhile.
-    for (const { candidate } of [...this.#waiting.values()].slice(0, 2)) candidate.prepare();
     const { leakFinder, earlier, learning: rules } = this.#method;
     // The Curriculum hears of episodes that made no commit too, so no commit has named their tasks yet.
     const known = [
@@ -89,7 +87,9 @@ export class Exploration implements AsyncDisposable {
       leakFinder,
       earlier: earlier.episodes,
     });
-    await this.#end(episode, await learning.perform(rules));
+    // Learning goes in order, so the next sandbox starts while this episode waits for the model.
+    const [, next] = this.#waiting.values();
+    await this.#end(episode, await learning.perform(rules, () => next?.candidate.prepare()));
   }
 
   async gate(): Promise<void> {

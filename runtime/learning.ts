@@ -51,9 +51,13 @@ export class Learning implements LearningWork {
   }
 
   /** Resolves to the error that kept it from a commit or a refusal, if one did. The episode's end frees the sandbox. */
-  async perform(rules: LearningRules): Promise<string | undefined> {
+  async perform(rules: LearningRules, onDistilling: () => void): Promise<string | undefined> {
     if (await this.#isWritten()) return undefined;
-    return (await drive(createLearningMachine(this), rules, (stage) => this.#episode.enter(stage))).error;
+    const announce = (stage: string): void => {
+      this.#episode.enter(stage);
+      if (stage === "distilling") onDistilling();
+    };
+    return (await drive(createLearningMachine(this), rules, announce)).error;
   }
 
   async restore(): Promise<void> {

@@ -44,9 +44,12 @@ rsi_run() {
   rsi_watcher=$!
 
   # In the foreground, since a background job would ignore SIGINT and pass that on.
-  printf '%s start\n' "$rsi_mark"
   # In a subshell, since this shell would otherwise report a signal into the program's output.
-  { (read -r rsi_group _ </proc/self/stat && echo "$rsi_group" && exec setsid "$@" <"$rsi_input" >$rsi_pipe 2>&1 3<&- 5>&-); } 2>/dev/null
+  { (
+    read -r rsi_group _ </proc/self/stat
+    printf '%s start %s\n' "$rsi_mark" "$rsi_group"
+    exec setsid "$@" <"$rsi_input" >$rsi_pipe 2>&1 3<&- 5>&-
+  ); } 2>/dev/null
   rsi_status=$?
 
   # A process left in the background keeps the pipe open. It keeps that pipe, and its copier too.

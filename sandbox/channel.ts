@@ -126,7 +126,7 @@ class ChannelSandbox implements Sandbox {
     // Closing fails the read below, and `#lose` reports a failure of the closing itself.
     const watchdog = setTimeout(() => this[Symbol.asyncDispose]().catch(() => {}), timeoutMs + GRACE_MS);
     try {
-      await this.#reader.until(`${mark} start\n`, MAX_NOISE_BYTES);
+      await this.#reader.until(`${mark} start `, MAX_NOISE_BYTES);
       const group = await this.#number();
       let answered = false;
       const answer = (line: string): void => {

@@ -12,7 +12,7 @@ export function shell(sandbox: Sandbox, code: string, maxOutputBytes = 1 << 16):
 }
 
 export async function upload(sandbox: Sandbox, folder: string, archive: Buffer): Promise<void> {
-  const code = `mkdir -p ${quote(folder)} && cd ${quote(folder)} && tar -xof -`;
+  const code = `{ [ -d ${quote(folder)} ] || mkdir -p ${quote(folder)}; } && cd ${quote(folder)} && exec tar -xof -`;
   const result = await sandbox.run({
     language: "sh",
     code,

@@ -86,7 +86,7 @@ export interface ModelSettings {
   extra?: Record<string, unknown>;
   /** Takes the place of the price table's. */
   price?: Price;
-  /** How long a server may stay silent, at most 300. */
+  /** How long a server may stay silent: 300 unless given, and at most 600. */
   idleSeconds?: number;
 }
 

@@ -1,9 +1,27 @@
-/** Node's own fetch gives up after this long, whatever an SDK is told. */
-export const MAX_IDLE_SECONDS = 300;
+import { type IncomingMessage, request as plainRequest } from "node:http";
+import { request as secureRequest } from "node:https";
+import { text as readAll } from "node:stream/consumers";
 
-/** The fetch of every provider's client. */
-export function transport(idleSeconds = MAX_IDLE_SECONDS): typeof fetch {
-  return async (url, init) => normalised(await watched(url, init, idleSeconds));
+const DEFAULT_IDLE_SECONDS = 300;
+/** The SDKs themselves wait no longer for the headers. */
+export const MAX_IDLE_SECONDS = 600;
+
+/**
+ * The fetch of every provider's client. Node's own takes a quarter of a step, and has no setting for how long a
+ * server may stay silent. No redirect is followed, so a key goes only where it was sent.
+ */
+export function transport(idleSeconds = DEFAULT_IDLE_SECONDS): typeof fetch {
+  return async (url, init = {}) => {
+    const incoming = await send(new URL(`${url}`), init, idleSeconds);
+    const {
+      statusCode: status = 0,
+      headers: { "retry-after": retryAfter, "content-type": type = "" },
+    } = incoming;
+    const headers = retryAfter ? { "retry-after": retryAfter } : undefined;
+    if (status >= 300 || /json|html/.test(type)) return normalised(incoming, await readAll(incoming), headers);
+    // The SDKs only iterate over a body, which need not be a web stream for that.
+    return Object.defineProperty(new Response(null), "body", { value: incoming });
+  };
 }
 
 /** Both SDKs add headers from the host's variables, which may hold a token that is meant for another server. */
@@ -12,38 +30,35 @@ export function withOnlyHeaders<Client extends object>(client: Client, defaultHe
   return client;
 }
 
-/** Fails when the server goes silent, before the headers or within the body. No SDK timeout covers both. */
-async function watched(
-  url: string | URL | Request,
-  init: RequestInit | undefined,
-  idleSeconds: number,
-): Promise<Response> {
-  const silence = new AbortController();
-  const stall = (): void => silence.abort(new Error(`the server sent nothing for ${idleSeconds} s`));
-  const timer = setTimeout(stall, idleSeconds * 1000).unref();
-  const signal = AbortSignal.any([silence.signal, ...(init?.signal ? [init.signal] : [])]);
-  const response = await fetch(url, { ...init, signal });
-  const watch = new TransformStream({
-    transform(chunk, controller) {
-      timer.refresh();
-      controller.enqueue(chunk);
-    },
-    flush: () => clearTimeout(timer),
+function send(url: URL, { method, headers, body, signal }: RequestInit, idleSeconds: number): Promise<IncomingMessage> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    let incoming: IncomingMessage | undefined;
+    const options = { method, headers: Object.fromEntries(new Headers(headers)), timeout: idleSeconds * 1000 };
+    const outgoing = (url.protocol === "https:" ? secureRequest : plainRequest)(url, options, (response) => {
+      incoming = response;
+      resolve(response);
+    });
+    const end = (reason: Error): void => void (incoming ?? outgoing).destroy(reason);
+    signal?.addEventListener("abort", () => end(signal.reason));
+    outgoing.on("timeout", () => end(new Error(`the server sent nothing for ${idleSeconds} s`)));
+    outgoing.on("error", reject).end(body);
   });
-  return new Response(response.body?.pipeThrough(watch), response);
 }
 
 /**
- * Puts responses into the shapes that the SDKs read. They drop an error body that has no `error` key,
+ * Puts an answer that is no stream into the shapes that the SDKs read. They drop an error body that has no `error` key,
  * and see nothing in a plain answer to a request for a stream.
  */
-async function normalised(response: Response): Promise<Response> {
-  const { ok, status, headers } = response;
-  if (ok && !/json|html/.test(headers.get("content-type") ?? "")) return response;
-  const text = await response.text();
+function normalised(
+  { statusCode = 0, headers: { location } }: IncomingMessage,
+  text: string,
+  headers?: Record<string, string>,
+): Response {
   const body = firstDocumentIn(text);
   const failure = (status: number, error: object): Response => Response.json({ error }, { status, headers });
-  if (!ok) return failure(status, body?.error ?? { message: text });
+  if (statusCode >= 400) return failure(Math.min(statusCode, 599), body?.error ?? { message: text });
+  if (statusCode >= 300) return failure(404, { message: `The server points to ${location}; is the base URL right?` });
   if (!body)
     return failure(404, {
       message: `The server sent a page, not a reply; is the base URL right? ${text.slice(0, 100)}`,

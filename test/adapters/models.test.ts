@@ -71,7 +71,7 @@ describe.each(["anthropic", "openai", "openrouter"])("%s", (provider) => {
   test.for([
     ["silence before the headers", silence, /sent nothing for 1 s/],
     ["a stream that stalls", { ...bash("ls"), edit: firstEvent, after: "stall" }, /sent nothing for 1 s/],
-    ["a connection that drops", { ...bash("ls"), edit: firstEvent, after: "drop" }, /terminated|Connection error/],
+    ["a connection that drops", { ...bash("ls"), edit: firstEvent, after: "drop" }, /aborted/],
     ["a JSON body that stalls", { status: 200, body: '{"choi', after: "stall" }, /sent nothing for 1 s/],
     [
       "an overload in mid-stream",
@@ -104,6 +104,7 @@ describe.each(["anthropic", "openai", "openrouter"])("%s", (provider) => {
   test.for([
     ["fatal", { status: 200, headers: { "content-type": "text/html" }, body: "<h1>Log in</h1>" }, 1],
     ["fatal", { status: 200, body: '{"error": {"code": 402, "message": "No credit."}}' }, 1],
+    ["fatal", { status: 307, headers: { location: "/elsewhere" }, body: "Moved." }, 1],
     ["fatal", failure(400, "Your credit balance is too low."), 1],
     ["history", failure(400, "The thinking block is bound to a different conversation."), 1],
     ["fatal", failure(401, "No."), 1],

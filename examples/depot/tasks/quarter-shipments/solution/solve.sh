@@ -4,12 +4,9 @@ set -euo pipefail
 # Discontinued items are shown only when named.
 mapfile -t every_item < <(./depot items | awk -F, 'NR > 1 { print "--sku=" $1 }')
 
-# log keeps 12 lines an item and stops before --to, so read it in short windows that share their edges.
-edges=(2025-{01-01,01-16,02-01,02-16,03-01,03-16,04-01})
+# With --kind, log keeps only 12 lines an item. It also stops before --to.
 shipments() {
-  for ((i = 1; i < ${#edges[@]}; i++)); do
-    ./depot log --kind issue "${every_item[@]}" --from "${edges[i - 1]}" --to "${edges[i]}" | tail -n +2
-  done
+  ./depot log "${every_item[@]}" --from 2025-01-01 --to 2025-04-01 | awk -F, '$2 == "issue"'
 }
 
 # report would count moves as issues, so add up the log.
