@@ -32,6 +32,7 @@ rsi_run() {
     echo "rsi: this sandbox has no bash, so sh runs the program" >&5
     set -- sh "$2"
   fi
+  # shellcheck disable=SC3045
   (ulimit -c 0 && ulimit -f "${rsi_blocks:?}"; exec cat) <$rsi_pipe >&5 2>/dev/null 3<&- &
   rsi_copier=$!
 
@@ -58,13 +59,32 @@ rsi_run() {
     kill -0 $rsi_copier 2>/dev/null || break
     ([ -z "$rsi_pause" ] || exec sleep $rsi_pause)
   done
-  if kill -0 $rsi_copier 2>/dev/null; then rm -f $rsi_pipe; fi
-
-  printf '%s exit %s\n' "$rsi_mark" $rsi_status
-  [ ! -s /proc/self/fd/5 ] || head -c $((rsi_limit + 1)) /proc/self/fd/5 || exit
-  printf '%s end\n' "$rsi_mark"
+  if kill -0 $rsi_copier 2>/dev/null; then
+    rm -f $rsi_pipe
+    rsi_reply_at_length
+  else
+    rsi_reply_briefly 2>/dev/null || rsi_reply_at_length
+  fi
   [ "$rsi_input" != "$rsi_file.in" ] || rm -f "$rsi_input"
   wait $rsi_watcher
+}
+
+rsi_reply_at_length() {
+  printf '%s exit %s\n' "$rsi_mark" "$rsi_status"
+  head -c $((rsi_limit + 1)) /proc/self/fd/5 || exit
+  printf '%s end\n' "$rsi_mark"
+}
+
+# Spares a process for short output. It fails for a zero byte, which the shell drops.
+rsi_reply_briefly() {
+  read -r _ rsi_size </proc/self/fdinfo/5 && [ "$rsi_size" -le 1024 ] && [ "$rsi_size" -le "$rsi_limit" ] || return
+  rsi_text=
+  while IFS= read -r rsi_line; do
+    rsi_text="$rsi_text$rsi_line
+"
+  done </proc/self/fd/5
+  rsi_text=$rsi_text$rsi_line
+  [ ${#rsi_text} = "$rsi_size" ] && printf '%s exit %s\n%s%s end\n' "$rsi_mark" "$rsi_status" "$rsi_text" "$rsi_mark"
 }
 
 # rsi_tail MARK BYTES: the size and the end of the last output, once that has turned out to be over its limit.

@@ -72,6 +72,13 @@ onBothBackends((name) => {
     expect(await say(sandbox, "echo on")).toBe("on\n");
   });
 
+  test.for([0, 1])("short output of every byte from %i up arrives as it was written", async (first) => {
+    const { sandbox } = await start();
+    const bytes = Buffer.from([10, 32, ...Array(256).keys(), 92, 10, 32].filter((byte) => byte >= first));
+    const { output } = await run(sandbox, "cat", { input: bytes });
+    expect([...output]).toEqual([...bytes]);
+  });
+
   test("gives head and tail of long output, and keeps the whole in a file", async () => {
     const { sandbox } = await start();
     const { output, overflow } = await run(sandbox, "seq 100000", { maxOutputBytes: 14 });
