@@ -7,7 +7,7 @@ type Figure = (attempt: Attempt) => number | null;
 
 const RATES = {
   fullCredit: ({ score }) => Number(isFullCredit(score)),
-  firstPass: ({ firstVerdict }) => Number(firstVerdict === "pass"),
+  firstPass: ({ firstVerdict }) => (firstVerdict ? Number(firstVerdict === "pass") : null),
 } satisfies Record<string, Figure>;
 
 const RESOURCES = {
@@ -24,6 +24,10 @@ export interface ArmSummary extends Record<FigureName | "mean", number | null> {
   /** The attempts that stayed without a score, and those that were tried a second time. */
   errors: number;
   retries: number;
+  /** The attempts that were graded although the Verifier ended in an error. */
+  verifierErrors: number;
+  /** The mean over all its own attempts, paired or not, with each error as a zero. */
+  worstMean: number | null;
   servedBy: string[];
 }
 
@@ -78,6 +82,14 @@ function mapFigures<Value>(
   >;
 }
 
+function having(pairs: readonly Pair[], figure: Figure): Pair[] {
+  return pairs.filter((pair) => pair.every((one) => figure(one) !== null));
+}
+
+function meanOrNull(values: readonly number[]): number | null {
+  return Number.isNaN(mean(values)) ? null : mean(values);
+}
+
 const scoreOf: Figure = ({ score }) => score;
 
 /** The task is the unit. An attempt with no score takes the other half of its pair out with it. */
@@ -86,16 +98,23 @@ export function compareArms(attempts: readonly Attempt[], arm: Arm, against: Arm
   const ended = groupBy(sides.flat(), ({ task, trial }) => `${trial} ${task}`).filter(
     (pair) => pair.length === sides.length,
   );
-  const whole = ended.filter((pair) => pair.every(({ score }) => score !== null));
+  const whole = having(ended, scoreOf);
 
   const [memory, baseline = null] = sides.map((own, side): ArmSummary => {
-    function average(figure: Figure): number | null {
-      const value = mean(perTask(whole, side, figure));
-      return Number.isNaN(value) ? null : value;
-    }
+    const average = (figure: Figure, pairs: readonly Pair[] = whole): number | null =>
+      meanOrNull(perTask(pairs, side, figure));
     return {
       mean: average(scoreOf),
-      ...mapFigures({ ...RATES, ...RESOURCES }, average),
+      worstMean: meanOrNull(
+        perTask(
+          own.map((one) => [one]),
+          0,
+          ({ score }) => score ?? 0,
+        ),
+      ),
+      ...mapFigures(RATES, (figure) => average(figure, having(whole, figure))),
+      ...mapFigures(RESOURCES, average),
+      verifierErrors: own.filter(({ score, error }) => error && score !== null).length,
       errors: own.filter(({ score }) => score === null).length,
       retries: own.filter(({ retriedAfter }) => retriedAfter).length,
       servedBy: [...new Set(own.flatMap(({ servedBy }) => servedBy))].sort(),
@@ -117,7 +136,7 @@ export function compareArms(attempts: readonly Attempt[], arm: Arm, against: Arm
 
 function changesOf(whole: readonly Pair[]): Record<FigureName, Interval> {
   function ofRate(figure: Figure): Interval {
-    const { difference, low, high } = pairedEffect(differencesOf(whole, figure));
+    const { difference, low, high } = pairedEffect(differencesOf(having(whole, figure), figure));
     return { difference, low, high };
   }
   function ofResource(figure: Figure): Interval {

@@ -77,7 +77,12 @@ export async function revertCommit(
   using _claim = claim(workspace, { activity: "a revert", owns: "notes" });
   const [target] = await readLog(memory, ["-1", await memory.resolve(revision)]);
   const base = await memory.head();
-  const undone = target && (await undo(memory, target, base));
+  if (target && (await readLog(memory, ["-1", target.commit, `^${base}`])).length > 0) {
+    throw new UserError(`${revision} is not in the history of the branch ${memory.branch}.`, {
+      fix: "Name its branch with --branch.",
+    });
+  }
+  const undone = target && (await undo(memory, target, await memory.notes(base)));
   if (!target || !undone || hashTree(undone) === hashTree(await memory.notes(base))) {
     throw new UserError(`Reverting ${revision} would change nothing.`, {
       fix: "It changed no note, or was undone already. `rsi audit log` lists the commits.",

@@ -78,12 +78,16 @@ export interface EpisodeIdentity {
 
 /** What the gate found on one project that had passed earlier. */
 export interface GateCheck {
-  /** The episode in which it first passed. */
   project: string;
-  /** `unconfirmed`: it did not pass, but repeats on both memories showed no drop. */
-  outcome: "passed" | "unconfirmed" | "undone";
-  /** With `undone`: the repeats in words, the episodes whose lessons were taken out, and the commits that did it. */
-  undone?: { evidence: string; episodes: string[]; commits: string[] };
+  /** `unconfirmed`: it did not pass, but repeats on both memories showed no drop. `unchecked`: it ended in an error. */
+  outcome: "passed" | "unconfirmed" | "unchecked" | "undone";
+}
+
+/** A commit of the gate: the episodes whose lessons it took out, and the repeats in words. */
+export interface Undoing {
+  commit: string;
+  episodes: string[];
+  evidence: string;
 }
 
 export interface RunStart {
@@ -170,7 +174,7 @@ export type JournalEvent =
   | ({
       type: "attempt.ended";
       episode: string;
-      reads: Reads;
+      reads?: Reads;
       candidate?: SavedCandidate;
       bookmark?: Bookmark;
     } & Submission)
@@ -179,6 +183,7 @@ export type JournalEvent =
   | { type: "plan.made"; conversation: string; plan: Plan; bookmark?: Bookmark }
   | { type: "plan.failed"; conversation: string; error: string }
   | { type: "gate.opened"; gate: number; memory: string }
+  | ({ type: "gate.undid"; gate: number } & Undoing)
   | { type: "gate.closed"; gate: number; checks: GateCheck[] }
   | { type: "diagnosis.given"; episode: string; diagnosis: string }
   | ({ type: "leak.found"; episode: string } & Leak)

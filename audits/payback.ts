@@ -23,8 +23,8 @@ export interface Payback {
   isCertain: boolean;
   /** After how many tasks the savings equal what was invested. Null for never. */
   tasks: number | null;
-  /** The same for tasks done to full credit, failed attempts being paid for too. */
-  solvedTasks: number | null;
+  /** The same for tasks done to full credit, failed attempts being paid for too. Absent if the other arm did none. */
+  solvedTasks?: number | null;
 }
 
 export async function investmentIn(
@@ -61,7 +61,7 @@ export function paybackOf(
     return {
       ...{ unit, invested, saving: 0 - difference, isCertain: (low ?? 0) > 0 || (high ?? 0) < 0 },
       tasks: after(-difference),
-      solvedTasks: after(perSolved(baseline) - perSolved(memory)),
+      solvedTasks: baseline.fullCredit ? after(perSolved(baseline) - perSolved(memory)) : undefined,
     };
   }
   return null;

@@ -1,6 +1,6 @@
 import type { Exposure } from "../memory-dir/snapshots.ts";
 import { type Agreement, type Attempt, agreementOf } from "./attempts.ts";
-import { type Comparison, compareArms, mayHurt } from "./comparison.ts";
+import { type ArmSummary, type Comparison, compareArms, mayHurt } from "./comparison.ts";
 import type { Arm } from "./events.ts";
 import { type Investment, type Payback, paybackOf } from "./payback.ts";
 
@@ -98,7 +98,7 @@ export function reportOn(findings: Findings): Report {
     curve: curve.length > 1 ? curve : null,
     agreement: agreementOf(attempts),
     failures: [
-      ...shortfall(first.arms.memory.mean, findings.failUnder),
+      ...shortfall(first.arms.memory, findings.failUnder),
       ...(findings.failOnRegression ? regressions : []).map((found) =>
         regression(found, memoryOf(found.against)?.label),
       ),
@@ -115,10 +115,13 @@ function withoutCredit(comparison: Comparison): Comparison {
     : comparison;
 }
 
-function shortfall(mean: number | null, least: number | undefined): string[] {
+function shortfall({ mean, worstMean }: ArmSummary, least: number | undefined): string[] {
   // A mean of fractions may miss by a rounding error.
-  if (least === undefined || (mean !== null && mean >= least - 1e-9)) return [];
-  return [`--fail-under ${least}: ${mean === null ? "there is no mean" : `the mean is ${Number(mean.toFixed(4))}`}.`];
+  const isUnder = (value: number | null): boolean => least !== undefined && (value === null || value < least - 1e-9);
+  const shown = (value: number | null): number => Number(value?.toFixed(4));
+  if (isUnder(mean))
+    return [`--fail-under ${least}: ${mean === null ? "there is no mean" : `the mean is ${shown(mean)}`}.`];
+  return isUnder(worstMean) ? [`--fail-under ${least}: errors may hide a mean as low as ${shown(worstMean)}.`] : [];
 }
 
 function regression({ effect, onExposed }: Contrast, label: string | undefined): string {

@@ -8,6 +8,7 @@ import type {
   Reads,
   Recorded,
   RunStatus,
+  Undoing,
   Verdict,
 } from "./events.ts";
 import { readJournal } from "./journal.ts";
@@ -34,7 +35,7 @@ export interface EpisodeState extends Omit<EpisodeIdentity, "episode"> {
   commit: string | null;
   refused?: string[];
   diagnosis?: string;
-  /** Over all its attempts, and absent before the end of the first. */
+  /** Over all its attempts, and absent before the end of the first, or with no Actor. */
   reads?: Reads;
   /** The model ids that servers reported for its calls. */
   servedBy: string[];
@@ -52,6 +53,7 @@ export interface GateState {
   memory: string;
   /** How many plans were made before it. */
   plans: number;
+  undoings: Undoing[];
   /** Absent while it is open. */
   checks?: GateCheck[];
 }
@@ -128,15 +130,18 @@ export class Tally {
         this.planningSteps = null;
         break;
       case "gate.opened":
-        this.gates.set(event.gate, { memory: event.memory, plans: this.plans.length });
+        this.gates.set(event.gate, { memory: event.memory, plans: this.plans.length, undoings: [] });
         break;
       case "gate.closed":
         Object.assign(this.gates.get(event.gate) ?? {}, { checks: event.checks });
-        for (const { undone } of event.checks) {
-          for (const id of undone?.episodes ?? [])
-            Object.assign(this.episodes.get(id) ?? {}, { undone: undone?.evidence });
-        }
         break;
+      case "gate.undid": {
+        const { commit, episodes, evidence } = event;
+        const { undoings = [] } = this.gates.get(event.gate) ?? {};
+        if (!undoings.some((known) => known.commit === commit)) undoings.push({ commit, episodes, evidence });
+        for (const id of episodes) Object.assign(this.episodes.get(id) ?? {}, { undone: evidence });
+        break;
+      }
       case "leak.found":
         if (this.leaks.some(({ digest, place }) => digest === event.digest && place === event.place)) break;
         this.leaks.push({ task: event.task, digest: event.digest, place: event.place, words: event.words });

@@ -10,11 +10,12 @@ function isSame(one: TreeFile | undefined, other: TreeFile | undefined): boolean
   return one && other ? one.executable === other.executable && one.content.equals(other.content) : one === other;
 }
 
-/** The notes of `head` without what `target` did to them. Later edits to other lines of a file are kept. */
-export async function undo(store: MemoryStore, target: MemoryCommit, head: string): Promise<TreeFile[]> {
+/** The `files` of a later memory without what `target` did to them. Later edits to other lines of a file are kept. */
+export async function undo(store: MemoryStore, target: MemoryCommit, files: readonly TreeFile[]): Promise<TreeFile[]> {
   const read = async (commit: string | null): Promise<Map<string, TreeFile>> =>
     new Map((commit ? await store.notes(commit) : []).map((file) => [file.path, file]));
-  const [before, after, notes] = [await read(target.parent), await read(target.commit), await read(head)];
+  const [before, after] = [await read(target.parent), await read(target.commit)];
+  const notes = new Map(files.map((file) => [file.path, file]));
   for (const { path } of target.files) {
     const [old, changed, present] = [before.get(path), after.get(path), notes.get(path)];
     if (isSame(present, old)) continue;

@@ -1,4 +1,4 @@
-import type { Hypothesis, Verdict } from "../audits/events.ts";
+import type { Hypothesis, Undoing, Verdict } from "../audits/events.ts";
 import { abridge, oneLine } from "../text.ts";
 
 const MAX_EARLIER = 40;
@@ -41,7 +41,7 @@ export function describeOutcomes(news: readonly EpisodeNews[], maxLength: number
   return described.join("\n\n");
 }
 
-export function describeUndone(undone: readonly { episodes: string[]; evidence: string }[]): string[] {
+export function describeUndone(undone: readonly Undoing[]): string[] {
   return undone.map(
     ({ episodes, evidence }) =>
       `The host undid what was learned from ${episodes.join(", ")}, since it made an earlier project fail.\n<evidence>\n${evidence}\n</evidence>`,

@@ -1,7 +1,7 @@
 import type { Model } from "../adapters/models/model.ts";
 import type { Task } from "../adapters/tasks/task.ts";
 import { auditFiles, LIMITS } from "../audits/checks.ts";
-import type { Bookmark, Hypothesis, Plan, Project } from "../audits/events.ts";
+import type { Bookmark, Hypothesis, Plan, Project, Undoing } from "../audits/events.ts";
 import type { TreeFile } from "../sandbox/archive.ts";
 import type { Sandbox } from "../sandbox/contract.ts";
 import { download, shell } from "../sandbox/transfer.ts";
@@ -44,7 +44,7 @@ export interface Occasion {
   /** The episodes since the last plan. */
   news: readonly EpisodeNews[];
   /** What the gate has undone since then. */
-  undone: Parameters<typeof describeUndone>[0];
+  undone: readonly Undoing[];
   /** Projects in a broad exploration, and cycles in a deep one. */
   remaining: number;
   /** Every episode of this run so far. */

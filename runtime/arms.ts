@@ -36,6 +36,8 @@ export async function chooseArms(store: MemoryStore | undefined, choice: ArmChoi
       fix: "Keep one of them.",
     });
   }
+  if (names.length > 1 && ablate.length > 0)
+    throw new UserError("--ablate works on one snapshot, and several are given.", { fix: "Keep one --frozen." });
   const snapshot = await readSnapshot(store, names.at(-1) ?? "");
   const memories: ArmMemory[] = [{ arm: "memory", label: snapshot.name, commit: snapshot.commit }];
   const exposed = [...snapshot.exposed];

@@ -33,6 +33,8 @@ export interface Bisection {
 }
 
 export interface BisectResult extends RunResult {
+  branch: string;
+  errors: { id: string; error: string }[];
   good: string;
   bad: string;
   /** That of the first task for which one was found. */
@@ -102,9 +104,16 @@ export async function bisect(options: BisectOptions): Promise<BisectResult> {
   const range = { good: at(ends.good), bad: at(ends.bad) };
   return conduct(options, {
     ...{ kind: "bisect", tasks, exposes: "bisect", particulars: { ...range, repeats, repairs }, perform },
-    async report() {
+    async report({ tally }) {
+      const errors = [...tally.episodes.values()].flatMap(({ id, error }) => (error ? { id, error } : []));
       const found = await Promise.all(tasks.map(describe));
-      return { ...range, commit: found.find(({ commit }) => commit)?.commit ?? null, tasks: found };
+      return {
+        branch: workspace.branch,
+        errors,
+        ...range,
+        commit: found.find(({ commit }) => commit)?.commit ?? null,
+        tasks: found,
+      };
     },
   });
 }

@@ -190,7 +190,7 @@ export class Episode implements EpisodeWork {
   async #submit(submission: Submission): Promise<void> {
     const { journal, health } = this.#run;
     const { isVerified, isGraded } = this.#spec.rules;
-    const reads = await (this.#readsSoFar as ReadWatch)();
+    const reads = this.#actor && (await this.#readsSoFar?.());
     const record = (candidate?: SavedCandidate): void =>
       journal.append({
         type: "attempt.ended",

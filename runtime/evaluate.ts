@@ -22,6 +22,10 @@ export interface EvaluateOptions extends RunOptions, ArmChoice, Conditions {
 
 export interface EvaluateResult extends RunResult, Report {
   snapshot: Pick<Snapshot, "name" | "hash" | "commit">;
+  /** How many attempts there are once the run has finished. */
+  planned: number;
+  /** The tasks with the same instruction and environment as an earlier one. */
+  copies: string[];
   seed: number;
 }
 
@@ -87,7 +91,15 @@ export async function evaluate(options: EvaluateOptions): Promise<EvaluateResult
       references,
       exposures,
     };
-    return { snapshot: { name, hash, commit }, seed, ...reportOn({ ...findings, failUnder, failOnRegression }) };
+    const firsts = new Map(tasks.toReversed().map((task) => [task.digest, task]));
+    const copies = tasks.flatMap((task) => (firsts.get(task.digest) === task ? [] : task.name));
+    return {
+      planned: specs.length,
+      copies,
+      snapshot: { name, hash, commit },
+      seed,
+      ...reportOn({ ...findings, failUnder, failOnRegression }),
+    };
   }
 
   const exposes = memories.some(({ without }) => without) ? "ablation" : undefined;

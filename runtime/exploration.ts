@@ -7,7 +7,7 @@ import type { LeakFinder } from "../audits/leaks.ts";
 import { UserError } from "../errors.ts";
 import { readFolder } from "../sandbox/archive.ts";
 import { Episode } from "./episode.ts";
-import { Gate, type GateRules, type Passed } from "./gate.ts";
+import { type GateRules, type Passed, passGate } from "./gate.ts";
 import type { Earlier } from "./history.ts";
 import { Learning } from "./learning.ts";
 import type { LearningRules } from "./learning-machine.ts";
@@ -98,7 +98,7 @@ export class Exploration implements AsyncDisposable {
     signal.throwIfAborted();
     // A wave that the budget cut short is checked once a resume has finished it.
     budget.requireRoomToStart();
-    await new Gate(this.#run, ++this.#gates, this.#method.gate, this.#passed()).perform();
+    await passGate(this.#run, ++this.#gates, this.#method.gate, this.#passed());
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
@@ -111,7 +111,7 @@ export class Exploration implements AsyncDisposable {
     if (this.#run.tally.episodes.get(episode.id)?.suspended) throw new Error(error);
   }
 
-  /** The tasks that passed in this run or an earlier one. Of those with one name, the latest counts. */
+  /** The tasks that passed in this run or an earlier one. Of those with one name, this run's first counts. */
   #passed(): Passed[] {
     const { tally, workspace, backend } = this.#run;
     const passed = new Map<string, Passed>();
@@ -123,17 +123,11 @@ export class Exploration implements AsyncDisposable {
         return task.digest === digest ? task : undefined;
       }
       const unlessGone = (error: unknown) => (error instanceof UserError ? undefined : Promise.reject(error));
-      if (verdict === "pass") passed.set(id, { id, memories: [], load: () => load().catch(unlessGone) });
+      if (verdict === "pass") passed.set(id, { id, memory: null, load: () => load().catch(unlessGone) });
     }
-    // The first attempt of an earlier gate counts as a pass too. Its repeats do not, since they may hit on a bad memory.
-    const passes = [...tally.episodes.values()].filter(
-      ({ verdict, gate, trial }) => verdict === "pass" && (gate === undefined || (gate < this.#gates && trial === 0)),
-    );
-    for (const { id: episode, task: id, memory } of passes) {
-      const known = passed.get(id);
+    for (const { id: episode, task: id, memory, verdict } of tally.ownEpisodes.toReversed()) {
       const task = this.#tasks.get(episode)?.task;
-      const load = task ? async () => task : known?.load;
-      if (load) passed.set(id, { id, memories: [...(known?.memories ?? []), memory], load });
+      if (task && verdict === "pass") passed.set(id, { id, memory, load: async () => task });
     }
     return [...passed.values()];
   }

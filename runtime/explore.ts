@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
 import type { Task } from "../adapters/tasks/task.ts";
-import type { GateCheck, Leak, Project, Verdict } from "../audits/events.ts";
+import type { GateCheck, Leak, Project, Undoing, Verdict } from "../audits/events.ts";
 import { LeakFinder } from "../audits/leaks.ts";
 import { sumOf, type Usage } from "../audits/spending.ts";
 import { UserError } from "../errors.ts";
@@ -65,7 +65,16 @@ export interface ExploreResult extends RunResult {
   }[];
   leaks: Leak[];
   /** Null if it was off. Its usage is a part of the run's. */
-  gate: { rounds: number; attempts: number; checks: (GateCheck & { round: number })[]; usage: Usage } | null;
+  gate: {
+    rounds: number;
+    /** The run stopped within the last round. */
+    isOpen: boolean;
+    attempts: number;
+    checks: (GateCheck & { round: number })[];
+    undoings: Undoing[];
+    errors: { id: string; error: string }[];
+    usage: Usage;
+  } | null;
 }
 
 interface Course {
@@ -126,12 +135,26 @@ async function report({ memory, tally }: Run, isGated: boolean): Promise<Omit<Ex
     ...{ id, task, verdict, commit, refused, undone, error, suspended },
     usage: tally.spending.of(id),
   }));
-  const usages = [...tally.episodes.values()].flatMap(({ id, gate }) =>
-    gate === undefined ? [] : tally.spending.of(id),
-  );
-  const checks = [...tally.gates].flatMap(([round, { checks = [] }]) => checks.map((check) => ({ round, ...check })));
-  const gate = isGated ? { rounds: tally.gates.size, attempts: usages.length, checks, usage: sumOf(usages) } : null;
-  return { branch: memory.branch, memory: await memory.head(), episodes, leaks: tally.leaks, gate };
+  return {
+    branch: memory.branch,
+    memory: await memory.head(),
+    episodes,
+    leaks: tally.leaks,
+    gate: isGated ? gateReport(tally) : null,
+  };
+}
+
+function gateReport({ episodes, gates, spending }: Run["tally"]): ExploreResult["gate"] {
+  const attempts = [...episodes.values()].filter(({ gate }) => gate !== undefined);
+  return {
+    rounds: gates.size,
+    isOpen: [...gates.values()].some(({ checks }) => !checks),
+    attempts: attempts.length,
+    checks: [...gates].flatMap(([round, { checks = [] }]) => checks.map((check) => ({ round, ...check }))),
+    undoings: [...gates.values()].flatMap(({ undoings }) => undoings),
+    errors: attempts.flatMap(({ id, error }) => (error ? { id, error } : [])),
+    usage: sumOf(attempts.map(({ id }) => spending.of(id))),
+  };
 }
 
 /** Practises in waves of projects that the Curriculum writes for a goal. */

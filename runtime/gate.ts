@@ -14,6 +14,7 @@ import { drive } from "./drive.ts";
 import type { EpisodeSpec } from "./episode.ts";
 import { createGateMachine, type GateWork } from "./gate-machine.ts";
 import type { Run } from "./run.ts";
+import { RunMemories } from "./run-memories.ts";
 import { Search } from "./search.ts";
 import { shuffled } from "./shuffle.ts";
 
@@ -25,10 +26,10 @@ export interface GateRules {
   seed: number;
 }
 
-/** A project that passed, and the memories on which it did. */
+/** A project that passed, and the memory on which it first did. */
 export interface Passed {
   id: string;
-  memories: readonly (string | null)[];
+  memory: string | null;
   /** Undefined if it can no longer be run. */
   load(): Promise<Task | undefined>;
 }
@@ -36,169 +37,158 @@ export interface Passed {
 interface Sampled {
   id: string;
   task: Task;
-  /** The position of the last memory on which it passed. */
-  since: number;
+  /** The positions that a search goes through, from that of its pass to the latest. */
+  line: number[];
+  outcome?: GateCheck["outcome"];
+  /** The latest attempt on the latest memory that did not pass. */
+  failure?: Attempt;
 }
 
-/** A drop that is being undone. */
+/** A confirmed drop, which began after the position `good` and by `bad`. */
 interface Drop {
   project: Sampled;
   search: Search;
-  /** The positions that were searched, and the two of them between which it began. */
-  line: number[];
   good: number;
   bad: number;
   evidence: string;
 }
 
-/**
- * One check of the memory against projects that passed earlier. It undoes only what its own run has learned.
- * A position counts the commits of the run that changed the notes; 0 is the memory that it began with.
- */
-export class Gate implements GateWork {
+/** Checks the memory against projects that passed earlier. It undoes only what its own run has learned. */
+export async function passGate(run: Run, gate: number, rules: GateRules, passed: readonly Passed[]): Promise<void> {
+  const { id, tally, journal, memory } = run;
+  if (tally.gates.get(gate)?.checks) return;
+  const head = await memory.head();
+  if (!tally.gates.has(gate)) journal.append({ type: "gate.opened", gate, memory: head });
+  const opened = tally.gates.get(gate)?.memory as string;
+  if (
+    head !== opened &&
+    (await readLog(memory, [head, `^${opened}`])).some(({ trailers }) => trailers.Run?.[0] !== id)
+  ) {
+    journal.append({
+      type: "run.warned",
+      message: `Round ${gate} of the gate is given up, since a person has changed the memory.`,
+    });
+    return journal.append({ type: "gate.closed", gate, checks: [] });
+  }
+  const memories = await RunMemories.read(memory, id, tally.start?.memory as string, opened);
+  const isNew = memories.last > memories.positionOf(tally.gates.get(gate - 1)?.memory ?? null);
+  const work = new Gate(run, { ...rules, gate, memories, passed: isNew ? passed : [] });
+  const { error } = await drive(createGateMachine(work), undefined);
+  if (error) throw new Error(error);
+  journal.append({ type: "gate.closed", gate, checks: work.checks });
+}
+
+interface Round extends GateRules {
+  gate: number;
+  memories: RunMemories;
+  passed: readonly Passed[];
+}
+
+class Gate implements GateWork {
   readonly #run: Run;
-  readonly #number: number;
-  readonly #rules: GateRules;
-  readonly #passed: readonly Passed[];
+  readonly #round: Round;
   readonly #sampled: Sampled[] = [];
-  readonly #checks = new Map<string, GateCheck>();
-  /** The latest attempt that failed, by project and position. */
-  readonly #failures = new Map<string, Attempt>();
-  #base = "";
-  #changes: MemoryCommit[] = [];
-  #drop?: Drop;
+  readonly #drops: Drop[] = [];
+  /** The drop whose failure the next commit names. */
+  #witness?: Drop;
 
-  constructor(run: Run, number: number, rules: GateRules, passed: readonly Passed[]) {
+  constructor(run: Run, round: Round) {
     this.#run = run;
-    this.#number = number;
-    this.#rules = rules;
-    this.#passed = passed;
+    this.#round = round;
   }
 
-  async perform(): Promise<void> {
-    const { tally, journal, memory } = this.#run;
-    const gate = this.#number;
-    if (tally.gates.get(gate)?.checks) return;
-    if (!tally.gates.has(gate)) journal.append({ type: "gate.opened", gate, memory: await memory.head() });
-    const { error } = await drive(createGateMachine(this), undefined);
-    if (error) throw new Error(error);
-    journal.append({ type: "gate.closed", gate, checks: [...this.#checks.values()] });
+  get checks(): GateCheck[] {
+    return this.#sampled.map(({ id, outcome = "unchecked" }) => ({ project: id, outcome }));
   }
 
-  async sample(): Promise<string[]> {
-    const positions = await this.#readHistory();
-    const head = this.#changes.length;
-    for (const { id, memories, load } of shuffled(
-      this.#passed,
-      `${this.#rules.seed} ${this.#number}`,
-      (one) => one.id,
-    )) {
-      if (this.#sampled.length === this.#rules.gateSample) break;
-      const since = memories.reduce((latest, commit) => Math.max(latest, positions.get(commit ?? "") ?? 0), 0);
-      const task = since < head && (await load());
-      if (task) this.#sampled.push({ id, task, since });
+  async sample(): Promise<boolean> {
+    const { passed, seed, gate, gateSample, memories } = this.#round;
+    for (const { id, memory, load } of shuffled(passed, `${seed} ${gate}`, (one) => one.id)) {
+      if (this.#sampled.length === gateSample) break;
+      const line = memories.soundFrom(memories.positionOf(memory));
+      const task = line.length > 1 && (await load());
+      if (task) this.#sampled.push({ id, task, line });
     }
     const attempts = await attemptAll(
       this.#run,
-      this.#sampled.map((project) => this.#specOf(project, head, 0)),
+      this.#sampled.map((project) => this.#specOf(project, memories.last, 0)),
     );
-    return this.#sampled.flatMap(({ id }, index) => {
-      const verdict = attempts[index]?.verdict;
-      this.#checks.set(id, { project: id, outcome: verdict === "pass" ? "passed" : "unconfirmed" });
-      return verdict === "fail" ? id : [];
-    });
+    for (const [index, { score }] of attempts.entries()) {
+      (this.#sampled[index] as Sampled).outcome = score === null ? "unchecked" : score === 1 ? "passed" : "unconfirmed";
+    }
+    return attempts.some(({ score }) => score === 0);
   }
 
-  async confirm(id: string): Promise<boolean> {
-    const project = this.#sampled.find((one) => one.id === id) as Sampled;
-    // Memories from before an undoing may fail for what has been undone since, so they are not searched.
-    const first = Math.max(project.since + 1, this.#changes.findLastIndex(({ trailers }) => trailers.Reverts) + 1);
-    const line = [
-      project.since,
-      ...Array.from({ length: this.#changes.length + 1 - first }, (_, index) => first + index),
-    ];
-    const search = new Search(
-      (index, trials) => this.#score(project, line[index] as number, trials),
-      this.#rules.repeats,
-    );
-    const { good, bad, isDrop } = await search.find({ good: 0, bad: line.length - 1 });
-    if (!isDrop) return false;
+  async confirm(): Promise<boolean> {
+    const { repeats, memories } = this.#round;
+    for (const project of this.#sampled.filter(({ outcome }) => outcome === "unconfirmed")) {
+      const at = (index: number): number => project.line[index] as number;
+      const search = new Search((index, trials) => this.#score(project, at(index), trials), repeats);
+      const { good, bad, isDrop } = await search.find({ good: 0, bad: project.line.length - 1 });
+      if (!isDrop) continue;
 
-    const rate = (index: number): string => {
-      const scores = search.tested.get(index)?.scores ?? [];
-      return `${scores.filter((score) => score === 1).length} of ${scores.length} times on the memory ${this.#commitAt(line[index] as number).slice(0, 8)}`;
-    };
-    const { report = "" } = this.#run.tally.episodes.get(this.#failureAtHead(id).id) ?? {};
-    const evidence = `The project ${id} passed ${rate(good)}, and ${rate(bad)}. The Verifier's report on a failure: ${abridge(report, 2000)}`;
-    this.#drop = { project, search, line, good: line[good] as number, bad: line[bad] as number, evidence };
-    return true;
+      const rate = (index: number): string => {
+        const scores = search.tested.get(index)?.scores ?? [];
+        return `${scores.filter((score) => score === 1).length} of ${scores.length} times on the memory ${memories.commitAt(at(index)).slice(0, 8)}`;
+      };
+      const { report = "" } = this.#run.tally.episodes.get(project.failure?.id ?? "") ?? {};
+      const evidence = `The project ${project.id} passed ${rate(good)}, and ${rate(bad)}. The Verifier's report on a failure: ${abridge(report, 2000)}`;
+      project.outcome = "undone";
+      this.#drops.push({ project, search, good: at(good), bad: at(bad), evidence });
+    }
+    this.#witness = this.#drops[0];
+    return this.#drops.length > 0;
   }
 
   async undo(): Promise<boolean> {
     const { memory, journal } = this.#run;
-    const { good, bad } = this.#drop as Drop;
-    const culprit = this.#changes[bad - 1] as MemoryCommit;
-    if (bad - good > 1 || culprit.trailers.Reverts) return false;
-    const head = this.#commitAt(this.#changes.length);
-    const files = await undo(memory, culprit, head).catch((error) =>
-      error instanceof UserError ? undefined : Promise.reject(error),
+    const { memories } = this.#round;
+    if (this.#drops.some(({ good, bad }) => bad - good > 1)) return false;
+    const culprits = memories.changes.filter((_, index) => this.#drops.some(({ good }) => good === index));
+    const before = await memory.notes(memories.commitAt(memories.last));
+    let files = before;
+    try {
+      for (const culprit of culprits.toReversed()) files = await undo(memory, culprit, files);
+    } catch (error) {
+      if (error instanceof UserError) return false;
+      throw error;
+    }
+    const { findings } = auditFiles(
+      files.map((file) => ({ ...file, kind: "file" })),
+      journal.secrets,
     );
-    if (!files || hashTree(files) === hashTree(await memory.notes(head))) return false;
-    if (
-      auditFiles(
-        files.map((file) => ({ ...file, kind: "file" })),
-        journal.secrets,
-      ).findings.length > 0
-    )
-      return false;
-    await this.#commit(`Undo ${culprit.commit.slice(0, 8)}`, files, [culprit]);
+    if (findings.length > 0 || hashTree(files) === hashTree(before)) return false;
+    await this.#commit(`Undo ${culprits.map(({ commit }) => commit.slice(0, 8)).join(", ")}`, files, culprits);
     return true;
   }
 
   async recheck(): Promise<boolean> {
-    const { search, line } = this.#drop as Drop;
-    return (await search.judge(line.push(this.#changes.length) - 1)) !== "bad";
+    for (const drop of this.#drops) {
+      this.#witness = drop;
+      if ((await drop.search.judge(drop.project.line.push(this.#round.memories.last) - 1)) === "bad") return true;
+    }
+    return false;
   }
 
   async restore(): Promise<void> {
-    const { good } = this.#drop as Drop;
-    const commit = this.#commitAt(good);
-    const lost = this.#changes.slice(good).filter(({ trailers }) => !trailers.Reverts);
+    const { memories } = this.#round;
+    const good = Math.min(...this.#drops.map((drop) => drop.good));
+    const commit = memories.commitAt(good);
+    const lost = memories.changes.slice(good).filter(({ trailers }) => !trailers.Reverts);
     await this.#commit(`Go back to ${commit.slice(0, 8)}`, await this.#run.memory.notes(commit), lost);
   }
 
-  /** Resolves to the position of each commit. What a person committed while the run was stopped is a new beginning. */
-  async #readHistory(): Promise<Map<string, number>> {
-    const { id, memory, tally } = this.#run;
-    const start = tally.start?.memory as string;
-    const all = await readLog(memory, [
-      "--first-parent",
-      "--reverse",
-      tally.gates.get(this.#number)?.memory as string,
-      `^${start}`,
-    ]);
-    const foreign = all.findLastIndex(({ trailers }) => trailers.Run?.[0] !== id);
-    this.#base = all[foreign]?.commit ?? start;
-    const positions = new Map<string, number>();
-    for (const entry of all.slice(foreign + 1)) {
-      if (entry.files.length > 0) this.#changes.push(entry);
-      positions.set(entry.commit, this.#changes.length);
-    }
-    return positions;
-  }
-
-  #commitAt(position: number): string {
-    return this.#changes[position - 1]?.commit ?? this.#base;
-  }
-
-  #failureAtHead(project: string): Attempt {
-    return this.#failures.get(`${project} ${this.#changes.length}`) as Attempt;
-  }
-
   #specOf({ id, task }: Sampled, position: number, trial: number): EpisodeSpec {
+    const { gate, memories } = this.#round;
     const rules = { isVerified: true, isGraded: false, repairs: 0, evidenceRounds: this.#run.settings.evidenceRounds };
-    const episode = `gate-${this.#number}.${id}.${position}.${trial}`;
-    return { episode, task, trial, gate: this.#number, memory: this.#commitAt(position), rules };
+    return {
+      episode: `gate-${gate}.${id}.${position}.${trial}`,
+      task,
+      trial,
+      gate,
+      memory: memories.commitAt(position),
+      rules,
+    };
   }
 
   async #score(project: Sampled, position: number, trials: number[]): Promise<(number | null)[]> {
@@ -206,35 +196,39 @@ export class Gate implements GateWork {
       this.#run,
       trials.map((trial) => this.#specOf(project, position, trial)),
     );
-    for (const attempt of attempts)
-      if (attempt.verdict === "fail") this.#failures.set(`${project.id} ${position}`, attempt);
-    return attempts.map(({ verdict, score }) => (verdict === "unverified" ? null : score));
+    if (position === this.#round.memories.last)
+      project.failure = attempts.findLast(({ score }) => score === 0) ?? project.failure;
+    return attempts.map(({ score }) => score);
   }
 
   /** Its episode is an attempt that failed, so that `audit show` has the probes, and a resume finds the commit. */
   async #commit(action: string, files: readonly TreeFile[], undone: readonly MemoryCommit[]): Promise<void> {
     const { id: run, memory, journal, past, models } = this.#run;
-    const { project, evidence } = this.#drop as Drop;
-    const episode = this.#failureAtHead(project.id).id;
+    const { gate, memories } = this.#round;
+    const { id: episode, task, verdict } = this.#witness?.project.failure as Attempt;
+    const evidence = this.#drops.map((drop) => drop.evidence).join("\n\n");
     const message = {
-      subject: `${action}, since ${project.id} no longer passed`,
+      subject: `${action}, since ${this.#drops.map(({ project }) => project.id).join(", ")} no longer passed`,
       remark: evidence,
       trailers: {
-        ...{ Run: run, Episode: episode, Task: project.task.name, Verdict: "fail", Model: models.actor.name },
+        Run: run,
+        Episode: episode,
+        Task: task,
+        Verdict: `${verdict}`,
+        Model: models.actor.name,
         Reverts: undone.map(({ commit }) => commit),
       },
     };
     const [written] = past.episodes.has(episode) ? await auditLog(memory, { run, episode, limit: 1 }) : [];
-    const base = this.#commitAt(this.#changes.length);
+    const base = memories.commitAt(memories.last);
     const commit = written?.commit ?? (await commitAttested(memory, journal, episode, { base, files, message }));
-    this.#changes.push(...(await readLog(memory, ["-1", commit])));
-
-    const { commits = [] } = this.#checks.get(project.id)?.undone ?? {};
-    const episodes = undone.flatMap(({ trailers }) => trailers.Episode ?? []);
-    this.#checks.set(project.id, {
-      project: project.id,
-      outcome: "undone",
-      undone: { evidence, episodes, commits: [...commits, commit] },
+    for (const entry of await readLog(memory, ["-1", commit])) memories.add(entry);
+    journal.append({
+      type: "gate.undid",
+      gate,
+      commit,
+      evidence,
+      episodes: undone.flatMap(({ trailers }) => trailers.Episode ?? []),
     });
   }
 }

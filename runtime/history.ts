@@ -18,7 +18,7 @@ const TYPES = [
   "verdict.given",
   "plan.made",
   "memory.committed",
-  "gate.closed",
+  "gate.undid",
 ] as const;
 
 /** Reads the explorations of this branch, and those that made the memory it started from. Evaluations are never read. */

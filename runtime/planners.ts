@@ -88,13 +88,12 @@ async function consult(
     for (const { name, environment } of tasks) {
       for (const folder of environment.files) await upload(sandbox, `/environments/${name}`, await packFolder(folder));
     }
-    const checks = [...tally.gates.values()].flatMap(({ plans, checks = [] }) =>
-      plans === tally.plans.length ? checks : [],
-    );
     const { files, ...plan } = await curriculum.plan({
       ...{ sandbox, remaining, notes: notes && notesOf(notes) },
       news: since.map((id) => newsOf(tally.episodes.get(id) as EpisodeState)),
-      undone: checks.flatMap(({ undone }) => undone ?? []),
+      undone: [...tally.gates.values()].flatMap(({ plans, undoings }) =>
+        plans === tally.plans.length ? undoings : [],
+      ),
       episodes: tally.ownEpisodes.map(newsOf),
     });
     for (const project of plan.projects) {

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { UserError } from "../../errors.ts";
+import { lineBetween } from "../../runtime/bisect.ts";
 import type { Agent } from "../../runtime/episode.ts";
 import { configure, flagsIn } from "../config.ts";
 import { dryRun } from "../dry-run.ts";
@@ -69,10 +70,8 @@ export function evaluate(
 export async function bisect(flags: Flags & { good: string; bad?: string }): Promise<void> {
   // Names such as `main` move, and a resume has to search the same commits.
   const memory = await workspaceFor(flags).requireMemory();
-  await start(flags, {
-    kind: "bisect",
-    range: { good: await memory.resolve(flags.good), bad: await memory.resolve(flags.bad) },
-  });
+  const line = await lineBetween(memory, flags.good, flags.bad ?? memory.ref);
+  await start(flags, { kind: "bisect", range: { good: line[0] as string, bad: line.at(-1) as string } });
 }
 
 export function run(flags: Flags & { agent: Agent; frozen?: string; verifier: boolean }): Promise<void> {

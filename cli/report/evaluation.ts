@@ -89,6 +89,9 @@ function comparisonSection({ arms, effect, changes, byTask }: Comparison, labels
         ...(changes ? intervalCells(changes[name], format) : []),
       ]),
       ["errors", ...sides.map(({ errors }) => errors), ...none],
+      ...(sides.some((side) => side.verifierErrors > 0)
+        ? [["errors of the Verifier alone", ...sides.map((side) => side.verifierErrors), ...none]]
+        : []),
       ["retries", ...sides.map(({ retries }) => retries), ...none],
     ],
     lines: effect ? describeEffect(effect) : [],
@@ -99,7 +102,7 @@ function describePayback({ unit, invested, saving, isCertain, tasks, solvedTasks
   const amount: Format = (value) => (unit === "costUsd" ? dollars(value) : `${whole(value)} tokens`);
   const change = saving > 0 ? `saves ${amount(saving)}` : `takes ${amount(-saving)} more`;
   const after = (number: number | null): string => (number === null ? "never" : `after ${count(number, "task")}`);
-  return `Payback of ${amount(Math.max(0, invested))}: ${after(tasks)}, as an attempt ${change}${isCertain ? "" : ", which may be noise"}. Counting only tasks done to full credit: ${after(solvedTasks)}.`;
+  return `Payback of ${amount(Math.max(0, invested))}: ${after(tasks)}, as an attempt ${change}${isCertain ? "" : ", which may be noise"}.${solvedTasks === undefined ? "" : ` Counting only tasks done to full credit: ${after(solvedTasks)}.`}`;
 }
 
 function contrastSections(contrast: Contrast, labelOf: (arm: string) => string): Section[] {
@@ -118,14 +121,14 @@ function contrastSections(contrast: Contrast, labelOf: (arm: string) => string):
   ];
 }
 
-function curveSection(curve: NonNullable<Report["curve"]>): Section {
+function curveSection(curve: NonNullable<Report["curve"]>, against: string | null): Section {
   const top = Math.max(1, ...curve.map(({ mean }) => mean ?? 0));
   const rows = curve.map(({ snapshot, commits, mean, effect }) => [
     ...[snapshot, commits, shown(mean), "█".repeat(Math.round((Math.max(0, mean ?? 0) / top) * BAR_WIDTH))],
     ...(effect ? [...intervalCells(effect), effect.conclusion] : [null, null, null]),
   ]);
   return {
-    title: "Learning curve",
+    title: `Learning curve${against ? `, against ${against}` : ""}`,
     rows: [["snapshot", "commits", "mean", "", "difference", "95% interval", "conclusion"], ...rows],
   };
 }
@@ -163,6 +166,22 @@ function describeMemory(
   ];
 }
 
+function cautionsOn({ attempts, planned, copies }: EvaluateResult): string[] {
+  const ended = attempts.filter(({ suspended }) => !suspended).length;
+  return [
+    ...(ended < planned
+      ? [
+          `Warning: only ${ended} of ${planned} attempts have ended, and slow ones are the likeliest to be missing. Resume the run before you rely on this.`,
+        ]
+      : []),
+    ...(copies.length > 0
+      ? [
+          `Warning: the intervals are too narrow, since these have the instruction and environment of another task: ${copies.join(", ")}.`,
+        ]
+      : []),
+  ];
+}
+
 export function evaluationSections(result: EvaluateResult): Section[] {
   const { attempts, memories, comparisons, curve, exposures, snapshot, seed } = result;
   const labelOf = (arm: string): string => memories.find((memory) => memory.arm === arm)?.label ?? arm;
@@ -182,8 +201,9 @@ export function evaluationSections(result: EvaluateResult): Section[] {
   ];
   return [
     attemptsSection(attempts, labelOf),
+    { lines: cautionsOn(result) },
     ...comparisons.flatMap((contrast) => contrastSections(contrast, labelOf)),
-    ...(curve ? [curveSection(curve)] : []),
+    ...(curve ? [curveSection(curve, result.against && labelOf(result.against))] : []),
     { lines: notes },
   ];
 }

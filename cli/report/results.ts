@@ -40,7 +40,7 @@ function explorationSections(result: ExploreResult): Section[] {
   ];
 }
 
-function describeBisection({ task, outcome, commit, detail, range, tested }: Bisection): string {
+function describeBisection({ task, outcome, commit, detail, range, tested }: Bisection, branch: string): string {
   const rows = tested.map(({ commit, scores, judged }) => [
     short(commit),
     judged,
@@ -48,9 +48,9 @@ function describeBisection({ task, outcome, commit, detail, range, tested }: Bis
   ]);
   const bounds = range ? ` It began after ${short(range.good)}, and by ${short(range.bad)}.` : "";
   const conclusion = {
-    found: `It began to fail at ${short(commit)}. \`rsi audit revert ${short(commit)}\` undoes that commit.`,
+    found: `It began to fail at ${short(commit)}. \`rsi audit revert ${short(commit)}${branch === "main" ? "" : ` --branch ${branch}`}\` undoes that commit.`,
     "no-drop": "The repeats show no drop between the two ends.",
-    undecided: `Noise or errors left a commit undecided; try more --repeats.${bounds}`,
+    undecided: `A commit stayed undecided. Mend any errors, or try more --repeats.${bounds}`,
     unfinished: "The run stopped before this search ended.",
   }[outcome];
   const head = toTerminal([{ title: task, rows: [["commit", "judged", "scores"], ...rows], lines: [conclusion] }]);
@@ -68,8 +68,13 @@ export function describeReplay(found: readonly string[]): string {
 function describeBody(result: RunResult): string {
   if ("episodes" in result) return toTerminal(explorationSections(result as ExploreResult));
   if ("arms" in result) return toTerminal(evaluationSections(result as EvaluateResult));
-  if ("good" in result)
-    return [...(result as BisectResult).tasks.map(describeBisection), describeRun(result)].join("\n\n");
+  if ("good" in result) {
+    const { tasks, branch, errors } = result as BisectResult;
+    return [
+      ...tasks.map((task) => describeBisection(task, branch)),
+      [...describeErrors(errors), describeRun(result)].join("\n"),
+    ].join("\n\n");
+  }
   return toTerminal([attemptsSection((result as RunTasksResult).attempts), { lines: [describeRun(result)] }]);
 }
 

@@ -24,12 +24,17 @@ export function describeLeaks(leaks: readonly Leak[]): string[] {
 
 export function describeGate(gate: ExploreResult["gate"] | undefined): string[] {
   if (!gate) return [];
-  const undone = gate.checks.flatMap(({ undone }) => undone ?? []);
+  const { undoings, checks, errors, attempts, rounds, isOpen, usage } = gate;
+  const outcomes = ["passed", "unconfirmed", "unchecked", "undone"].map(
+    (name) => `${checks.filter(({ outcome }) => outcome === name).length} ${name}`,
+  );
   return [
-    ...undone.map(({ episodes, commits, evidence }) =>
-      oneLine(`The gate undid ${episodes.join(", ")} with ${commits.map(short).join(" and ")}. ${evidence}`, 600),
+    ...describeErrors(errors),
+    ...undoings.map(({ episodes, commit, evidence }) =>
+      oneLine(`The gate undid ${episodes.join(", ")} with ${short(commit)}. ${evidence}`, 600),
     ),
-    `The gate made ${count(gate.attempts, "attempt")} in ${count(gate.rounds, "round")}, and confirmed ${count(undone.length, "drop")}. Its part of the spending: ${describeUsage(gate.usage)}.`,
+    `The gate made ${count(attempts, "attempt")} in ${count(rounds, "round")}. Its checks: ${outcomes.join(", ")}.${isOpen ? " The last round is unfinished." : ""}`,
+    `The gate's part of the spending: ${describeUsage(usage)}.`,
   ];
 }
 

@@ -77,12 +77,21 @@ test("an error is no zero, and no mean at all does not pass --fail-under", () =>
         [1, 1],
         [null, 0],
       ],
-      { failUnder: 1 },
+      { failUnder: 0.5 },
     ),
   ).toMatchObject({
     arms: { memory: { mean: 1, errors: 1 }, baseline: { mean: 1, errors: 0 } },
     failures: [],
   });
+  expect(
+    report(
+      [
+        [1, 1],
+        [0, null],
+      ],
+      { failUnder: 0.9 },
+    ).failures,
+  ).toEqual([expect.stringContaining("may hide a mean as low as 0.5")]);
   expect(report([[null, 1]], { failUnder: 0 }).failures).toEqual(["--fail-under 0: there is no mean."]);
 });
 
@@ -120,6 +129,18 @@ test("payback is in dollars, else in tokens, and may be never or unknown", () =>
   expect(report(costing(spent(1.5), spent(1))).payback).toMatchObject({ tasks: null, solvedTasks: 20 });
   expect(report(costing(spent(null, 100), spent(null, 200))).payback).toMatchObject({ unit: "tokens", tasks: 50 });
   expect(report(costing(spent(1), spent(2)), { exploration: null }).payback).toBeNull();
+});
+
+test("a Verifier's error is counted, and is no failed first verdict", () => {
+  const { arms } = report([
+    [{ score: 1, verdict: null, firstVerdict: null, error: "Down." }, 1],
+    [1, 1],
+  ]);
+  expect(arms.memory).toMatchObject({ mean: 1, firstPass: 1, errors: 0, verifierErrors: 1 });
+});
+
+test("payback by solved tasks is left out where the baseline solved none", () => {
+  expect(report([[1, 0]]).payback.solvedTasks).toBeUndefined();
 });
 
 test("what was not measured is unknown, and never zero", () => {

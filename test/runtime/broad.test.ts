@@ -1,6 +1,8 @@
+import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { onBothBackends, onOneBackend } from "../support/backends.ts";
+import { folderWith } from "../support/folders.ts";
 import { bash, done, failure, plan, practise, verdict } from "../support/model.ts";
 import { scripted, task } from "../support/rsi.ts";
 
@@ -141,6 +143,32 @@ onOneBackend((sandbox) => {
       .map(({ result }) => result);
     expect(listings).toEqual(Array(2).fill("Exit code 0.\n./base.txt:base\n./in/data:own\n"));
     expect(model.in("distil").at(-1).result).toBe("Exit code 0.\nown\n");
+  });
+
+  test("a learning step that does not end with done leaves no edit", async () => {
+    const script = {
+      curriculum: practise({ p: "Learn." }),
+      distil: [bash("echo kept > /memory/a.md"), done()],
+      reconcile: [bash("rm /memory/a.md; echo half > /memory/b.md"), { stop: "refusal" }],
+    };
+    const { json, git } = await scripted(sandbox, script);
+
+    await json("explore", "--broad", "--projects", "1");
+
+    expect(git("ls-tree", "--name-only", "main:notes")).toBe("a.md");
+    expect(git("log", "-1", "--format=%b", "main")).toContain("Reconciling did not finish");
+  });
+
+  test("an environment that holds the workspace, even through a link, brings no key, state or grader along", async () => {
+    const script = { curriculum: practise({ p: "Look." }), actor: [bash("ls -A"), done()] };
+    const files = { ".env": "KEY=1", "tool.txt": "", "tasks/t/tests/test.sh": "" };
+    const { json, model, folder } = await scripted(sandbox, script, { files, config: 'tasks = "tasks"' });
+    const link = join(folderWith(), "link");
+    symlinkSync(folder, link);
+
+    await json("explore", "--broad", "--projects", "1", "--environment", link);
+
+    expect(model.in("actor").at(-1).result).toBe("Exit code 0.\ntool.txt\n");
   });
 
   test("a bad key stops the run at once, and is not repeated in the error", async () => {

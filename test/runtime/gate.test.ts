@@ -2,7 +2,7 @@ import { expect, test, vi } from "vitest";
 import { seededRandom } from "../../bench/simulation.ts";
 import { onOneBackend } from "../support/backends.ts";
 import { HARMFUL, nameIn, numbered, obedient } from "../support/lessons.ts";
-import { passIf, plan, practise, silence } from "../support/model.ts";
+import { bash, done, passIf, plan, practise, silence } from "../support/model.ts";
 import { resultOf, scripted, task } from "../support/rsi.ts";
 
 const FIXED = ["explore", "--broad", "--projects-from", "practice", "--no-reconcile", "--gate"];
@@ -24,8 +24,7 @@ onOneBackend((sandbox) => {
     expect(git("ls-tree", "--name-only", "main:notes").split("\n")).toEqual(
       episodes.flatMap(({ id }) => (id === "p19" ? [] : `${id}.md`)),
     );
-    const [{ commits }] = gate.checks.flatMap(({ undone }) => undone ?? []);
-    expect(await json("audit", "show", commits[0])).toMatchObject({
+    expect(await json("audit", "show", gate.undoings[0].commit)).toMatchObject({
       reverts: [episodes[18].commit],
       summary: expect.stringMatching(/passed 3 of 3 times on the memory \w+, and 0 of 3 times.*It is a fail/),
       finding: { verdict: "fail", evidence: [{ number: 1 }] },
@@ -82,6 +81,50 @@ onOneBackend((sandbox) => {
     },
   );
 
+  test("two lessons that each harm another project are both undone, and the rest is kept", LONG, async () => {
+    const script = obedient();
+    const actor = ({ opening }) => [
+      bash(`[ ${nameIn(opening)} != p02 -a -e /memory/${nameIn(opening)}.md ] || echo right > answer`),
+      done(),
+    ];
+    const { json, git } = await scripted(sandbox, { ...script, actor }, { files: numbered("practice", "p", 3) });
+
+    const { gate } = await json(...FIXED, "--repeats", "1");
+
+    expect([gate.undoings.map(({ episodes }) => episodes), git("ls-tree", "--name-only", "main:notes")]).toEqual([
+      [["p01", "p03"]],
+      "p02.md",
+    ]);
+  });
+
+  test("one lucky pass does not make a harmful lesson permanent", LONG, async () => {
+    const script = obedient(harmAt("p01"));
+    let attempts = 0;
+    function actor({ step }) {
+      if (step === 0) attempts++;
+      return attempts === 2 ? [bash("echo right > answer"), done()] : script.actor;
+    }
+    const { json } = await scripted(sandbox, { ...script, actor }, { files: numbered("practice", "p", 2) });
+
+    const { gate } = await json(...FIXED, "--repeats", "1", "--concurrency", "1");
+
+    expect(gate).toMatchObject({
+      checks: [{ outcome: "passed" }, { outcome: "undone" }],
+      undoings: [{ episodes: ["p01"] }],
+    });
+  });
+
+  test("a round that a person's commit has overtaken is given up, and the run finishes", async () => {
+    const files = { ...numbered("practice", "p", 1), "notes/mine.md": "Mine." };
+    const { json, journal } = await scripted(sandbox, obedient(harmAt("p01")), { files });
+    expect(await json(...FIXED, "--max-calls", "20")).toMatchObject({ code: 3, gate: { isOpen: true } });
+    await json("memory", "import", "notes");
+
+    const { code, run } = await json("resume", "--max-calls", "100");
+
+    expect([code, journal(run, "run.warned")]).toMatchObject([0, [{ message: expect.stringContaining("given up") }]]);
+  });
+
   test("it checks projects of earlier runs after a cycle, and the Curriculum is told", LONG, async () => {
     const script = obedient(harmAt("drill"));
     const curriculum = ({ round, opening }) =>
@@ -101,7 +144,7 @@ onOneBackend((sandbox) => {
 
     expect(gate.checks).toMatchObject([
       { round: 1, project: "old", outcome: "passed" },
-      { round: 2, project: "old", undone: { episodes: ["drill"] } },
+      { round: 2, project: "old", outcome: "undone" },
       { round: 3, project: "old", outcome: "passed" },
     ]);
     expect(model.in("curriculum").at(-1).request).toMatch(/undid what was learned from drill.*old passed 2 of 2/s);
@@ -114,7 +157,7 @@ onOneBackend((sandbox) => {
     const stopped = await json(...FIXED, "--max-calls", "33");
     const resumed = await json("resume", "--max-calls", "100");
 
-    expect(stopped).toMatchObject({ code: 3, gate: { rounds: 1, checks: [] } });
+    expect(stopped).toMatchObject({ code: 3, gate: { isOpen: true, checks: [] } });
     expect(resumed.gate.checks.map(({ outcome }) => outcome)).toEqual(["passed", "passed", "passed"]);
   });
 });

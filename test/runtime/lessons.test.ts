@@ -50,9 +50,11 @@ test.skipIf(!inject("isRoot") || !working.includes("bubblewrap"))("reads are unk
 });
 
 onOneBackend((sandbox) => {
-  test("reads are unknown once a note has been deleted", async () => {
+  test("reads are unknown once a note has been deleted, and an agent with no model does not count", async () => {
     const { json } = await reader(sandbox, "cat /memory/read.md; rm /memory/read.md");
     expect((await json("run", "--tasks", "t")).attempts[0].reads).toBeNull();
+    await json("run", "--tasks", "t", "--agent", "nop");
+    expect(await json("audit", "usage")).toMatchObject({ observed: 0, unknown: 1 });
   });
 
   test("the Actor reconciles with the figures of practice, and never those of evaluation", async () => {
