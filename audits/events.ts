@@ -1,7 +1,7 @@
 import type { FaultKind, ModelSettings, Reply, Retry, ToolSpec } from "../adapters/models/model.ts";
 import type { View } from "../sandbox/contract.ts";
 
-export type RunKind = "broad" | "deep" | "eval" | "run" | "bisect";
+export type RunKind = "broad" | "deep" | "eval" | "run" | "bisect" | "generate";
 export type RunStatus = "finished" | "error" | "interrupted" | "budget";
 export type RoleName = "actor" | "verifier" | "curriculum" | "vision";
 export type Verdict = "pass" | "fail" | "unverified";
@@ -22,6 +22,8 @@ export interface Finding {
   report: string;
   evidence: Probe[];
   view: View;
+  /** There was a network or a running service, and no view undoes a change that was made through those. */
+  outsideRollback: boolean;
 }
 
 export interface Hypothesis {

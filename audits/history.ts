@@ -40,7 +40,7 @@ export interface LogFilter {
   limit?: number;
 }
 
-function toEntry({
+export function toEntry({
   commit,
   parent,
   date,
@@ -123,7 +123,14 @@ export async function auditShow(workspace: Workspace, revision: string): Promise
   for await (const event of readJournal(workspace.journalOf(detail.run), ["episode.started", "verdict.given"])) {
     if (event.episode !== detail.episode) continue;
     if (event.type === "episode.started") detail.instruction = event.instruction;
-    else detail.finding = { verdict: event.verdict, report: event.report, evidence: event.evidence, view: event.view };
+    else
+      detail.finding = {
+        verdict: event.verdict,
+        report: event.report,
+        evidence: event.evidence,
+        view: event.view,
+        outsideRollback: event.outsideRollback,
+      };
   }
   return detail;
 }

@@ -80,10 +80,10 @@ export async function* readJournal<Type extends JournalEvent["type"] = JournalEv
   try {
     let isFirst = true;
     for await (const line of createInterface({ input })) {
-      if (isFirst) requireHeader(path, parse(line));
+      if (isFirst) requireHeader(path, parseLine(line));
       // The type leads each line, so that the others need not be parsed.
       const isWanted = !isFirst && (types?.some((type) => line.startsWith(`{"type":"${type}"`)) ?? true);
-      const event = isWanted ? parse(line) : undefined;
+      const event = isWanted ? parseLine(line) : undefined;
       if (event) yield event as EventOf<Type>;
       isFirst = false;
     }
@@ -116,7 +116,7 @@ function requireHeader(path: string, header: { type?: unknown; version?: unknown
   requireKnownVersion(`The journal ${path}`, header.version, JOURNAL_FORMAT);
 }
 
-function parse(line: string): object | undefined {
+export function parseLine(line: string): object | undefined {
   try {
     return JSON.parse(line);
   } catch {

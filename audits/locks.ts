@@ -65,6 +65,11 @@ export function runningRuns(workspace: Workspace): string[] {
   return holders(workspace).flatMap((holder) => (holder.run && isAlive(holder) ? holder.run : []));
 }
 
+/** A run whose journal has no end, and that no process holds, was killed. */
+export function statusOf(workspace: Workspace, run: string, end: { status: string } | undefined): string {
+  return runningRuns(workspace).includes(run) ? "running" : (end?.status ?? "killed");
+}
+
 function conflicts(one: Claim & { branch: string }, other: Holder): boolean {
   if (one.owns === "everything" || other.owns === "everything") return true;
   const isSameNotes = one.owns === "notes" && other.owns === "notes" && one.branch === other.branch;

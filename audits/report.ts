@@ -26,8 +26,17 @@ export interface Contrast extends Comparison {
   payback: Payback | null;
 }
 
+export interface Design {
+  /** How many attempts there are once the run has finished. */
+  planned: number;
+  /** The tasks with the same instruction and environment as an earlier one. */
+  copies: string[];
+  /** The names of the tasks that a model wrote. */
+  modelWritten: string[];
+}
+
 /** Its own figures are those of the first comparison. */
-export interface Report extends Contrast {
+export interface Report extends Contrast, Design {
   memories: (ArmMemory & { exploration: Investment })[];
   comparisons: Contrast[];
   /** The names of the tasks that had a part in making or picking some arm's memory, and so are not held out. */
@@ -54,6 +63,7 @@ export interface Findings extends Conditions {
   measured: readonly Arm[];
   references: readonly Arm[];
   exposures: Report["exposures"];
+  design: Design;
 }
 
 export function reportOn(findings: Findings): Report {
@@ -94,7 +104,7 @@ export function reportOn(findings: Findings): Report {
     ({ arm, effect, onExposed }) => arm === first.arm && [effect, onExposed?.effect ?? null].some(mayHurt),
   );
   return {
-    ...{ ...first, memories, comparisons, exposed, exposures },
+    ...{ ...first, ...findings.design, memories, comparisons, exposed, exposures },
     curve: curve.length > 1 ? curve : null,
     agreement: agreementOf(attempts),
     failures: [

@@ -1,4 +1,5 @@
-const MIN_KNOWN_LENGTH = 8;
+export const MIN_KNOWN_LENGTH = 8;
+const MIN_PART_LENGTH = 4;
 
 /** Shapes that are keys and next to nothing else. A password of no fixed shape is found only if it is known. */
 const SHAPES: Record<string, RegExp> = {
@@ -14,18 +15,43 @@ const SHAPES: Record<string, RegExp> = {
   "a signed web token": /(?<![\w-])eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}/g,
 };
 
+/** A value as it is, and as it stands in a URL, in JSON and in Base64, where the bytes before it decide the spelling. */
+function spellingsOf(value: string): string[] {
+  const bytes = Buffer.from(value);
+  const encoded = [0, 1, 2].map((skip) =>
+    bytes.subarray(skip, skip + Math.floor((bytes.length - skip) / 3) * 3).toString("base64"),
+  );
+  return [value, encodeURIComponent(value), JSON.stringify(value).slice(1, -1), ...encoded];
+}
+
 /** Finds and masks keys: those whose values the host knows, and those of a well-known shape. */
 export class Secrets {
   readonly #known: string[];
 
   constructor(known: readonly string[] = []) {
     // A placeholder key such as "x" would mask ordinary text.
-    this.#known = known.filter((value) => value.length >= MIN_KNOWN_LENGTH);
+    const spellings = known.filter((value) => value.length >= MIN_KNOWN_LENGTH).flatMap(spellingsOf);
+    // The longest first, since one value may hold another.
+    this.#known = [...new Set(spellings)].sort((one, other) => other.length - one.length);
   }
 
   /** For text on its way to a model, which may have work to do with a key that it finds in the environment. */
   maskKnown(text: string): string {
     return this.#known.reduce((masked, value) => masked.replaceAll(value, "[masked]"), text);
+  }
+
+  /** For the two ends of a text whose middle was cut out, perhaps through a secret. */
+  maskCut(head: string, tail: string): [string, string] {
+    const [start, end] = [this.maskKnown(head), this.maskKnown(tail)];
+    const longest = (isPart: (value: string, length: number) => boolean): number => {
+      let length = (this.#known[0]?.length ?? 0) - 1;
+      while (length >= MIN_PART_LENGTH && !this.#known.some((value) => length < value.length && isPart(value, length)))
+        length--;
+      return length >= MIN_PART_LENGTH ? length : 0;
+    };
+    const before = longest((value, length) => start.endsWith(value.slice(0, length)));
+    const after = longest((value, length) => end.startsWith(value.slice(-length)));
+    return [before ? `${start.slice(0, -before)}[masked]` : start, after ? `[masked]${end.slice(after)}` : end];
   }
 
   /** For text on its way to the disk. */

@@ -40,7 +40,7 @@ export class Workspace {
   }
 
   async createMemory(): Promise<MemoryStore> {
-    if (!existsSync(this.stateFolder)) {
+    if (!existsSync(join(this.stateFolder, ".gitignore"))) {
       mkdirSync(this.stateFolder, { recursive: true });
       writeFileSync(join(this.stateFolder, ".gitignore"), "*\n");
     }

@@ -12,6 +12,7 @@ const NAMES = Object.keys(SETTINGS) as SettingName[];
 function schemaOf(name: SettingName): object {
   const spec = SETTINGS[name];
   if (spec.type === "switch") return { type: "boolean" };
+  if (spec.type === "names") return { type: ["array", "string"], items: { type: "string" } };
   if (spec.type === "choice") return { enum: spec.choices };
   return "min" in spec ? { type: spec.type, minimum: spec.min, maximum: spec.max } : { type: "string", minLength: 1 };
 }
@@ -90,18 +91,30 @@ export function flagsIn(flags: Config): Config {
 function settingsIn(folder: string, read: (name: SettingName) => unknown): Config {
   const given = NAMES.filter((name) => read(name) !== undefined);
   const config: Config = Object.fromEntries(
-    given.map((name) => [name, SETTINGS[name].type === "path" ? pathFrom(folder, `${read(name)}`) : read(name)]),
+    given.map((name) => {
+      const { type } = SETTINGS[name];
+      return [
+        name,
+        type === "path" ? pathFrom(folder, `${read(name)}`) : type === "names" ? [read(name)].flat() : read(name),
+      ];
+    }),
   );
   if (config.goal && config.goalFile)
     throw new UserError("Both a goal and a goal file are given.", { fix: "Keep one of them." });
   return config;
 }
 
-/** Flags beat rsi.toml. Defaults are left to the runtime. */
+/** Flags beat rsi.toml, and add to its secrets. Defaults are left to the runtime. */
 export function configure(folder: string, flags: Config): Config {
   const given = flagsIn(flags);
   const { goal, goalFile, ...stored } = readConfig(folder);
-  return { ...stored, ...(given.goal || given.goalFile ? {} : { goal, goalFile }), ...given };
+  const secret = [...new Set([...(stored.secret ?? []), ...(given.secret ?? [])])];
+  return {
+    ...stored,
+    ...(given.goal || given.goalFile ? {} : { goal, goalFile }),
+    ...given,
+    ...(secret.length > 0 && { secret }),
+  };
 }
 
 export function goalOf({ goal, goalFile }: Config): string | undefined {

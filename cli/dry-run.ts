@@ -16,7 +16,7 @@ export async function dryRun(workspace: Workspace, invocation: Invocation, flags
   const cast = agent === "actor" ? castOf(config) : [];
   if (config.maxCost !== undefined) await requirePrices(cast);
   const settings = withDefaults(
-    settingsOf(config),
+    { ...settingsOf(config), ...(config.reset && { concurrency: 1 }) },
     cast.map(({ name }) => name),
   );
   const ceiling = await ceilingOf({ ...outline, kind }, settings, cast);

@@ -11,6 +11,7 @@ import type { Outline } from "../runtime/ceiling.ts";
 import type { Agent } from "../runtime/episode.ts";
 import { evaluate, planEvaluation } from "../runtime/evaluate.ts";
 import { type ExploreOptions, exploreBroad, exploreDeep } from "../runtime/explore.ts";
+import { generateTasks } from "../runtime/generate.ts";
 import type { RunOptions, RunResult } from "../runtime/run.ts";
 import { requireSolutions, runTasks } from "../runtime/run-tasks.ts";
 import { PATIENCE } from "../runtime/search.ts";
@@ -31,8 +32,9 @@ export interface Invocation {
   branch?: string;
   from?: string;
   arms?: ArmChoice;
-  /** Where the report of an evaluation is written too. */
+  /** Where generated tasks go, or a copy of an evaluation's report. */
   out?: string;
+  count?: number;
   range?: { good: string; bad: string };
   snapshot?: string;
   agent?: Agent;
@@ -159,6 +161,22 @@ async function attempts(
   };
 }
 
+async function generation(workspace: Workspace, { config, out = "", count: wanted = 0 }: Invocation): Promise<Job> {
+  const goal = required(goalOf(config), "goal", '--goal "what to get good at"', "goal");
+  // The new tasks may land inside the environment, and no later one is to hold them.
+  const environment = environmentOf(workspace, config, [out]);
+  return {
+    plan: `Write ${count(wanted, "held-out task")} to ${out}.`,
+    outline: { episodes: 0, plans: wanted, repairs: 0, isVerified: false },
+    tasks: [],
+    environments: [environment],
+    perform: (options) => generateTasks({ ...options, goal, environment, count: wanted, out }),
+  };
+}
+
 export function readJob(workspace: Workspace, invocation: Invocation): Promise<Job> {
-  return { broad, deep, eval: evaluation, bisect: bisection, run: attempts }[invocation.kind](workspace, invocation);
+  return { broad, deep, eval: evaluation, bisect: bisection, generate: generation, run: attempts }[invocation.kind](
+    workspace,
+    invocation,
+  );
 }

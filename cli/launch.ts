@@ -3,14 +3,15 @@ import { differences, record } from "../audits/recording.ts";
 import type { Workspace } from "../audits/workspace.ts";
 import type { Models } from "../roles/context.ts";
 import { Prompts } from "../roles/prompts.ts";
-import { requirePrices } from "../runtime/conduct.ts";
+import { requireMaskable, requirePrices } from "../runtime/conduct.ts";
 import type { RunOptions, RunResult } from "../runtime/run.ts";
 import { goalOf } from "./config.ts";
-import { keysFor } from "./host.ts";
+import { keysFor, valuesOf } from "./host.ts";
 import { type Invocation, type Job, readJob } from "./jobs.ts";
 import { Progress } from "./progress.ts";
 import { writeReport } from "./report/files.ts";
 import { describeResult, type Outcome } from "./report/results.ts";
+import { resetWith } from "./reset.ts";
 import { type OutputFlags, present, remark } from "./terminal.ts";
 import { backendFor, modelsOf, settingsOf } from "./wiring.ts";
 
@@ -22,6 +23,8 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
   const job = await readJob(workspace, invocation);
   const models = agent === "actor" ? await modelsOf(workspace, config) : ({} as Models);
   if (config.maxCost !== undefined) await requirePrices(Object.values(models));
+  const secretVariables = valuesOf(workspace, config.secret);
+  requireMaskable(secretVariables);
   const prompts = new Prompts(resume ? undefined : config.prompts);
   // The sandbox comes last, since it may have an image to build.
   const backend = await backendFor(workspace, config, job.environments);
@@ -31,17 +34,19 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
     names.find((name) => name.startsWith(prefix))?.slice(prefix.length);
   if (pathOf("manual/"))
     remark(`Requests appear under ${pathOf("manual/")} as NNN.request.json, and each waits for its NNN.reply.json.`);
-  const isExploring = invocation.kind === "broad" || invocation.kind === "deep";
+  const hasGoal = ["broad", "deep", "generate"].includes(invocation.kind);
   const pinned = {
     ...config,
     sandbox: backend.name,
-    goal: isExploring ? goalOf(config) : undefined,
+    goal: hasGoal ? goalOf(config) : undefined,
     goalFile: undefined,
   };
   const result: Outcome = await supervise(job, {
     ...{ workspace, backend, models, prompts, resume },
     settings: settingsOf(config),
     secrets: keysFor(workspace),
+    secretVariables,
+    reset: config.reset ? resetWith(config.reset, workspace.folder, secretVariables) : undefined,
     invocation: { ...invocation, config: pinned },
   });
 

@@ -4,7 +4,7 @@ import type { RoleName } from "../audits/events.ts";
 import { DEFAULTS } from "../runtime/settings.ts";
 
 type Spec = { help: string } & (
-  | { type: "text" | "path"; value: string }
+  | { type: "text" | "path" | "names"; value: string }
   | { type: "integer" | "number"; value: string; min: number; max: number }
   | { type: "choice"; choices: readonly string[] }
   /** One that `isOn` is turned off by `--no-NAME`. */
@@ -25,6 +25,12 @@ export const SETTINGS = {
   prompts: { type: "path", value: "DIR", help: "a folder of prompts that replace the built-in ones" },
   sandbox: { type: "choice", choices: ["auto", "docker", "bubblewrap"], help: "the back end" },
   network: { type: "switch", help: "give sandboxes the network" },
+  secret: {
+    type: "names",
+    value: "NAME",
+    help: "pass this variable to sandboxes, and mask its value; may be repeated",
+  },
+  reset: { type: "text", value: "COMMAND", help: "run this on the host before each attempt, and make one at a time" },
   verifierView: { type: "choice", choices: ["rollback", "readonly", "live"], help: "the Verifier's view" },
   concurrency: integer(1, 10_000, "episodes at once"),
   maxSteps: integer(1, 100_000, "replies of the Actor in one attempt"),
@@ -84,7 +90,9 @@ type ValueOf<One> = One extends { choices: readonly (infer Choice)[] }
     ? number
     : One extends { type: "switch" }
       ? boolean
-      : string;
+      : One extends { type: "names" }
+        ? string[]
+        : string;
 
 /** The settings, and the tables that only rsi.toml can hold. */
 export type Config = { -readonly [Name in SettingName]?: ValueOf<(typeof SETTINGS)[Name]> } & {
@@ -94,7 +102,7 @@ export type Config = { -readonly [Name in SettingName]?: ValueOf<(typeof SETTING
 
 export const BUDGETS = ["maxCost", "maxTokens", "maxCalls", "maxMinutes"] as const;
 /** What a resume may change. */
-export const RESUMABLE = [...BUDGETS, "concurrency", "baseUrl"] as const;
+export const RESUMABLE = [...BUDGETS, "concurrency", "baseUrl", "reset"] as const;
 
 export function spelled(name: string, separator: "-" | "_"): string {
   return name.replace(/[A-Z]/g, (letter) => separator + letter.toLowerCase());
@@ -115,6 +123,7 @@ export function flagFor(name: SettingName, help?: string): Option {
   if (spec.type === "switch") return new Option(spec.isOn ? flag.replace("--", "--no-") : flag, text);
   if (spec.type === "choice") return new Option(`${flag} <NAME>`, text).choices(spec.choices);
   const option = new Option(`${flag} <${spec.value}>`, text);
+  if (spec.type === "names") return option.argParser(collect);
   return "min" in spec ? option.argParser(numberParser(spec)) : option.argParser(requireText);
 }
 
@@ -124,6 +133,10 @@ export function numberParser({ type, min, max }: { type: string; min: number; ma
     if (value >= min && value <= max && (type === "number" || Number.isInteger(value))) return value;
     throw new InvalidArgumentError(`Give a ${type === "integer" ? "whole " : ""}number from ${min} to ${max}.`);
   };
+}
+
+export function collect(text: string, earlier: string[] = []): string[] {
+  return [...earlier, requireText(text)];
 }
 
 function requireText(text: string): string {

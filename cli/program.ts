@@ -1,6 +1,7 @@
 import { Command, Option } from "commander";
 import { packageVersion } from "../installation.ts";
-import { BUDGETS, flagFor, numberParser, RESUMABLE, type SettingName } from "./options.ts";
+import { addExamples } from "./examples.ts";
+import { BUDGETS, collect, flagFor, numberParser, RESUMABLE, type SettingName } from "./options.ts";
 
 const MODELS: SettingName[] = [
   "model",
@@ -15,6 +16,8 @@ const MODELS: SettingName[] = [
 const EPISODES: SettingName[] = [
   "sandbox",
   "network",
+  "secret",
+  "reset",
   "verifierView",
   "concurrency",
   "maxSteps",
@@ -24,7 +27,6 @@ const EPISODES: SettingName[] = [
 
 const at = (): Option => new Option("--at <COMMIT>", "a commit or a snapshot, if not the latest memory");
 const branch = (): Option => new Option("--branch <NAME>", "the branch of the memory, if not main");
-const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 function command(parent: Command, usage: string, description: string, settings: readonly SettingName[] = []): Command {
   const child = parent.command(usage).description(description);
@@ -141,9 +143,27 @@ export function createProgram(): Command {
     .action(async (names, flags) => (await import("./commands/runs.ts")).runs(names, flags));
   addAudit(rsi.command("audit").description("review the history of the memory"));
   addMemory(rsi.command("memory").description("read, import and export the notes"));
+  starting(rsi.command("tasks").description("make tasks"), "generate", "have a fresh Curriculum write held-out tasks", [
+    "goal",
+    "goalFile",
+    "environment",
+    "image",
+  ])
+    .requiredOption("--count <N>", "how many", numberParser({ type: "integer", min: 1, max: 1000 }))
+    .requiredOption("--out <DIR>", "a new folder for them")
+    .action(async (flags) => (await import("./commands/start.ts")).generate(flags));
+  command(rsi, "view", "review memory, episodes and evaluations in a local page")
+    .option(
+      "--port <N>",
+      "where to listen on 127.0.0.1 (default: 4180, or else any free port)",
+      numberParser({ type: "integer", min: 0, max: 65_535 }),
+    )
+    .option("--out <DIR>", "write a static copy to a new folder, and serve nothing")
+    .action(async (flags) => (await import("./commands/view.ts")).view(flags));
   command(rsi, "prompts [NAME]", "list the built-in prompts, or print one").action(async (name, flags) =>
     (await import("./commands/prompts.ts")).prompts(name, flags),
   );
+  addExamples(rsi);
   return rsi;
 }
 
@@ -195,9 +215,10 @@ function addMemory(memory: Command): void {
   command(memory, "import <DIR>", "add a folder's files to the notes, as one audited commit")
     .option("--replace", "delete the notes that the folder does not have")
     .action(async (folder, flags) => (await load()).importFolder(folder, flags));
-  command(memory, "export <DIR>", "copy the notes to a new folder")
+  command(memory, "export <DIR>", "copy the notes to a new folder, as they are or as an Agent Skill")
     .addOption(at())
-    .addOption(new Option("--format <FORMAT>", "the layout").choices(["dir"]).default("dir"))
-    .action(async (folder, flags) => (await load()).exportFolder(folder, flags));
+    .addOption(new Option("--format <FORMAT>", "the layout").choices(["dir", "skills"]).default("dir"))
+    .option("--description <TEXT>", "when an agent is to use the skill, if not told by the goal")
+    .action(async (folder, flags) => (await import("./commands/export.ts")).exportFolder(folder, flags));
   for (const child of memory.commands) child.addOption(branch());
 }

@@ -1,8 +1,8 @@
 import type { createLogUpdate } from "log-update";
 import type { Recorded } from "../audits/events.ts";
 import type { EpisodeState, Tally } from "../audits/tally.ts";
+import { describeUsage } from "../audits/words.ts";
 import { count, oneLine } from "../text.ts";
-import { describeUsage } from "./report/words.ts";
 import { remark, short } from "./terminal.ts";
 
 type Draw = ReturnType<typeof createLogUpdate>;

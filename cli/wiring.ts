@@ -22,9 +22,9 @@ export async function tasksAt(path: string | undefined): Promise<Task[]> {
 }
 
 /** The environment may be a whole repository that also holds the workspace, whose keys and graders stay out. */
-export function environmentOf(workspace: Workspace, config: Config): Environment {
+export function environmentOf(workspace: Workspace, config: Config, alsoWithout: readonly string[] = []): Environment {
   const own = [".rsi", ".env", "rsi.toml"].map((name) => join(workspace.folder, name));
-  const without = [...own, ...taskPaths(config)];
+  const without = [...own, ...taskPaths(config), ...alsoWithout];
   const folder = config.environment ? { path: config.environment, without } : undefined;
   return loadEnvironment(folder, config.image);
 }

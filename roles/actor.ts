@@ -3,7 +3,7 @@ import type { Bookmark, Finding, Submission } from "../audits/events.ts";
 import type { EpisodeState } from "../audits/tally.ts";
 import type { Sandbox } from "../sandbox/contract.ts";
 import { abridge, count } from "../text.ts";
-import type { RoleContext } from "./context.ts";
+import { describeSecrets, type RoleContext } from "./context.ts";
 import { Conversation } from "./conversation.ts";
 import { describeUse, inventory, type Note } from "./inventory.ts";
 import { type Judgement, type Outcome, work } from "./loop.ts";
@@ -42,6 +42,7 @@ export class Actor {
       instruction: task.instruction,
       workdir: workplace.sandbox.workdir,
       steps: limits.maxSteps,
+      secrets: describeSecrets(context),
       inventory: inventory(notes),
     });
     this.#context = context;
@@ -112,18 +113,22 @@ export class Actor {
   async #runChecks(args: DoneArguments): Promise<Judgement<DoneArguments>> {
     const { checks = [] } = args;
     if (checks.length === 0) return { value: args };
-    const { signal, limits } = this.#context;
+    const { signal, limits, journal } = this.#context;
     const maxOutputBytes = Math.max(200, Math.floor(this.#conversation.maxOutputBytes / checks.length));
     const failures: string[] = [];
     await using view = await this.#workplace.openView();
     for (const { description, code } of checks) {
-      const result = await runProgram(view, {
-        language: "bash",
-        code,
-        timeoutMs: limits.stepTimeoutMs,
-        maxOutputBytes,
-        signal,
-      });
+      const result = await runProgram(
+        view,
+        {
+          language: "bash",
+          code,
+          timeoutMs: limits.stepTimeoutMs,
+          maxOutputBytes,
+          signal,
+        },
+        journal.secrets,
+      );
       // The file that held a long output goes with the view.
       if (result.ending !== "exit 0")
         failures.push(`Failed: ${description}\n${result.text.replace(/; the whole output is in \S+/, "")}`);

@@ -39,9 +39,17 @@ export interface RoleContext {
   past: Past;
   budget: Purse;
   signal: AbortSignal;
+  /** Variables of every sandbox, whose values no model sees. */
+  secretVariables: Readonly<Record<string, string>>;
   limits: { maxSteps: number; stepTimeoutMs: number; contextTokens: number };
 }
 
 export function windowOf({ limits }: RoleContext, model: Model): number {
   return model.settings?.contextTokens ?? limits.contextTokens;
+}
+
+export function describeSecrets({ secretVariables }: RoleContext): string {
+  const names = Object.keys(secretVariables).map((name) => `$${name}`);
+  if (names.length === 0) return "";
+  return `These variables hold secrets: ${names.join(", ")}. Use them by name, and write their values to no file. In output they show as [masked].`;
 }

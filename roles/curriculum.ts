@@ -15,7 +15,7 @@ import {
   type EpisodeNews,
   type History,
 } from "./briefing.ts";
-import { type RoleContext, windowOf } from "./context.ts";
+import { describeSecrets, type RoleContext, windowOf } from "./context.ts";
 import { Conversation } from "./conversation.ts";
 import { inventory, type Note } from "./inventory.ts";
 import { type Judgement, work } from "./loop.ts";
@@ -33,7 +33,7 @@ type Named = Pick<Task, "name" | "instruction">;
 
 /** What a Curriculum is for. It is given instructions, and never a whole task with its grader. */
 export type Assignment = { goal: string; history: History } & (
-  | { mode: "broad"; tasks: readonly Named[]; waveSize: number }
+  | { mode: "broad" | "generate"; tasks: readonly Named[]; waveSize: number }
   | { mode: "deep"; target: Named; targets: readonly Named[] }
 );
 
@@ -61,6 +61,8 @@ export class Curriculum {
   readonly #context: RoleContext;
   readonly #assignment: Assignment;
   readonly #hypotheses = new Map<string, Hypothesis>();
+  /** Projects that are kept as tasks, and so never become episodes. */
+  readonly #written: Project[] = [];
   readonly #model: Model;
   readonly #windowTokens: number;
   #conversation?: Conversation;
@@ -71,7 +73,8 @@ export class Curriculum {
     this.#assignment = assignment;
     this.#model = context.models.curriculum ?? context.models.actor;
     this.#windowTokens = windowOf(context, this.#model);
-    this.id = assignment.mode === "broad" ? "broad/curriculum" : `deep/${assignment.target.name}.plans/curriculum`;
+    this.id =
+      assignment.mode === "deep" ? `deep/${assignment.target.name}.plans/curriculum` : `${assignment.mode}/curriculum`;
   }
 
   bookmark(): Bookmark {
@@ -81,6 +84,7 @@ export class Curriculum {
   /** Takes in a plan that has been journalled, in this process or before a resume. */
   recall(plan: Plan, bookmark: Bookmark): void {
     this.#bookmark = bookmark;
+    if (this.#assignment.mode === "generate") this.#written.push(...plan.projects);
     for (const hypothesis of plan.hypotheses) this.#hypotheses.set(hypothesis.id, hypothesis);
   }
 
@@ -95,8 +99,9 @@ export class Curriculum {
       hypotheses: describeHypotheses([...this.#hypotheses.values()]),
       workdir: sandbox.workdir,
       inventory: notes ? inventory(notes) : "The Actor's notes are withheld from you, so /memory is empty.",
-      budget: `The budget allows ${count(remaining, this.#assignment.mode === "broad" ? "more project" : "more decision")}.`,
+      budget: `The budget allows ${count(remaining, this.#assignment.mode === "deep" ? "more decision" : "more project")}.`,
       steps: maxSteps,
+      secrets: describeSecrets(this.#context),
     });
     this.#conversation ??= this.#open(request);
     if (this.#bookmark) this.#conversation.instruct(request);
@@ -116,8 +121,8 @@ export class Curriculum {
     const { goal } = assignment;
     const history = describeHistory(assignment.history, this.#windowTokens / 4);
     const opening =
-      assignment.mode === "broad"
-        ? prompts.fill("curriculum-broad", {
+      assignment.mode !== "deep"
+        ? prompts.fill(assignment.mode === "broad" ? "curriculum-broad" : "curriculum-held-out", {
             goal: goal || "Get good at tasks like the practice tasks below.",
             wave: assignment.waveSize,
             tasks: describeTasks(assignment.tasks, this.#windowTokens / 2),
@@ -138,19 +143,20 @@ export class Curriculum {
 
   async #judge(offered: Plan, { sandbox, remaining, episodes }: Occasion): Promise<Judgement<BuiltPlan>> {
     const assignment = this.#assignment;
-    const isBroad = assignment.mode === "broad";
+    const isBroad = assignment.mode !== "deep";
     const plan = { ...offered, projects: offered.projects.slice(0, isBroad ? remaining : 1) };
     // An episode that ended in an error taught nothing, so its project may be set again.
     const judged = [...assignment.history.episodes, ...episodes].filter(({ verdict }) => verdict);
     const problems = planProblems(plan, {
       allowsTarget: !isBroad,
       environments: isBroad ? assignment.tasks.map(({ name }) => name) : [],
-      takenIds: episodes.map(({ id }) => id),
+      takenIds: [...episodes, ...this.#written].map(({ id }) => id),
       known: [
         ...(isBroad ? assignment.tasks : assignment.targets).map(({ name, instruction }) => ({
           name: `the ${isBroad ? "task" : "target"} ${name}`,
           instruction,
         })),
+        ...this.#written.map(({ id, instruction }) => ({ name: `the project ${id}`, instruction })),
         ...judged.map(({ id, instruction }) => ({ name: `the earlier episode ${id}`, instruction })),
       ],
       hypotheses: [...this.#hypotheses.values()],

@@ -106,20 +106,24 @@ async function perform<Arguments, Value>(
     return { text: judgement.remark ?? "Accepted.", ending: "accepted", finished: judgement };
   }
 
-  const { signal, limits } = conversation.context;
+  const { signal, limits, journal } = conversation.context;
   let action: string;
   let result: ToolResult;
   if (tool.name === "run") {
     const { language, code } = args as RunArguments;
     const timeoutMs = Math.min(limits.stepTimeoutMs, deadline - Date.now());
     action = `${language}: ${code}`;
-    result = await runProgram(job.sandbox, {
-      language,
-      code,
-      timeoutMs,
-      maxOutputBytes: conversation.maxOutputBytes,
-      signal,
-    });
+    result = await runProgram(
+      job.sandbox,
+      {
+        language,
+        code,
+        timeoutMs,
+        maxOutputBytes: conversation.maxOutputBytes,
+        signal,
+      },
+      journal.secrets,
+    );
   } else {
     const target = args as LookArguments;
     action = `look: ${target.path}`;

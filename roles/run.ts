@@ -1,3 +1,4 @@
+import type { Secrets } from "../audits/secrets.ts";
 import { MAX_KEPT_OUTPUT_BYTES, type Program, type Sandbox } from "../sandbox/contract.ts";
 import { count } from "../text.ts";
 import type { ToolResult } from "./transcript.ts";
@@ -8,15 +9,18 @@ function decode(bytes: Buffer): string {
 }
 
 /** Runs a role's program, and words the result for the model. */
-export async function runProgram(sandbox: Sandbox, program: Program): Promise<ToolResult> {
+export async function runProgram(sandbox: Sandbox, program: Program, secrets: Secrets): Promise<ToolResult> {
   const { exitCode, timedOut, output, overflow } = await sandbox.run(program);
   const status = timedOut
     ? `Timed out after ${Math.round(program.timeoutMs / 100) / 10} s, and was killed.`
     : `Exit code ${exitCode}.`;
-  const parts = [status, output.length > 0 ? decode(output) : "(no output)"];
+  const [head, tail] = overflow
+    ? secrets.maskCut(decode(output), decode(overflow.tail))
+    : [secrets.maskKnown(decode(output)), ""];
+  const parts = [status, head || "(no output)"];
   if (overflow) {
     const left = count(overflow.totalBytes - output.length - overflow.tail.length, "byte");
-    parts.push(`[... ${left} left out; the whole output is in ${overflow.path} ...]`, decode(overflow.tail));
+    parts.push(`[... ${left} left out; the whole output is in ${overflow.path} ...]`, tail);
   }
   if (overflow && overflow.totalBytes >= MAX_KEPT_OUTPUT_BYTES)
     parts.push("[The output was cut off at 2 GB, and the program could write no more.]");

@@ -1,7 +1,7 @@
 import type { Finding, Probe } from "../audits/events.ts";
 import type { Sandbox, View } from "../sandbox/contract.ts";
 import { abridge } from "../text.ts";
-import type { RoleContext } from "./context.ts";
+import { describeSecrets, type RoleContext } from "./context.ts";
 import { Conversation } from "./conversation.ts";
 import { type Judgement, work } from "./loop.ts";
 import { type Check, LOOK, RUN, VERDICT, type VerdictArguments } from "./tools.ts";
@@ -13,8 +13,10 @@ const VIEWS: Record<View, string> = {
   rollback: "You are in a throwaway copy of the files that were left, with no network. You may change anything in it.",
   readonly:
     "You see the files that were left, read-only and with no network. Copy to /scratch what you need to change.",
-  live: "You are in a throwaway copy of the files that were left, and can reach the services that still run, on localhost. Those services are the real ones: what you change through them stays changed, so only read from them where you can.",
+  live: "You are in a throwaway copy of the files that were left, and can reach the services that still run on localhost, and any others that the Actor could. Those services are the real ones: what you change through them stays changed, so only read from them where you can.",
 };
+
+type Judged = Omit<Finding, "outsideRollback">;
 
 /** All that a Verifier is given. The Actor's transcript, summary and memory have no way in. */
 export interface Inspection {
@@ -31,7 +33,7 @@ export interface Inspection {
 }
 
 /** Rejects if the Verifier gives no verdict, since that says nothing about the candidate. */
-export async function inspect(context: RoleContext, inspection: Inspection): Promise<Finding> {
+export async function inspect(context: RoleContext, inspection: Inspection): Promise<Judged> {
   const { kind, models, prompts, limits } = context;
   const { episode, round, instruction, view, sandbox, screen, evidence } = inspection;
   const maxSteps = Math.max(MIN_VERIFIER_STEPS, limits.maxSteps);
@@ -55,6 +57,7 @@ export async function inspect(context: RoleContext, inspection: Inspection): Pro
         workdir: sandbox.workdir,
         view: VIEWS[view],
         steps: maxSteps,
+        secrets: describeSecrets(context),
         evidence: offered ? prompts.fill("verifier-evidence", offered) : "",
       }),
     },
@@ -75,7 +78,7 @@ function judge(
   { verdict, report, evidence }: VerdictArguments,
   probes: readonly Probe[],
   view: View,
-): Judgement<Finding> {
+): Judgement<Judged> {
   const ran = probes.length === 0 ? "You have run no probe yet." : `Your probes are numbered 1 to ${probes.length}.`;
   const unknown = evidence.find((number) => !probes[number - 1]);
   if (unknown !== undefined && verdict !== "unverified") return { objection: `There is no probe ${unknown}. ${ran}` };

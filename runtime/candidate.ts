@@ -5,8 +5,12 @@ import type { Checkpoint, Environment, Sandbox, View } from "../sandbox/contract
 import { isListening, openView, startFresh } from "../sandbox/lifecycle.ts";
 import { type Run, release } from "./run.ts";
 
-export function environmentFor({ settings }: Run, environment: Environment): Environment {
-  return { ...environment, network: environment.network || settings.network };
+export function environmentFor({ settings, secretVariables }: Run, environment: Environment): Environment {
+  return {
+    ...environment,
+    variables: { ...environment.variables, ...secretVariables },
+    network: environment.network || settings.network,
+  };
 }
 
 /** The state that an Actor works on and leaves behind: the owner of its sandbox and of its checkpoints. */
@@ -25,6 +29,10 @@ export class Candidate {
   constructor(run: Run, environment: Environment) {
     this.#run = run;
     this.#environment = environmentFor(run, environment);
+  }
+
+  get hasNetwork(): boolean {
+    return this.#environment.network;
   }
 
   /** False if the checkpoint is gone. */

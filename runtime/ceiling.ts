@@ -39,7 +39,8 @@ export async function ceilingOf(
   if (models.length === 0) return { steps: 0, calls: 0, tokens: 0, costUsd: 0, minutes };
   const round = maxSteps + (isVerified ? Math.max(MIN_VERIFIER_STEPS, maxSteps) + CONCLUDING_STEPS : 0);
   // Distil, reconcile and mend, and in a deep exploration diagnose.
-  const learning = { broad: 3, deep: 4, eval: 0, run: 0, bisect: 0 }[kind] * Math.max(MIN_LEARNING_STEPS, maxSteps);
+  const learning =
+    { broad: 3, deep: 4, eval: 0, run: 0, bisect: 0, generate: 0 }[kind] * Math.max(MIN_LEARNING_STEPS, maxSteps);
   const rounds = 1 + (isVerified ? repairs + evidenceRounds : 0);
   const steps =
     (episodes + checks) * rounds * round + episodes * learning + plans * Math.max(MIN_PLANNING_STEPS, maxSteps);

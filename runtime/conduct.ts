@@ -6,7 +6,7 @@ import type { RunKind, RunStart } from "../audits/events.ts";
 import { Journal, readJournal } from "../audits/journal.ts";
 import { claim } from "../audits/locks.ts";
 import { Past } from "../audits/past.ts";
-import { Secrets } from "../audits/secrets.ts";
+import { MIN_KNOWN_LENGTH, Secrets } from "../audits/secrets.ts";
 import { Tally } from "../audits/tally.ts";
 import { messageOf, UserError } from "../errors.ts";
 import { packageVersion } from "../installation.ts";
@@ -34,13 +34,19 @@ export async function conduct<Details>(
   options: RunOptions,
   undertaking: Undertaking<Details>,
 ): Promise<RunResult & Details> {
-  const { workspace, backend, resume, invocation } = options;
+  const { workspace, backend, resume, invocation, secretVariables = {} } = options;
+  requireMaskable(secretVariables);
+  const twice = undertaking.tasks
+    .map(({ name }) => name)
+    .sort()
+    .find((name, index, names) => name === names[index + 1]);
+  if (twice) throw new UserError(`Two tasks are named ${twice}.`, { fix: "Rename one of them." });
   const { kind, exposes } = undertaking;
   const cast = Object.entries(options.models).filter((entry): entry is [string, Model] => Boolean(entry[1]));
   const models = cast.map(([, model]) => model);
   if (options.settings?.maxCostUsd !== undefined) await requirePrices(models);
   const settings = withDefaults(
-    options.settings,
+    { ...options.settings, ...(options.reset && { concurrency: 1 }) },
     models.map(({ name }) => name),
   );
   const memory = await workspace.createMemory();
@@ -64,7 +70,7 @@ export async function conduct<Details>(
 
   const stop = new AbortController();
   const signal = AbortSignal.any([stop.signal, ...(options.signal ? [options.signal] : [])]);
-  const journal = new Journal(path, new Secrets(options.secrets), {
+  const journal = new Journal(path, new Secrets([...(options.secrets ?? []), ...Object.values(secretVariables)]), {
     onEvent(event) {
       tally.add(event);
       budget.reconsider();
@@ -76,6 +82,12 @@ export async function conduct<Details>(
   const run: Run = {
     ...{ id, kind, workspace, backend, memory, settings, tally, past, journal, budget, signal },
     cleanups: [],
+    secretVariables,
+    // Without it every later attempt would meet what an earlier one left.
+    async reset() {
+      await options.reset?.(signal).catch((error: unknown) => stop.abort(error));
+      signal.throwIfAborted();
+    },
     health: new Health(backend, workspace.stateFolder, stop),
     // A resumed conversation must keep the prompts that it began with.
     prompts: Prompts.from({ ...start.prompts, ...tally.start?.prompts }),
@@ -100,6 +112,7 @@ export async function conduct<Details>(
   const result = {
     run: id,
     ...outcome,
+    ...(outcome.error && { error: journal.secrets.mask(outcome.error) }),
     sandbox: backend.name,
     ...(await undertaking.report(run)),
     usage: tally.spending.total,
@@ -133,6 +146,23 @@ export async function requirePrices(models: readonly Pick<Model, "name" | "setti
     throw new UserError(`--max-cost cannot be kept, since the price of ${model.name} is unknown.`, {
       fix: `Use --max-tokens, or give dollars for a million tokens in rsi.toml: prices.${JSON.stringify(model.name)} = { input = 3, output = 15 }`,
     });
+  }
+}
+
+export function requireMaskable(variables: Readonly<Record<string, string>>): void {
+  for (const [name, value] of Object.entries(variables)) {
+    if (!/^[A-Za-z_]\w*$/.test(name))
+      throw new UserError("A secret's name is not the name of a variable.", {
+        fix: "Give the name alone, as in --secret TOOL_TOKEN.",
+      });
+    if (value.length < MIN_KNOWN_LENGTH) {
+      throw new UserError(
+        `The secret ${name} ${value ? `has fewer than ${MIN_KNOWN_LENGTH} characters, too few to mask` : "is not set"}.`,
+        {
+          fix: `Export ${name} with its real value, or put it in the workspace's .env.`,
+        },
+      );
+    }
   }
 }
 

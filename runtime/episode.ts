@@ -112,7 +112,9 @@ export class Episode implements EpisodeWork {
   }
 
   async start(): Promise<void> {
-    if (this.#finished.length === 0) await this.#openSandbox();
+    if (this.#finished.length > 0) return;
+    await this.#run.reset();
+    await this.#openSandbox();
   }
 
   async act(): Promise<void> {
@@ -216,7 +218,7 @@ export class Episode implements EpisodeWork {
     const { view, sandbox } = await this.candidate.view();
     try {
       const screen = this.candidate.sandbox ?? sandbox;
-      const finding = await inspect(this.#run, {
+      const judged = await inspect(this.#run, {
         episode,
         round,
         instruction: task.instruction,
@@ -225,6 +227,7 @@ export class Episode implements EpisodeWork {
         screen,
         evidence,
       });
+      const finding = { ...judged, outsideRollback: view === "live" || this.candidate.hasNetwork };
       this.#run.health.requireDiskSpace();
       this.#run.journal.append({ type: "verdict.given", episode, ...finding });
       return finding;

@@ -22,10 +22,6 @@ export interface EvaluateOptions extends RunOptions, ArmChoice, Conditions {
 
 export interface EvaluateResult extends RunResult, Report {
   snapshot: Pick<Snapshot, "name" | "hash" | "commit">;
-  /** How many attempts there are once the run has finished. */
-  planned: number;
-  /** The tasks with the same instruction and environment as an earlier one. */
-  copies: string[];
   seed: number;
 }
 
@@ -93,12 +89,12 @@ export async function evaluate(options: EvaluateOptions): Promise<EvaluateResult
     };
     const firsts = new Map(tasks.toReversed().map((task) => [task.digest, task]));
     const copies = tasks.flatMap((task) => (firsts.get(task.digest) === task ? [] : task.name));
+    const modelWritten = tasks.flatMap((task) => (task.writtenBy ? task.name : []));
+    const design = { planned: specs.length, copies, modelWritten };
     return {
-      planned: specs.length,
-      copies,
       snapshot: { name, hash, commit },
       seed,
-      ...reportOn({ ...findings, failUnder, failOnRegression }),
+      ...reportOn({ ...findings, design, failUnder, failOnRegression }),
     };
   }
 

@@ -39,7 +39,7 @@ export class Exploration implements AsyncDisposable {
   async enlist(projects: readonly Task[]): Promise<string[]> {
     for (const task of projects) {
       const path = join(task.folder, "files");
-      const files = existsSync(path) ? await readFolder({ path }) : [];
+      const files = task.folder && existsSync(path) ? await readFolder({ path }) : [];
       const text = [task.instruction, ...files.map(({ content }) => content)].join("\n");
       const leaks = this.#method.leakFinder.find(`the project ${task.name}`, text);
       for (const leak of leaks) this.#run.journal.append({ type: "leak.found", episode: task.name, ...leak });
@@ -118,6 +118,7 @@ export class Exploration implements AsyncDisposable {
     for (const { run, task: id, digest, folder, verdict } of this.#method.earlier.episodes) {
       async function load(): Promise<Task | undefined> {
         const saved = workspace.projectFolder(run, id);
+        if (!folder) return undefined;
         const task = await loadTask(existsSync(saved) ? saved : folder);
         await backend.prepare(task.environment);
         return task.digest === digest ? task : undefined;

@@ -205,7 +205,7 @@ class Gate implements GateWork {
   async #commit(action: string, files: readonly TreeFile[], undone: readonly MemoryCommit[]): Promise<void> {
     const { id: run, memory, journal, past, models } = this.#run;
     const { gate, memories } = this.#round;
-    const { id: episode, task, verdict } = this.#witness?.project.failure as Attempt;
+    const { id: episode, task, verdict } = (this.#witness as Drop).project.failure as Attempt;
     const evidence = this.#drops.map((drop) => drop.evidence).join("\n\n");
     const message = {
       subject: `${action}, since ${this.#drops.map(({ project }) => project.id).join(", ")} no longer passed`,

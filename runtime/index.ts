@@ -1,7 +1,7 @@
 export { type Model, ModelError, type ModelRequest, type Reply } from "../adapters/models/model.ts";
 export { openModel } from "../adapters/models/registry.ts";
 export { loadEnvironment, loadTasks } from "../adapters/tasks/harbor.ts";
-export type { Task } from "../adapters/tasks/task.ts";
+export { defineTask, type Task } from "../adapters/tasks/task.ts";
 export { freeze } from "../audits/edits.ts";
 export type { JournalEvent } from "../audits/events.ts";
 export { Workspace } from "../audits/workspace.ts";

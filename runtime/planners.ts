@@ -77,7 +77,7 @@ async function consult(
   curriculum: Curriculum,
   { remaining, since, environmentOf, tasks = [], seesMemory }: PlanRequest & Surroundings,
 ): Promise<Omit<EventOf<"plan.made">, "at">> {
-  const { kind, workspace, backend, memory, journal, tally, signal, budget, health } = run;
+  const { kind, models, workspace, backend, memory, journal, tally, signal, budget, health } = run;
   signal.throwIfAborted();
   budget.requireRoomToStart();
   let sandbox: Sandbox | undefined;
@@ -100,7 +100,12 @@ async function consult(
       const { id, instruction } = project;
       const folder = workspace.projectFolder(run.id, id);
       await rm(folder, { recursive: true, force: true });
-      await saveProject(folder, { instruction, environment: environmentOf(project), files: files.get(id) ?? [] });
+      await saveProject(folder, {
+        instruction,
+        environment: environmentOf(project),
+        files: files.get(id) ?? [],
+        writtenBy: (models.curriculum ?? models.actor).name,
+      });
     }
     const made = { type: "plan.made", conversation: curriculum.id, plan, bookmark: curriculum.bookmark() } as const;
     journal.append(made);

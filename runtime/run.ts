@@ -19,6 +19,10 @@ export interface RunOptions {
   prompts?: Prompts;
   /** Values, such as keys, that no model and no journal may see. */
   secrets?: readonly string[];
+  /** Set in every sandbox, and masked like `secrets`. */
+  secretVariables?: Readonly<Record<string, string>>;
+  /** Puts a remote service back before each attempt. Attempts then run one at a time, and a rejection stops the run. */
+  reset?(signal: AbortSignal): Promise<void>;
   /** The id of a run to go on with. The other options must be those that it began with, budgets aside. */
   resume?: string;
   /** Kept in the journal, for whoever is to put those options together again. */
@@ -39,6 +43,7 @@ export interface Run extends RoleContext {
   tally: Tally;
   budget: Budget;
   health: Health;
+  reset(): Promise<void>;
   /** Clean-ups that only the end of the run waits for. They never reject. */
   cleanups: Promise<unknown>[];
 }

@@ -7,7 +7,7 @@ const LAYERS = ["cli", "runtime", "roles", "audits", "adapters", "memory-dir", "
 
 /** Imports that point up, and uses of the process's arguments, environment or terminal outside `cli`. */
 export function violations(root: string): string[] {
-  const isSource = (path: string): boolean => path.endsWith(".ts") && !path.endsWith(".config.ts");
+  const isSource = (path: string): boolean => /\.tsx?$/.test(path) && !path.endsWith(".config.ts");
   const top = readdirSync(root);
   const layered = LAYERS.filter((layer) => top.includes(layer)).flatMap((layer) =>
     readdirSync(join(root, layer), { recursive: true, encoding: "utf8" }).map((path) => join(layer, path)),

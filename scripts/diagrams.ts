@@ -8,9 +8,9 @@ import { createGateMachine } from "../runtime/gate-machine.ts";
 import { createLearningMachine } from "../runtime/learning-machine.ts";
 import { createSearchMachine } from "../runtime/search-machine.ts";
 
-// Redraws the diagrams in docs/flow.md from the machines. With --check it fails if they are out of date.
+// Redraws the diagrams in docs/architecture.md from the machines. With --check it fails if they are out of date.
 
-const PAGE = "docs/flow.md";
+const PAGE = "docs/architecture.md";
 
 function mermaid({ root, config }: AnyStateMachine): string {
   const edges = Object.values(root.states).flatMap((state) => {

@@ -14,7 +14,12 @@ const SCHEMA = {
   properties: {
     metadata: {
       type: "object",
-      properties: { rsi: { type: "object", properties: { version: {}, files: { enum: ["files"] } } } },
+      properties: {
+        rsi: {
+          type: "object",
+          properties: { version: {}, files: { enum: ["files"] }, written_by: { type: "string" } },
+        },
+      },
     },
     agent: { type: "object", properties: { timeout_sec: seconds } },
     verifier: { type: "object", properties: { timeout_sec: seconds, env: variables } },

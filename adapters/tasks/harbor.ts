@@ -1,12 +1,12 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { UserError } from "../../errors.ts";
-import { hashFolder, readFolder, sha256 } from "../../sandbox/archive.ts";
+import { readFolder } from "../../sandbox/archive.ts";
 import type { Environment, Folder } from "../../sandbox/contract.ts";
 import { readText } from "../documents.ts";
 import { memoryMbOf, readHarborConfig, resolveVariables } from "./harbor-config.ts";
 import { grade, type SealedScript, solve } from "./harbor-scripts.ts";
-import type { Task } from "./task.ts";
+import { defineTask, type Task } from "./task.ts";
 
 const SCRIPT_TIMEOUT_SECONDS = 600;
 const CANARY = /^(?:[ \t]*(?:<!--[^\n]*canary[^\n]*-->|#[^\n]*canary GUID[^\n]*)\s*)+/i;
@@ -72,8 +72,6 @@ export async function loadTask(folder: string): Promise<Task> {
     cpus: settings.cpus,
     memoryMb: memoryMbOf(settings),
   };
-  const folders = [environment.build ?? [], environment.files].flat();
-  const hashes = await Promise.all(folders.map(hashFolder));
 
   const script = (
     part: string,
@@ -95,12 +93,12 @@ export async function loadTask(folder: string): Promise<Task> {
   };
   const grader = script("tests", "test.sh", config.verifier?.env, config.verifier?.timeout_sec);
   const solution = script("solution", "solve.sh", config.solution?.env, config.agent?.timeout_sec);
-  return {
+  return defineTask({
     name: basename(folder),
-    digest: sha256(JSON.stringify([instruction, environment.image ?? null, hashes])),
     folder,
     instruction,
     environment,
+    writtenBy: config.metadata?.rsi?.written_by,
     timeoutMs: config.agent?.timeout_sec && config.agent.timeout_sec * 1000,
     grade: grader && ((sandbox, signal) => grade(sandbox, grader, signal)),
     solve: solution && ((sandbox, signal) => solve(sandbox, solution, signal)),
@@ -108,5 +106,5 @@ export async function loadTask(folder: string): Promise<Task> {
       const parts = [grader, solution].map((part) => (part ? readFolder({ path: part.folder }) : []));
       return (await Promise.all(parts)).flat().map(({ content }) => content.toString());
     },
-  };
+  });
 }

@@ -5,27 +5,31 @@ import { stringify } from "smol-toml";
 import { resolved, type TreeFile } from "../../sandbox/archive.ts";
 import type { Environment, Folder } from "../../sandbox/contract.ts";
 import { writeFiles } from "../../sandbox/transfer.ts";
-
 import { PROJECT_FORMAT } from "./harbor-config.ts";
 
 export interface ProjectDraft {
   instruction: string;
   environment: Environment;
   files: readonly TreeFile[];
+  /** The model that wrote it. */
+  writtenBy: string;
 }
 
 /**
  * Saves a project as a task folder that stands alone. The project's own files stay apart
  * from the environment's, in `files/`, so that a Dockerfile's image is not built again for each project.
  */
-export async function saveProject(folder: string, { instruction, environment, files }: ProjectDraft): Promise<void> {
+export async function saveProject(
+  folder: string,
+  { instruction, environment, files, writtenBy }: ProjectDraft,
+): Promise<void> {
   const [base, overlay] = [environment.build ?? [], environment.files].flat();
   await writeFiles(join(folder, "files"), files);
   if (overlay) await copy(overlay, join(folder, "files"));
   if (base) await copy(base, join(folder, "environment"));
   const config = {
     schema_version: "1.4",
-    metadata: { rsi: { version: PROJECT_FORMAT, files: "files" } },
+    metadata: { rsi: { version: PROJECT_FORMAT, files: "files", written_by: writtenBy } },
     environment: {
       docker_image: environment.image,
       workdir: environment.workdir,

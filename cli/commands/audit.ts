@@ -70,6 +70,6 @@ export async function verify(flags: OutputFlags): Promise<void> {
 export async function revert(revision: string, flags: OutputFlags & BranchFlag & { reason?: string }): Promise<void> {
   const [{ revertCommit }, { personAt }] = await Promise.all([import("../../audits/edits.ts"), import("../host.ts")]);
   const workspace = workspaceFor(flags);
-  const commit = await revertCommit(workspace, revision, personAt(workspace), flags.reason);
+  const commit = await revertCommit(workspace, revision, await personAt(workspace), flags.reason);
   present(flags, { commit }, () => oneLine(`Reverted ${revision} with the new commit ${short(commit)}.`));
 }

@@ -6,11 +6,13 @@ import { loadEnvironment } from "../../adapters/tasks/harbor.ts";
 import type { Workspace } from "../../audits/workspace.ts";
 import { messageOf, UserError } from "../../errors.ts";
 import { Prompts } from "../../roles/prompts.ts";
+import { requireMaskable } from "../../runtime/conduct.ts";
 import type { Environment } from "../../sandbox/contract.ts";
 import { shell } from "../../sandbox/transfer.ts";
 import { count, printable } from "../../text.ts";
 import { configure, goalOf } from "../config.ts";
 import { workspaceAt } from "../here.ts";
+import { valuesOf } from "../host.ts";
 import type { Config } from "../options.ts";
 import { indent, type OutputFlags, paint, present } from "../terminal.ts";
 import { backendFor, environmentOf, modelsOf, tasksAt } from "../wiring.ts";
@@ -45,6 +47,7 @@ export async function doctor(flags: Config & OutputFlags): Promise<void> {
   await check("config", async () => {
     config = configure(workspace.folder, flags);
     new Prompts(config.prompts);
+    requireMaskable(valuesOf(workspace, config.secret));
     if (config.environment || config.image) environments.push(environmentOf(workspace, config));
     return goalOf(config) ? "valid, with a goal" : "valid, with no goal yet";
   });

@@ -1,11 +1,10 @@
 import { existsSync } from "node:fs";
 import { freeze } from "../../audits/edits.ts";
-import { readStart } from "../../audits/journal.ts";
 import type { Workspace } from "../../audits/workspace.ts";
 import { count, oneLine } from "../../text.ts";
 import { configure, goalOf } from "../config.ts";
 import { type BranchFlag, workspaceFor } from "../here.ts";
-import type { Invocation } from "../jobs.ts";
+import { invocationsIn } from "../host.ts";
 import type { Config } from "../options.ts";
 import { describeLeaks } from "../report/words.ts";
 import { type OutputFlags, present, short } from "../terminal.ts";
@@ -27,11 +26,8 @@ export async function freezeCommand(name: string, flags: Config & OutputFlags & 
 export async function freezeWith(workspace: Workspace, config: Config, name: string): ReturnType<typeof freeze> {
   if (!config.heldOut) return freeze(workspace, name);
   // What the explorations were given is no leak, even if it was given only by flags.
-  const configs = [config];
-  for (const run of workspace.runs()) {
-    const invocation = (await readStart(workspace.journalOf(run)))?.invocation as Invocation | undefined;
-    if (invocation?.kind === "broad" || invocation?.kind === "deep") configs.push(invocation.config);
-  }
+  const explorations = (await invocationsIn(workspace)).filter(({ kind }) => kind === "broad" || kind === "deep");
+  const configs = [config, ...explorations.map((invocation) => invocation.config)];
   const existing = (paths: (string | undefined)[]): string[] =>
     [...new Set(paths)].flatMap((path) => (path && existsSync(path) ? path : []));
   const practised = await Promise.all(

@@ -1,9 +1,6 @@
 import { isUtf8 } from "node:buffer";
-import { existsSync, readdirSync, statSync } from "node:fs";
 import { importNotes } from "../../audits/edits.ts";
 import { requireNote } from "../../audits/history.ts";
-import { UserError } from "../../errors.ts";
-import { writeFiles } from "../../sandbox/transfer.ts";
 import { count, oneLine, printable } from "../../text.ts";
 import { type BranchFlag, workspaceFor } from "../here.ts";
 import { personAt } from "../host.ts";
@@ -38,7 +35,7 @@ export async function importFolder(
   flags: OutputFlags & BranchFlag & { replace?: boolean },
 ): Promise<void> {
   const workspace = workspaceFor(flags);
-  const result = await importNotes(workspace, folder, personAt(workspace), flags);
+  const result = await importNotes(workspace, folder, await personAt(workspace), flags);
   present(flags, result, () =>
     [
       result.commit
@@ -46,20 +43,5 @@ export async function importFolder(
         : "There was nothing new to import.",
       ...result.dropped.map((path) => oneLine(`Dropped as clutter: ${path}`)),
     ].join("\n"),
-  );
-}
-
-export async function exportFolder(folder: string, flags: ReadFlags): Promise<void> {
-  const memory = await workspaceFor(flags).requireMemory();
-  const commit = await memory.resolve(flags.at);
-  if (existsSync(folder) && (!statSync(folder).isDirectory() || readdirSync(folder).length > 0)) {
-    throw new UserError(`${folder} exists and is not an empty folder.`, {
-      fix: "Name a new or empty folder; an export overwrites nothing.",
-    });
-  }
-  const notes = await memory.notes(commit);
-  await writeFiles(folder, notes);
-  present(flags, { commit, folder, files: notes.length }, () =>
-    oneLine(`Exported ${count(notes.length, "file")} at ${short(commit)} to ${folder}.`),
   );
 }

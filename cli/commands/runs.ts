@@ -1,15 +1,16 @@
 import { writeFile } from "node:fs/promises";
 import type { Plan } from "../../audits/events.ts";
-import { runningRuns } from "../../audits/locks.ts";
+import { statusOf } from "../../audits/locks.ts";
 import { record } from "../../audits/recording.ts";
 import { Tally } from "../../audits/tally.ts";
+import { describeUsage } from "../../audits/words.ts";
 import type { Workspace } from "../../audits/workspace.ts";
 import { messageOf, UserError } from "../../errors.ts";
 import type { ExploreResult } from "../../runtime/explore.ts";
 import { count, oneLine } from "../../text.ts";
 import { workspaceAt } from "../here.ts";
 import { describeResult, type Outcome } from "../report/results.ts";
-import { describeGate, describeLeaks, describeUsage } from "../report/words.ts";
+import { describeGate, describeLeaks } from "../report/words.ts";
 import { type OutputFlags, paint, present, short, table, toJson } from "../terminal.ts";
 
 export async function runs(
@@ -28,7 +29,7 @@ export async function runs(
 }
 
 function headOf(workspace: Workspace, run: string, { start, end, usage }: Tally) {
-  const status = runningRuns(workspace).includes(run) ? "running" : (end?.status ?? "killed");
+  const status = statusOf(workspace, run, end);
   return {
     run,
     kind: start?.kind ?? null,

@@ -8,6 +8,7 @@ import { type BranchFlag, workspaceFor } from "../here.ts";
 import type { Invocation } from "../jobs.ts";
 import { conclude, launch } from "../launch.ts";
 import { type Config, spelled } from "../options.ts";
+import { requireEmptyFolder } from "../output-folder.ts";
 import type { OutputFlags } from "../terminal.ts";
 
 type Flags = Config & OutputFlags & BranchFlag & { dryRun?: boolean };
@@ -77,4 +78,9 @@ export async function bisect(flags: Flags & { good: string; bad?: string }): Pro
 export function run(flags: Flags & { agent: Agent; frozen?: string; verifier: boolean }): Promise<void> {
   const { agent, frozen: snapshot, verifier, repairs } = flags;
   return start(flags, { kind: "run", agent, snapshot, verifier }, (config) => ({ ...config, repairs }));
+}
+
+export function generate(flags: Flags & { count: number; out: string }): Promise<void> {
+  requireEmptyFolder(flags.out);
+  return start(flags, { kind: "generate", count: flags.count, out: resolve(flags.out) });
 }

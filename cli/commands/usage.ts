@@ -1,13 +1,8 @@
-import { auditUsage, type Outcomes } from "../../audits/usage.ts";
+import { auditUsage } from "../../audits/usage.ts";
+import { describeOutcomes } from "../../audits/words.ts";
 import { count, oneLine } from "../../text.ts";
 import { type BranchFlag, workspaceFor } from "../here.ts";
 import { type OutputFlags, present, table } from "../terminal.ts";
-
-function describeOutcomes({ reads, pass, fail, meanReward }: Outcomes): string | null {
-  return reads === 0
-    ? null
-    : `${pass} pass, ${fail} fail${meanReward === null ? "" : `, mean reward ${meanReward.toFixed(2)}`}`;
-}
 
 export async function usage(flags: OutputFlags & BranchFlag & { at?: string }): Promise<void> {
   const result = await auditUsage(workspaceFor(flags), flags.at);

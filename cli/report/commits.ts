@@ -42,7 +42,14 @@ export function describeCommit(detail: CommitDetail): string {
   return [
     describeEntry(detail, { full: true }),
     ...(instruction ? [section("Task", instruction)] : []),
-    ...(finding ? [section(`Verdict: ${finding.verdict}, from a ${finding.view} view`, finding.report)] : []),
+    ...(finding
+      ? [
+          section(
+            `Verdict: ${finding.verdict}, from a ${finding.view} view${finding.outsideRollback ? "; changes on a service are outside rollback" : ""}`,
+            finding.report,
+          ),
+        ]
+      : []),
     ...(finding?.evidence ?? []).map(({ number, action, result }) =>
       section(`Evidence: probe ${number}`, `${action}\n\n${result}`),
     ),

@@ -17,11 +17,18 @@ function csvCell(value: string | number | boolean | null | undefined): string {
   return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
-function toCsv({ attempts, memories, exposed }: EvaluateResult): string {
+function toCsv({ attempts, memories, exposed, modelWritten }: EvaluateResult): string {
   const heading =
-    "task,arm,memory,trial,exposed,score,scored_by,reward,first_verdict,verdict,ending,steps,tokens,cost_usd,seconds,served_by,error";
+    "task,arm,memory,trial,exposed,model_written,score,scored_by,reward,first_verdict,verdict,ending,steps,tokens,cost_usd,seconds,served_by,error";
   const rows = attempts.map((one) => [
-    ...[one.task, one.arm, memories.find(({ arm }) => arm === one.arm)?.label, one.trial, exposed.includes(one.task)],
+    ...[
+      one.task,
+      one.arm,
+      memories.find(({ arm }) => arm === one.arm)?.label,
+      one.trial,
+      exposed.includes(one.task),
+      modelWritten.includes(one.task),
+    ],
     ...[one.score, one.scoredBy, one.reward, one.firstVerdict, one.verdict, one.ending],
     ...[one.steps, tokensOf(one.usage), one.usage.costUsd, one.seconds, one.servedBy.join(" "), one.error],
   ]);

@@ -1,6 +1,7 @@
 import type { Bisection, BisectResult } from "../../runtime/bisect.ts";
 import type { EvaluateResult } from "../../runtime/evaluate.ts";
 import type { ExploreResult } from "../../runtime/explore.ts";
+import type { GenerateResult } from "../../runtime/generate.ts";
 import type { RunResult } from "../../runtime/run.ts";
 import type { RunTasksResult } from "../../runtime/run-tasks.ts";
 import { count, oneLine } from "../../text.ts";
@@ -40,6 +41,17 @@ function explorationSections(result: ExploreResult): Section[] {
   ];
 }
 
+function generationSections(result: GenerateResult): Section[] {
+  const { written, asked, out } = result;
+  const rows = written.map(({ task, instruction }) => [task, oneLine(instruction, 100)]);
+  const advice =
+    "They are model-written and have no grader, so the Verifier scores them. Read them before you measure on them.";
+  return [
+    { rows: [["task", "instruction"], ...rows] },
+    { lines: [`Wrote ${written.length} of ${count(asked, "task")} to ${out}.`, advice, describeRun(result)] },
+  ];
+}
+
 function describeBisection({ task, outcome, commit, detail, range, tested }: Bisection, branch: string): string {
   const rows = tested.map(({ commit, scores, judged }) => [
     short(commit),
@@ -68,6 +80,7 @@ export function describeReplay(found: readonly string[]): string {
 function describeBody(result: RunResult): string {
   if ("episodes" in result) return toTerminal(explorationSections(result as ExploreResult));
   if ("arms" in result) return toTerminal(evaluationSections(result as EvaluateResult));
+  if ("written" in result) return toTerminal(generationSections(result as GenerateResult));
   if ("good" in result) {
     const { tasks, branch, errors } = result as BisectResult;
     return [

@@ -1,20 +1,9 @@
 import type { Leak } from "../../audits/events.ts";
-import type { Usage } from "../../audits/spending.ts";
+import { describeUsage } from "../../audits/words.ts";
 import type { ExploreResult } from "../../runtime/explore.ts";
 import type { RunResult } from "../../runtime/run.ts";
 import { count, oneLine } from "../../text.ts";
 import { short } from "../terminal.ts";
-
-export function dollars(amount: number): string {
-  return `$${amount.toFixed(amount < 1 ? 4 : 2)}`;
-}
-
-export function describeUsage({ calls, inputTokens, outputTokens, costUsd, unmeasuredCalls }: Usage): string {
-  if (calls === 0) return "no model calls";
-  if (unmeasuredCalls === calls) return `${count(calls, "call")}, tokens and cost not measured`;
-  const tokens = `${unmeasuredCalls > 0 ? "at least " : ""}${inputTokens.toLocaleString("en-US")} tokens in, ${outputTokens.toLocaleString("en-US")} out`;
-  return `${count(calls, "call")}, ${tokens}, ${costUsd === null ? "cost unknown" : dollars(costUsd)}`;
-}
 
 export function describeLeaks(leaks: readonly Leak[]): string[] {
   return leaks.map(({ place, task, words }) =>

@@ -66,6 +66,8 @@ const CASES = {
     ["eval", "--frozen", "v", "--fail-on-regression", "--no-baseline"],
     /needs a baseline/,
   ],
+  "a secret that is not set": [{}, [...BROAD, "--secret", "TOOL_TOKEN"], /TOOL_TOKEN is not set.*\n.*\.env/],
+  "a secret too short to mask": [{ ".env": "T=abc" }, [...BROAD, "--secret", "T"], /too few to mask/],
   "a misspelt prompt": [{ "p/actr.md": "Hi." }, [...BROAD, "--prompts", "p"], /did you mean "actor"/],
   "an unknown placeholder": [
     { "p/distil.md": "{{reward}}" },

@@ -144,7 +144,7 @@ onOneBackend((sandbox) => {
     expect(stdout + read("report.md") + read("report.csv")).not.toContain("\u001b");
     expect(JSON.parse(read("report.json"))).toMatchObject({ attempts: [{ task: name }, { task: name }] });
     expect(read("report.csv").split("\n")[1]).toMatch(
-      /^"'=cmd\|<b>\[x\]\(y\),\\x1b\[31m",memory,v1,1,false,0,grader,0,pass,pass,done,1,\d+,,/,
+      /^"'=cmd\|<b>\[x\]\(y\),\\x1b\[31m",memory,v1,1,false,false,0,grader,0,pass,pass,done,1,\d+,,/,
     );
     expect(read("report.md")).toContain("| =cmd\\|\\<b\\>\\[x\\](y),\\\\x1b\\[31m | v1 | 1 | pass | pass | 0 | 1 |");
     expect((await rsi("resume")).code).toBe(4);

@@ -78,6 +78,12 @@ function unlessTorn(line) {
   }
 }
 
+/** Resolves to the address that a started `rsi view --json` prints. */
+export async function urlOf(child) {
+  const [chunk] = await once(child.stdout, "data");
+  return JSON.parse(chunk).url;
+}
+
 export const KEY = "key-of-the-host-3f9a";
 
 /** A workspace that is configured to use a scripted model, behind the real client of `provider`. */

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { findBackend } from "../../sandbox/choice.ts";
 
 async function probe(name) {
@@ -26,6 +27,14 @@ export default async function setup({ provide }) {
   const isRoot = process.getuid?.() === 0 && process.platform === "linux";
   if (!isRoot) skipped.push("Skipped the full disk and the restarted engine: they need root on Linux.");
   provide("isRoot", isRoot);
+  const onPath = (name) =>
+    process.env.PATH.split(":")
+      .map((folder) => join(folder, name))
+      .find((path) => existsSync(path));
+  const programs = { browser: onPath("google-chrome") ?? onPath("chromium"), skillsRef: onPath("agentskills") };
+  if (!programs.browser) skipped.push("Skipped the review page in a browser: it needs Chromium.");
+  if (!programs.skillsRef) skipped.push("Skipped the validation of skills: it needs `pip install skills-ref`.");
+  provide("programs", programs);
   if (skipped.length > 0 && process.env.RSI_REQUIRE_SERVICES) throw new Error(skipped.join("\n"));
   provide("backends", working);
   if (!process.env.RSI_TEST_LLAMA_URL) skipped.push("Skipped the opt-in llama.cpp suite (see scripts/with-llama.sh).");

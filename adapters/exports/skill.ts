@@ -1,0 +1,110 @@
+import { isUtf8 } from "node:buffer";
+import { UserError } from "../../errors.ts";
+import type { TreeFile } from "../../sandbox/archive.ts";
+import { DEFAULT_WORKDIR, MEMORY, SCRATCH } from "../../sandbox/contract.ts";
+import { count, oneLine } from "../../text.ts";
+
+const PROVENANCE_FORMAT = 1;
+const MAX_DESCRIPTION = 1024;
+const MAX_LISTED = 100;
+const PROSE = /(^|\/)[^./]+$|\.(md|markdown|txt|rst)$/i;
+
+/** What each folder of a sandbox stands for outside it. */
+const MEANINGS: Record<string, string> = {
+  [MEMORY]: "the folder `notes` beside this file",
+  [DEFAULT_WORKDIR]: "the folder that you work in",
+  [SCRATCH]: "any temporary folder",
+};
+const SANDBOX_PATH = new RegExp(`(?<![\\w.~/:})\\]>-])(?:${Object.keys(MEANINGS).join("|")})(?![\\w-]|\\.\\w)`, "g");
+
+export interface SkillSource {
+  /** Also the name of its folder. */
+  name: string;
+  /** When an agent is to use it. */
+  description: string;
+  notes: readonly TreeFile[];
+  /** Its plain texts are also the skill's metadata. */
+  provenance: Record<string, unknown>;
+}
+
+export interface Skill {
+  files: TreeFile[];
+  /** The notes in which `/memory` became `notes`. */
+  rewritten: string[];
+  /** Paths that exist only in a sandbox, and were left as they are. */
+  flagged: { file: string; line: number; path: string }[];
+}
+
+/** An Agent Skill: `SKILL.md`, the notes and scripts in their own layout under `notes/`, and `provenance.json`. */
+export function toSkill({ name, description, notes, provenance }: SkillSource): Skill {
+  if (name.length > 64 || !/^[a-z0-9]+(-[a-z0-9]+)*$/.test(name)) {
+    throw new UserError(`A skill is named by its folder, and "${name}" cannot name one.`, {
+      fix: "End the path in up to 64 lowercase letters, digits and single hyphens, such as skills/our-tool.",
+    });
+  }
+  const skill: Skill = { files: [], rewritten: [], flagged: [] };
+  for (const note of notes) {
+    const path = `notes/${note.path}`;
+    const original = isUtf8(note.content) ? note.content.toString() : "";
+    // A script runs from any folder, so no relative path could stand in for one of its own.
+    const isProse = PROSE.test(note.path) && !note.executable && !original.startsWith("#!");
+    const text = isProse ? original.replace(SANDBOX_PATH, (found) => (found === MEMORY ? "notes" : found)) : original;
+    if (text !== original) skill.rewritten.push(path);
+    for (const [index, line] of text.split("\n").entries()) {
+      for (const found of new Set(line.match(SANDBOX_PATH)))
+        skill.flagged.push({ file: path, line: index + 1, path: found });
+    }
+    skill.files.push({ ...note, path, content: text === original ? note.content : Buffer.from(text) });
+  }
+
+  const metadata = Object.entries(provenance).flatMap(([key, value]) =>
+    typeof value === "string" ? `  ${key}: ${scalar(value)}` : [],
+  );
+  const head = ["---", `name: ${scalar(name)}`, `description: ${scalar(description)}`, "metadata:", ...metadata, "---"];
+  const record = { version: PROVENANCE_FORMAT, ...provenance, rewritten: skill.rewritten, flagged: skill.flagged };
+  const own = {
+    "SKILL.md": `${head.join("\n")}\n\n${guide(name, skill)}`,
+    "provenance.json": JSON.stringify(record, null, 2),
+  };
+  for (const [path, text] of Object.entries(own))
+    skill.files.push({ path, content: Buffer.from(`${text}\n`), executable: false });
+  return skill;
+}
+
+/** Readers cut the front matter at any three hyphens, and some refuse a tag in it. */
+function scalar(text: string): string {
+  return JSON.stringify(oneLine(text.replace(/-{3,}/g, "--").replace(/[<>]/g, " "), MAX_DESCRIPTION));
+}
+
+function listed(lines: readonly string[]): string {
+  const rest = lines.length > MAX_LISTED ? [`and ${lines.length - MAX_LISTED} more`] : [];
+  return [...lines.slice(0, MAX_LISTED), ...rest].map((line) => `- ${line}`).join("\n");
+}
+
+function guide(name: string, { files, flagged }: Skill): string {
+  const code = (path: string): string => `\`${oneLine(path).replaceAll("`", "'")}\``;
+  const paths = Object.entries(MEANINGS).flatMap(([path, meaning]) => {
+    const where = [...new Set(flagged.filter((one) => one.path === path).map(({ file }) => code(file)))];
+    return where.length > 0
+      ? `\`${path}\` is ${meaning}. It stands in ${where.slice(0, 10).join(", ")}${where.length > 10 ? " and more" : ""}.`
+      : [];
+  });
+  return [
+    `# ${name}`,
+    "An agent wrote these notes while it practised, and they record where this environment surprised it. Before you start, read those whose names fit your task. Where a note and what you observe disagree, trust what you observe. Paths that start with `notes` are relative to this file.",
+    listed(
+      files.map(
+        ({ path, content, executable }) =>
+          `${code(path)} (${executable ? "a script, " : ""}${count(content.length, "byte")})`,
+      ),
+    ),
+    ...(paths.length > 0
+      ? [
+          "## Paths to adjust",
+          "These existed only in the sandbox. Adjust them before you run a command or a script.",
+          listed(paths),
+        ]
+      : []),
+    "`provenance.json` says which episodes made each file.",
+  ].join("\n\n");
+}

@@ -1,0 +1,173 @@
+import { isUtf8 } from "node:buffer";
+import { statSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { UserError } from "../../errors.ts";
+import { readDiff, readLog } from "../../memory-dir/log.ts";
+import type { MemoryStore } from "../../memory-dir/store.ts";
+import { sha256 } from "../../sandbox/archive.ts";
+import type { Recorded } from "../events.ts";
+import { type AuditEntry, auditBlame, type BlamedLine, requireNote, toEntry } from "../history.ts";
+import { runningRuns, statusOf } from "../locks.ts";
+import type { Usage } from "../spending.ts";
+import type { EpisodeState, Tally } from "../tally.ts";
+import { auditUsage, type MemoryUsage } from "../usage.ts";
+import type { Workspace } from "../workspace.ts";
+import { RunIndex } from "./run-index.ts";
+
+const PAGE_COMMITS = 50;
+const MAX_DIFF_LENGTH = 1 << 20;
+
+export interface RunHead {
+  run: string;
+  kind: string | null;
+  branch: string | null;
+  status: string;
+  started: string | null;
+  episodes: number;
+  usage: Tally["spending"]["total"];
+}
+
+export type EpisodeRow = Omit<EpisodeState, "folder"> & { usage: Usage };
+
+/** All that the review page shows, by name. Each takes texts from a URL, and only reads. */
+export interface Documents {
+  /** Changes whenever any other might have. */
+  pulse(): Promise<string>;
+  home(): Promise<{ name: string; branches: string[]; snapshots: string[] }>;
+  /** `from` is a commit, or empty for the latest. */
+  log(branch: string, from: string): Promise<{ entries: AuditEntry[]; next: string | null }>;
+  commit(revision: string): Promise<AuditEntry & { diff: string; isCut: boolean }>;
+  files(ref: string): Promise<{ commit: string; files: { path: string; bytes: number }[] }>;
+  /** The lines are null for a file that is not text. */
+  file(ref: string, path: string): Promise<{ lines: BlamedLine[] | null }>;
+  usage(branch: string): Promise<MemoryUsage>;
+  runs(): Promise<RunHead[]>;
+  run(
+    run: string,
+  ): Promise<
+    RunHead &
+      Pick<Tally, "plans"> & { models: object; rows: EpisodeRow[]; conversations: string[]; result: object | null }
+  >;
+  /** Of an episode, or of a conversation of the Curriculum. */
+  transcript(run: string, key: string): Promise<{ episode: EpisodeRow | null; events: Recorded[] }>;
+  /** As a data URL. */
+  image(run: string, path: string): Promise<string>;
+}
+
+function missing(what: string): UserError {
+  return new UserError(`This workspace has no ${what}.`, { fix: "A clone of the memory holds no journals." });
+}
+
+function rowOf({ folder: _folder, ...episode }: EpisodeState, { spending }: Tally): EpisodeRow {
+  return { ...episode, usage: spending.of(episode.id) };
+}
+
+async function logPage(memory: MemoryStore, from: string): ReturnType<Documents["log"]> {
+  const start = await memory.resolve(from || undefined);
+  const [found, beside] = await Promise.all([
+    readLog(memory, [`-${PAGE_COMMITS + 1}`, start]),
+    readLog(memory, ["--no-walk", start, `--glob=${memory.refusals}`]),
+  ]);
+  const [commits, next] = [found.slice(0, PAGE_COMMITS), found[PAGE_COMMITS]?.commit ?? null];
+  const refusedAt = (commit: string | null | undefined) =>
+    beside.filter(({ parent, trailers }) => trailers.Refused && parent === commit);
+  const first = next ? [] : refusedAt(commits.at(-1)?.parent ?? start);
+  return { entries: [...commits.flatMap((entry) => [...refusedAt(entry.commit), entry]), ...first].map(toEntry), next };
+}
+
+export function documentsOf(workspace: Workspace): Documents {
+  const indexes = new Map<string, RunIndex>();
+  function indexOf(run: string): Promise<RunIndex> {
+    if (!indexes.has(run) && !workspace.runs().includes(run)) throw missing(`run ${run}`);
+    const index = indexes.get(run) ?? new RunIndex(workspace.journalOf(run));
+    indexes.set(run, index);
+    return index.catchUp();
+  }
+  async function headOf(run: string): Promise<RunHead> {
+    const { start, end, episodes, spending } = (await indexOf(run)).tally;
+    const { kind = null, branch = null, at: started = null } = start ?? {};
+    return {
+      run,
+      kind,
+      branch,
+      started,
+      status: statusOf(workspace, run, end),
+      episodes: episodes.size,
+      usage: spending.total,
+    };
+  }
+  const memory = (branch?: string): Promise<MemoryStore> => workspace.on(branch).requireMemory();
+
+  return {
+    async pulse() {
+      const sizes = workspace.runs().map((run) => statSync(workspace.journalOf(run)).size);
+      return sha256(
+        JSON.stringify([
+          sizes,
+          runningRuns(workspace),
+          await (await workspace.findMemory())?.git.text(["for-each-ref"]),
+        ]),
+      );
+    },
+    async home() {
+      const store = await workspace.findMemory();
+      const [branches = [], snapshots = []] = await Promise.all([
+        store?.namesIn("refs/heads"),
+        store?.namesIn("refs/tags"),
+      ]);
+      return { name: basename(workspace.folder), branches, snapshots };
+    },
+    log: async (branch, from) => logPage(await memory(branch), from),
+    async commit(revision) {
+      const store = await memory();
+      const [entry] = await readLog(store, ["-1", await store.resolve(revision)]);
+      if (!entry) throw missing(`change at ${revision}`);
+      const diff = entry.files.length > 0 ? await readDiff(store, entry.parent, entry.commit) : "";
+      return { ...toEntry(entry), diff: diff.slice(0, MAX_DIFF_LENGTH), isCut: diff.length > MAX_DIFF_LENGTH };
+    },
+    async files(ref) {
+      const store = await memory();
+      const commit = await store.resolve(ref);
+      return {
+        commit,
+        files: (await store.notes(commit)).map(({ path, content }) => ({ path, bytes: content.length })),
+      };
+    },
+    async file(ref, path) {
+      const store = await memory();
+      const commit = await store.resolve(ref);
+      const content = await requireNote(store, path, commit);
+      return { lines: isUtf8(content) && !content.includes(0) ? await auditBlame(store, path, commit) : null };
+    },
+    usage: (branch) => auditUsage(workspace.on(branch)),
+    runs: () => Promise.all(workspace.runs().reverse().map(headOf)),
+    async run(run) {
+      const { tally, conversations } = await indexOf(run);
+      const { start, end, plans, episodes } = tally;
+      const rows = [...episodes.values()].map((episode) => rowOf(episode, tally));
+      const result = start?.kind === "eval" ? (end?.result ?? null) : null;
+      return {
+        ...(await headOf(run)),
+        models: start?.models ?? {},
+        rows,
+        plans,
+        conversations: [...conversations],
+        result,
+      };
+    },
+    async transcript(run, key) {
+      const index = await indexOf(run);
+      const episode = index.tally.episodes.get(key);
+      const events = index.eventsOf(key).filter(({ type }) => type !== "model.called" && type !== "episode.started");
+      if (events.length === 0 && !episode) throw missing(`episode ${key} in the run ${run}`);
+      for (const event of events) if (event.type === "model.replied") event.reply.raw = undefined;
+      return { episode: episode ? rowOf(episode, index.tally) : null, events };
+    },
+    async image(run, path) {
+      const type = /^images\/[0-9a-f]+\.(png|jpeg)$/.exec(path)?.[1];
+      if (!type || !workspace.runs().includes(run)) throw missing("such image");
+      return `data:image/${type};base64,${await readFile(join(workspace.runFolder(run), path), "base64")}`;
+    },
+  };
+}

@@ -1,0 +1,138 @@
+import type { AuditEntry } from "../../history.ts";
+import { IS_SERVED } from "./data.ts";
+import { Diff } from "./diff.tsx";
+import { Verdicts } from "./episode.tsx";
+import { Badge, type Element, Fold, Load, plain, short, Tabs, Text, when } from "./parts.tsx";
+import { to } from "./route.ts";
+
+function Cause({ entry }: { entry: AuditEntry }): Element {
+  const { commit, date, run, episode, person, model, snapshots, reverts } = entry;
+  return (
+    <p class="meta">
+      <code>{short(commit)}</code>
+      <span>{when(date)}</span>
+      {run && episode ? (
+        <a href={to("episode", run, episode)}>episode {plain(episode)}</a>
+      ) : (
+        <span>by {plain(person)}</span>
+      )}
+      {model && <span>{plain(model.replace(/^(manual|replay)\/.*/, "$1"))}</span>}
+      {reverts.map((undone) => (
+        <a key={undone} href={to("commit", undone)}>
+          undoes {short(undone)}
+        </a>
+      ))}
+      {snapshots.map((name) => (
+        <a key={name} class="badge live" href={to("files", `tags/${name}`)}>
+          {plain(name)}
+        </a>
+      ))}
+    </p>
+  );
+}
+
+function Remarks({ entry: { refused, dropped, exposed } }: { entry: AuditEntry }): Element {
+  const lines = [
+    ...refused.map((reason) => `Refused: ${reason}`),
+    ...exposed
+      .filter(({ through }) => through === "leak")
+      .map(({ task }) => `Shares words with the held-out task ${task}.`),
+    ...dropped.map((path) => `Dropped as clutter: ${path}`),
+  ];
+  return (
+    <>
+      {lines.map((line) => (
+        <p key={line} class="notice">
+          {plain(line)}
+        </p>
+      ))}
+    </>
+  );
+}
+
+function Entry({ entry }: { entry: AuditEntry }): Element {
+  const { commit, subject, summary, verdict, refused, files } = entry;
+  const names = files
+    .slice(0, 3)
+    .map(({ path }) => plain(path))
+    .join(", ");
+  return (
+    <li class={refused.length > 0 ? "refused" : (verdict ?? "")}>
+      <h2>
+        <a href={to("commit", commit)} data-item>
+          {plain(subject)}
+        </a>{" "}
+        <Badge of={refused.length > 0 ? "refused" : verdict} />
+      </h2>
+      <Cause entry={entry} />
+      {summary && <p class="summary">{plain(summary)}</p>}
+      <Remarks entry={entry} />
+      {files.length > 0 && (
+        <Fold title={files.length > 3 ? `${names} and ${files.length - 3} more` : names}>
+          <Diff commit={commit} />
+        </Fold>
+      )}
+    </li>
+  );
+}
+
+export function Timeline({ branches, branch, from }: { branches: string[]; branch: string; from: string }): Element {
+  return (
+    <>
+      <h1>What the memory learned</h1>
+      {branches.length > 1 && (
+        <Tabs label="Branch" links={branches.map((name) => [name, to("log", name)])} current={to("log", branch)} />
+      )}
+      <Load<"log"> of={["log", branch, from]}>
+        {({ entries, next }) => (
+          <>
+            <ol class="timeline">
+              {entries.map((entry) => (
+                <Entry key={entry.commit} entry={entry} />
+              ))}
+            </ol>
+            {entries.length === 0 && <p class="dim">There is no commit yet.</p>}
+            <p class="meta">
+              {from && (
+                <a href={to("log", branch)} data-item>
+                  Newest
+                </a>
+              )}
+              {next && (
+                <a href={to("log", branch, next)} data-item>
+                  Older
+                </a>
+              )}
+            </p>
+          </>
+        )}
+      </Load>
+    </>
+  );
+}
+
+export function Commit({ revision }: { revision: string }): Element {
+  return (
+    <Load<"commit"> of={["commit", revision]} isFixed>
+      {(entry) => (
+        <>
+          <h1>{plain(entry.subject)}</h1>
+          <Cause entry={entry} />
+          {IS_SERVED && (
+            <p class="meta">
+              <a href={to("files", entry.commit)}>All files at this commit</a>
+            </p>
+          )}
+          {entry.summary && <Text of={entry.summary} />}
+          <Remarks entry={entry} />
+          <Diff commit={entry.commit} />
+          {entry.run && entry.episode && (
+            <Load<"transcript"> of={["transcript", entry.run, entry.episode]}>
+              {(transcript) => <Verdicts {...transcript} />}
+            </Load>
+          )}
+        </>
+      )}
+    </Load>
+  );
+}

@@ -1,0 +1,138 @@
+import { count } from "../text.ts";
+import type { Attempt } from "./attempts.ts";
+import type { JudgedEffect } from "./comparison.ts";
+import type { Payback } from "./payback.ts";
+import type { Report } from "./report.ts";
+import type { Usage } from "./spending.ts";
+import type { Interval } from "./statistics.ts";
+import type { Outcomes } from "./usage.ts";
+
+// Figures in words, for the terminal, the report's files and the review page alike.
+
+export type Format = (value: number) => string;
+export const score: Format = (value) => value.toFixed(2);
+export const percent: Format = (value) => `${Math.round(value * 100)}%`;
+export const whole: Format = (value) => Math.round(value).toLocaleString("en-US");
+
+export function dollars(amount: number): string {
+  return `$${amount.toFixed(amount < 1 ? 4 : 2)}`;
+}
+
+export function describeUsage({ calls, inputTokens, outputTokens, costUsd, unmeasuredCalls }: Usage): string {
+  if (calls === 0) return "no model calls";
+  if (unmeasuredCalls === calls) return `${count(calls, "call")}, tokens and cost not measured`;
+  const tokens = `${unmeasuredCalls > 0 ? "at least " : ""}${inputTokens.toLocaleString("en-US")} tokens in, ${outputTokens.toLocaleString("en-US")} out`;
+  return `${count(calls, "call")}, ${tokens}, ${costUsd === null ? "cost unknown" : dollars(costUsd)}`;
+}
+
+export function intervalCells({ difference, low, high }: Interval, format = score): string[] {
+  if (difference === null) return ["unknown", "unknown"];
+  const signed = (value: number | null): string => `${(value ?? 0) < 0 ? "-" : "+"}${format(Math.abs(value ?? 0))}`;
+  return [signed(difference), `${signed(low)} to ${signed(high)}`];
+}
+
+export function describeEffect({ conclusion, tasks, withheld, ifErrors, needed }: JudgedEffect): string[] {
+  if (tasks === 0) return ["Conclusion: inconclusive, since no task has a whole pair."];
+  const reason = withheld
+    ? {
+        errors: "the attempts that ended in an error could overturn it",
+        exposure: "a gain on exposed tasks says nothing of others",
+      }[withheld]
+    : needed
+      ? `${count(tasks, "task")} ${tasks === 1 ? "is" : "are"} too few to tell. About ${needed.tasks} would show an effect of ${score(needed.toShow)}`
+      : conclusion === "inconclusive" && "any effect is small";
+  const extremes =
+    ifErrors && [ifErrors.against, ifErrors.for].map((one) => `${intervalCells(one)[0]} (${one.conclusion})`);
+  return [
+    `Conclusion: ${conclusion}${reason ? `, since ${reason}` : ""}.`,
+    ...(extremes
+      ? [
+          `Pairs with an error are left out. Their worst scoring would give ${extremes[0]}, and their best ${extremes[1]}.`,
+        ]
+      : []),
+  ];
+}
+
+export function describePayback({ unit, invested, saving, isCertain, tasks, solvedTasks }: Payback): string {
+  const amount: Format = (value) => (unit === "costUsd" ? dollars(value) : `${whole(value)} tokens`);
+  const change = saving > 0 ? `saves ${amount(saving)}` : `takes ${amount(-saving)} more`;
+  const after = (number: number | null): string => (number === null ? "never" : `after ${count(number, "task")}`);
+  return `Payback of ${amount(Math.max(0, invested))}: ${after(tasks)}, as an attempt ${change}${isCertain ? "" : ", which may be noise"}.${solvedTasks === undefined ? "" : ` Counting only tasks done to full credit: ${after(solvedTasks)}.`}`;
+}
+
+function describeAgreement({
+  judged,
+  agreed,
+  passes,
+  falsePasses,
+  falseFails,
+  unverified,
+}: Report["agreement"]): string[] {
+  if (judged + unverified === 0) return [];
+  return [
+    `The Verifier agreed with the grader on ${agreed} of ${count(judged, "verdict")}${unverified > 0 ? `, and left ${unverified} unverified` : ""}. False passes: ${falsePasses.length} of ${passes}. False fails: ${falseFails.length} of ${judged - passes}.`,
+  ];
+}
+
+function describeMemory(
+  { label, arm, commit, without, exploration: { runs, usage } }: Report["memories"][number],
+  attempts: readonly Attempt[],
+  isServedOddly: boolean,
+): string[] {
+  const ids = [...new Set(attempts.flatMap((one) => (one.arm === arm ? one.servedBy : [])))];
+  const cost = usage ? describeUsage(usage) : "an unknown amount, since this workspace lacks their journals";
+  return [
+    ...(commit && !without
+      ? [
+          runs.length > 0
+            ? `Exploring for ${label} took ${count(runs.length, "run")}: ${cost}.`
+            : `No exploration made ${label}.`,
+        ]
+      : []),
+    ...(isServedOddly ? [`${label} was served by ${ids.join(", ") || "no known model"}.`] : []),
+  ];
+}
+
+export function describeOutcomes({ reads, pass, fail, meanReward }: Outcomes): string | null {
+  return reads === 0
+    ? null
+    : `${pass} pass, ${fail} fail${meanReward === null ? "" : `, mean reward ${meanReward.toFixed(2)}`}`;
+}
+
+/** `cautions` are what a reader has to know before the figures. */
+export function describeNotes(report: Report): { cautions: string[]; notes: string[] } {
+  const { attempts, planned, copies, modelWritten, memories, comparisons, exposures } = report;
+  const ended = attempts.filter(({ suspended }) => !suspended).length;
+  const judged = new Set(attempts.filter(({ scoredBy }) => scoredBy === "verifier").map(({ task }) => task));
+  const isServedOddly = comparisons.some(({ modelsDiffer }) => modelsDiffer);
+  const listing = (title: string, names: readonly string[]): string[] =>
+    names.length > 0 ? [`${title}: ${names.join(", ")}.`] : [];
+  const cautions = [
+    ...(ended < planned
+      ? [
+          `Warning: only ${ended} of ${planned} attempts have ended, and slow ones are the likeliest to be missing. Resume the run before you rely on this.`,
+        ]
+      : []),
+    ...(isServedOddly
+      ? ["Warning: the arms were served by different model ids, so this may not be the memory's effect."]
+      : []),
+    ...listing(
+      "Warning: the intervals are too narrow, since these have the instruction and environment of another task",
+      copies,
+    ),
+  ];
+  const notes = [
+    ...listing(
+      "Exposed, and so not held out",
+      exposures.map(({ task, through }) => `${task} (${through.join(", ")})`),
+    ),
+    ...listing("Model-written", modelWritten),
+    ...listing("Scored by the Verifier, for want of a grader", [...judged]),
+    ...describeAgreement(report.agreement),
+    ...memories.flatMap((memory) => describeMemory(memory, attempts, isServedOddly)),
+    ...(comparisons.length > 1
+      ? [`Each interval stands alone: none is widened for there being ${comparisons.length} comparisons.`]
+      : []),
+  ];
+  return { cautions, notes };
+}

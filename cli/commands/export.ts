@@ -1,0 +1,85 @@
+import { basename, resolve } from "node:path";
+import { type Skill, toSkill } from "../../adapters/exports/skill.ts";
+import { provenanceOf } from "../../audits/provenance.ts";
+import type { Secrets } from "../../audits/secrets.ts";
+import type { Workspace } from "../../audits/workspace.ts";
+import { UserError } from "../../errors.ts";
+import { packageVersion } from "../../installation.ts";
+import type { TreeFile } from "../../sandbox/archive.ts";
+import { writeFiles } from "../../sandbox/transfer.ts";
+import { count, oneLine } from "../../text.ts";
+import { configure, goalOf } from "../config.ts";
+import { type BranchFlag, workspaceFor } from "../here.ts";
+import { invocationsIn, secretsAt } from "../host.ts";
+import { requireEmptyFolder } from "../output-folder.ts";
+import { type OutputFlags, present, short } from "../terminal.ts";
+
+const MAX_FLAGS_SHOWN = 20;
+
+type Flags = OutputFlags & BranchFlag & { at?: string; format: "dir" | "skills"; description?: string };
+
+export async function exportFolder(folder: string, flags: Flags): Promise<void> {
+  const workspace = workspaceFor(flags);
+  const memory = await workspace.requireMemory();
+  const commit = await memory.resolve(flags.at);
+  requireEmptyFolder(folder);
+  const notes = await memory.notes(commit);
+  const secrets = await secretsAt(workspace);
+  const name = basename(resolve(folder));
+  let skill: Skill | undefined;
+  if (flags.format === "skills") {
+    if (notes.length === 0)
+      throw new UserError("The memory is empty, so there is no skill to write.", {
+        fix: "Explore first, or name a snapshot with --at.",
+      });
+    requireNoSecret(notes, secrets);
+    const description = secrets.mask(flags.description ?? (await descriptionOf(workspace, name, notes)));
+    const provenance = { generator: `rsi-runtime ${packageVersion()}`, ...(await provenanceOf(memory, commit)) };
+    skill = toSkill({ name, description, notes, provenance });
+  }
+  await writeFiles(folder, skill?.files ?? notes);
+
+  const { rewritten, flagged } = skill ?? {};
+  present(flags, { commit, folder, files: notes.length, rewritten, flagged }, () =>
+    [
+      `Exported ${count(notes.length, "file")} at ${short(commit)} to ${folder}.`,
+      ...(skill ? describeSkill(name, skill) : []),
+    ]
+      .map((line) => oneLine(line))
+      .join("\n"),
+  );
+}
+
+/** Notes from before a secret was named, or from a clone, have passed no audit for it. */
+function requireNoSecret(notes: readonly TreeFile[], secrets: Secrets): void {
+  for (const { path, content } of notes) {
+    const found = secrets.find(content.toString("latin1"));
+    if (!found) continue;
+    throw new UserError(`${path}, line ${found.line}, holds ${found.kind}, so no skill was written.`, {
+      fix: "Export with --format dir, take it out, import the folder again, and replace that secret.",
+    });
+  }
+}
+
+/** By the goal of the last exploration, or else of rsi.toml, or else by the names of the notes. */
+async function descriptionOf(workspace: Workspace, name: string, notes: readonly TreeFile[]): Promise<string> {
+  const explored = (await invocationsIn(workspace)).findLast(
+    ({ config, branch = "main" }) => config.goal && branch === workspace.branch,
+  );
+  const goal = explored?.config.goal ?? goalOf(configure(workspace.folder, {}));
+  const topics = notes.map(({ path }) => path.replace(/\.\w+$/, "").replace(/[-_/]+/g, " ")).join("; ");
+  return `Pitfalls and working commands for ${name}, learned by practice. Use when a task involves ${name}, before running its commands. ${goal ? `The work it covers: ${goal}` : `Topics: ${topics}`}`;
+}
+
+function describeSkill(name: string, { rewritten, flagged }: Skill): string[] {
+  return [
+    ...(rewritten.length > 0 ? [`Rewrote /memory as notes in ${count(rewritten.length, "file")}.`] : []),
+    ...flagged
+      .slice(0, MAX_FLAGS_SHOWN)
+      .map(({ file, line, path }) => `Check ${file}, line ${line}: ${path} exists only in the sandbox.`),
+    ...(flagged.length > MAX_FLAGS_SHOWN
+      ? [`provenance.json lists ${flagged.length - MAX_FLAGS_SHOWN} more such paths.`]
+      : []),
+    `Claude Code looks for it in .claude/skills/${name} and Codex in .agents/skills/${name}, in a project or in your home folder.`,
+  ];
+}

@@ -1,0 +1,38 @@
+import type { Server } from "node:http";
+import type { AddressInfo } from "node:net";
+import { join } from "node:path";
+import { writeStaticView } from "../../audits/view/copy.ts";
+import { serveView } from "../../audits/view/server.ts";
+import type { Workspace } from "../../audits/workspace.ts";
+import { UserError } from "../../errors.ts";
+import { count, oneLine } from "../../text.ts";
+import { workspaceAt } from "../here.ts";
+import { requireEmptyFolder } from "../output-folder.ts";
+import { type OutputFlags, present } from "../terminal.ts";
+
+const USUAL_PORT = 4180;
+
+export async function view({ out, port, ...flags }: OutputFlags & { out?: string; port?: number }): Promise<void> {
+  const workspace = workspaceAt();
+  if (out === undefined) {
+    await workspace.findMemory();
+    const url = `http://127.0.0.1:${((await listen(workspace, port)).address() as AddressInfo).port}/`;
+    return present(flags, { url }, () => `Open ${url} in a browser. Ctrl-C stops it.`);
+  }
+  await workspace.requireMemory();
+  requireEmptyFolder(out);
+  const documents = await writeStaticView(workspace, out);
+  present(flags, { folder: out, documents }, () =>
+    oneLine(
+      `Wrote ${count(documents, "document")}. Open ${join(out, "index.html")} in a browser. The copy holds every transcript.`,
+    ),
+  );
+}
+
+function listen(workspace: Workspace, port: number | undefined): Promise<Server> {
+  return serveView(workspace, port ?? USUAL_PORT).catch((cause: NodeJS.ErrnoException) => {
+    if (cause.code !== "EADDRINUSE") throw cause;
+    if (port === undefined) return serveView(workspace, 0);
+    throw new UserError(`The port ${port} is in use.`, { fix: "Choose another, or leave out --port.", cause });
+  });
+}
