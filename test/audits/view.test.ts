@@ -24,7 +24,7 @@ async function open(url, options = {}) {
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-  page.on("request", (sent) => sent.url().startsWith(url.replace(/[^/]*$/, "")) || faults.push(sent.url()));
+  page.on("request", (sent) => sent.url().startsWith(new URL(".", url).href) || faults.push(sent.url()));
   await page.goto(url);
   const link = (name) => page.getByRole("link", { name }).first();
   return { page, faults, link, see: (text) => page.getByText(text).first().waitFor() };
