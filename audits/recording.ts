@@ -54,7 +54,8 @@ export function differences(original: Recording, replayed: Recording): string[] 
       const place = `${conversation}, turn ${index + 1}`;
       if (!recorded) return fault ? [`${place}: the recording has no such turn`] : [];
       const [then, now] = [recorded.endings?.join(", "), endings.join(", ")];
-      return then === undefined || then === now ? [] : [`${place}: ended with ${now}, recorded with ${then}`];
+      const remark = then === "exit 127" ? ", for want of a program there" : "";
+      return then === undefined || then === now ? [] : [`${place}: ended with ${now}, recorded with ${then}${remark}`];
     }),
   );
   // Tasks that were left out of the replay are no difference, but parts of an episode that it ran are.

@@ -144,11 +144,11 @@ describe.skipIf(!executablePath)("in a browser", () => {
     await importHistory(memory, 10_000);
     const { page, link, see } = await open(await urlOf(start("view", "--port", "0", "--json")));
 
-    await see("Learn from p9999 ");
+    await see("Learn from p9999");
     expect(await page.getByRole("listitem").count()).toBe(50);
     await link("Older").click();
     await page.reload();
 
-    await see("Learn from p9949 ");
+    await see("Learn from p9949");
   });
 });

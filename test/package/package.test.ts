@@ -59,9 +59,10 @@ onOneBackend((sandbox) => {
     expect(demo).toMatchObject({
       replay: true,
       executed: true,
-      differences: [],
       diff: expect.stringMatching(/^\+\S/m),
     });
+    // Bubblewrap has the host's programs, which may be more than the recording's image had.
+    expect(demo.differences.filter((line) => !line.endsWith("for want of a program there"))).toEqual([]);
     expect(Object.fromEntries(demo.eval.attempts.map(({ id, reward }) => [`eval/${id}`, reward]))).toEqual(rewards);
 
     for (const folder of [packed, fromGit]) {

@@ -1,6 +1,6 @@
 /*! Includes Preact (MIT licence, copyright Jason Miller) and jsdiff (BSD 3-Clause licence, copyright Kevin Decker). */
 import { render } from "preact";
-import { useEffect } from "preact/hooks";
+import { useEffect, useErrorBoundary } from "preact/hooks";
 import { type Document, IS_SERVED, Pulse, usePulse } from "./data.ts";
 import { Episode } from "./episode.tsx";
 import { Files, Reads } from "./files.tsx";
@@ -14,6 +14,13 @@ const SECTION_OF: Record<string, string> = { commit: "log", run: "runs", episode
 
 function Page({ home, route: [page, first, second, third] }: { home: Document<"home">; route: string[] }): Element {
   const { branches } = home;
+  const [fault] = useErrorBoundary();
+  if (fault)
+    return (
+      <p role="alert" class="notice">
+        This could not be shown: {plain(`${fault}`)}
+      </p>
+    );
   if (branches.length === 0)
     return <p class="dim">This workspace has no memory yet. It shows here once a run begins.</p>;
   if (!page || page === "log") return <Timeline branches={branches} branch={first ?? "main"} from={second ?? ""} />;
@@ -61,7 +68,7 @@ function App(): Element {
               </button>
             </header>
             <main tabIndex={-1}>
-              <Page home={home} route={route} />
+              <Page key={`${page} ${route[1]}`} home={home} route={route} />
             </main>
             <footer class="dim">
               <kbd>1</kbd>–<kbd>4</kbd> sections · <kbd>j</kbd> <kbd>k</kbd> next and previous · <kbd>Enter</kbd> open ·{" "}

@@ -60,7 +60,7 @@ function Entry({ entry }: { entry: AuditEntry }): Element {
     <li class={refused.length > 0 ? "refused" : (verdict ?? "")}>
       <h2>
         <a href={to("commit", commit)} data-item>
-          {plain(subject)}
+          {plain(subject.replace(/ \((pass|fail)\)$/, ""))}
         </a>{" "}
         <Badge of={refused.length > 0 ? "refused" : verdict} />
       </h2>
