@@ -12,6 +12,7 @@ import { helpTime } from "./measures/help.ts";
 import { commitScaling, episodeScaling, stepScaling } from "./measures/scaling.ts";
 import { statisticsQuality } from "./measures/statistics.ts";
 import { stepTime } from "./measures/step.ts";
+import { viewTime } from "./measures/view.ts";
 import { waveTime } from "./measures/wave.ts";
 import { ModelServer } from "./server.ts";
 
@@ -26,6 +27,7 @@ const MEASURES = new Map<string, Measure>([
   ["scale-steps", stepScaling],
   ["scale-episodes", episodeScaling],
   ["scale-commits", commitScaling],
+  ["view", viewTime],
   ["statistics", statisticsQuality],
 ]);
 

@@ -3,7 +3,7 @@ import type { Comparison } from "../../comparison.ts";
 import type { Report } from "../../report.ts";
 import { describeEffect, describeNotes, describePayback, intervalCells } from "../../words.ts";
 import { Badge, type Element, plain } from "./parts.tsx";
-import { bar, Curve, interval, Plot, pair } from "./plots.tsx";
+import { bar, Curve, interval, Plot, pair, roundedUp } from "./plots.tsx";
 
 const COSTS = [
   ["costUsd", "Dollars for an attempt"],
@@ -58,7 +58,7 @@ function Paired({ comparison, labels, group }: { comparison: Comparison; labels:
                 key={name}
                 title={title}
                 from={0}
-                to={Math.max(...values)}
+                to={roundedUp(Math.max(...values))}
                 rows={values.map((value, side) => bar(labels[side] ?? "", value, side === 0))}
               />
             )

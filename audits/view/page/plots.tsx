@@ -15,6 +15,12 @@ export interface PlotRow {
   draw(x: Scale): ComponentChildren;
 }
 
+/** The next end of an axis whose quarters are round numbers. */
+export function roundedUp(value: number): number {
+  const power = 10 ** Math.floor(Math.log10(value || 1));
+  return ([1, 2, 4, 6, 8].find((step) => step * power >= value) ?? 10) * power;
+}
+
 /** Labelled rows over one horizontal axis. */
 export function Plot({ title, from, to, rows }: { title: string; from: number; to: number; rows: PlotRow[] }): Element {
   const x: Scale = (value) => LABELS + ((value - from) / (to - from || 1)) * (WIDTH - LABELS - 24);

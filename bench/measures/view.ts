@@ -1,0 +1,43 @@
+import assert from "node:assert/strict";
+import type { AddressInfo } from "node:net";
+import { join } from "node:path";
+import { serveView } from "../../audits/view/server.ts";
+import { Workspace } from "../../audits/workspace.ts";
+import { duration, elapsedMs, median, range } from "../figures.ts";
+import { importHistory, note } from "../history.ts";
+import type { Bench, Row } from "../measure.ts";
+
+const ROUNDS = 5;
+const KEYS = {
+  "the timeline": ["log", "main", ""],
+  "its oldest page": ["log", "main", "main~9960"],
+  "a diff": ["commit", "main"],
+  "a file with blame": ["file", "main", note(1).path],
+  "the reads": ["usage", "main"],
+};
+
+export async function viewTime({ folder }: Bench): Promise<Row[]> {
+  const workspace = new Workspace(folder, { searchPath: process.env.PATH });
+  await workspace.createMemory();
+  await importHistory(join(workspace.stateFolder, "memory.git"), 10_000);
+  const server = await serveView(workspace, 0);
+  const figures: string[] = [];
+  try {
+    for (const [name, key] of Object.entries(KEYS)) {
+      const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/data?${new URLSearchParams(key.map((part): [string, string] => ["key", part]))}`;
+      const times: number[] = [];
+      for (const _ of range(ROUNDS)) times.push(await elapsedMs(async () => assert(await (await fetch(url)).json())));
+      figures.push(`${name} ${duration(median(times))}`);
+    }
+  } finally {
+    server.close();
+  }
+  return [
+    {
+      measure: "The review page's data at 10,000 commits",
+      figures: figures.join("; "),
+      target: "none",
+      result: "reported",
+    },
+  ];
+}
