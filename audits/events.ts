@@ -193,6 +193,7 @@ export type JournalEvent =
   | { type: "memory.refused"; episode: string; reasons: string[] }
   | { type: "memory.committing"; episode: string | null; hash: string }
   | { type: "memory.committed"; episode: string | null; commit: string }
+  | { type: "memory.exported"; folder: string }
   | { type: "snapshot.frozen"; name: string; commit: string; hash: string; tag: string };
 
 export type Recorded<Event = JournalEvent> = Event & { at: string };

@@ -49,7 +49,7 @@ export class Journal {
 
   append({ type, ...fields }: JournalEvent): void {
     const event = { type, at: new Date().toISOString(), ...fields };
-    const line = JSON.stringify(event, (_, value) => (typeof value === "string" ? this.secrets.mask(value) : value));
+    const line = this.secrets.toJson(event);
     try {
       appendFileSync(this.#path, `${this.#lead}${line}\n`);
       this.#lead = "";

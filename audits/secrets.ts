@@ -1,5 +1,7 @@
 export const MIN_KNOWN_LENGTH = 8;
 const MIN_PART_LENGTH = 4;
+/** A line of a longer secret counts as one by itself from this length. */
+const MIN_LINE_LENGTH = 16;
 
 /** Shapes that are keys and next to nothing else. A password of no fixed shape is found only if it is known. */
 const SHAPES: Record<string, RegExp> = {
@@ -15,29 +17,57 @@ const SHAPES: Record<string, RegExp> = {
   "a signed web token": /(?<![\w-])eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}/g,
 };
 
-/** A value as it is, and as it stands in a URL, in JSON and in Base64, where the bytes before it decide the spelling. */
-function spellingsOf(value: string): string[] {
+const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+const hex = (code: number, digits: number): string =>
+  code
+    .toString(16)
+    .padStart(digits, "0")
+    .replace(/[a-f]/g, (letter) => `[${letter}${letter.toUpperCase()}]`);
+
+/** One character as it is, as its bytes read in Latin-1, and as a URL, JSON or a shell may escape it. */
+function patternFor(character: string): string {
+  if (/[A-Za-z0-9]/.test(character)) return character;
+  const bytes = Buffer.from(character);
+  const forms = [
+    `\\\\?${literal(character)}`,
+    literal(bytes.toString("latin1")),
+    literal(JSON.stringify(character).slice(1, -1)),
+    [...bytes].map((byte) => `%${hex(byte, 2)}`).join(""),
+    character
+      .split("")
+      .map((unit) => `\\\\u${hex(unit.charCodeAt(0), 4)}`)
+      .join(""),
+  ];
+  // Forms that are the same would only make the search go back and forth.
+  return `(?:${[...new Set(forms)].filter((form) => form !== literal(character)).join("|")}${character === " " ? "|\\+" : ""})`;
+}
+
+/** In Base64 the bytes before a value decide its spelling, and a line may end anywhere. */
+function patternsFor(value: string): string[] {
   const bytes = Buffer.from(value);
   const encoded = [0, 1, 2].map((skip) =>
-    bytes.subarray(skip, skip + Math.floor((bytes.length - skip) / 3) * 3).toString("base64"),
+    bytes.toString("base64", skip, skip + Math.floor((bytes.length - skip) / 3) * 3),
   );
-  return [value, encodeURIComponent(value), JSON.stringify(value).slice(1, -1), ...encoded];
+  return [[...value].map(patternFor).join(""), ...encoded.map((text) => [...text].map(literal).join("\\r?\\n?"))];
 }
 
 /** Finds and masks keys: those whose values the host knows, and those of a well-known shape. */
 export class Secrets {
   readonly #known: string[];
+  readonly #pattern?: RegExp;
 
   constructor(known: readonly string[] = []) {
     // A placeholder key such as "x" would mask ordinary text.
-    const spellings = known.filter((value) => value.length >= MIN_KNOWN_LENGTH).flatMap(spellingsOf);
+    const values = known.filter((value) => value.length >= MIN_KNOWN_LENGTH);
+    const lines = values.flatMap((value) => value.split(/\r?\n/)).filter((line) => line.length >= MIN_LINE_LENGTH);
     // The longest first, since one value may hold another.
-    this.#known = [...new Set(spellings)].sort((one, other) => other.length - one.length);
+    this.#known = [...new Set([...values, ...lines])].sort((one, other) => other.length - one.length);
+    if (values.length > 0) this.#pattern = new RegExp(this.#known.flatMap(patternsFor).join("|"), "g");
   }
 
   /** For text on its way to a model, which may have work to do with a key that it finds in the environment. */
   maskKnown(text: string): string {
-    return this.#known.reduce((masked, value) => masked.replaceAll(value, "[masked]"), text);
+    return this.#pattern ? text.replace(this.#pattern, "[masked]") : text;
   }
 
   /** For the two ends of a text whose middle was cut out, perhaps through a secret. */
@@ -59,10 +89,14 @@ export class Secrets {
     return Object.values(SHAPES).reduce((masked, shape) => masked.replace(shape, "[masked]"), this.maskKnown(text));
   }
 
+  toJson(value: unknown): string {
+    return JSON.stringify(value, (_, part) => (typeof part === "string" ? this.mask(part) : part));
+  }
+
   /** The kind and the line of a secret in `text`, never its value. */
   find(text: string): { kind: string; line: number } | undefined {
     const places = [
-      ...this.#known.map((value) => ({ kind: "one of the host's keys", at: text.indexOf(value) })),
+      { kind: "one of the host's keys", at: this.#pattern ? text.search(this.#pattern) : -1 },
       ...Object.entries(SHAPES).map(([kind, shape]) => ({ kind, at: text.search(shape) })),
     ];
     const found = places.find(({ at }) => at >= 0);

@@ -7,7 +7,7 @@ import { MAIN, MemoryStore } from "../memory-dir/store.ts";
 export class Workspace {
   readonly folder: string;
   readonly stateFolder: string;
-  /** The journal of what people did: imports, reverts and freezes. */
+  /** The journal of what people did: imports, exports, reverts and freezes. */
   readonly ledger: string;
   /** The branch of the memory that is read and written. */
   readonly branch: string;

@@ -34,7 +34,7 @@ export async function dryRun(workspace: Workspace, invocation: Invocation, flags
       plan,
       ...(names.length > 0 ? [`Tasks: ${names.join(", ")}.`] : []),
       ...cast.map(({ role, name }) => `Model of the ${role}: ${name}.`),
-      `At most ${count(outline.episodes, "episode")} and ${count(steps, "step")}, ${settings.concurrency} episodes at once.`,
+      `At most ${count(outline.episodes, "episode")} and ${count(steps, "step")}, ${count(settings.concurrency, "episode")} at once.`,
       `Ceiling: ${limits.join("; ")}. The run stops before the first of these, and can be resumed.`,
       "Nothing was run.",
     ]

@@ -8,8 +8,13 @@ import type { Person } from "../audits/edits.ts";
 import { readStart } from "../audits/journal.ts";
 import { Secrets } from "../audits/secrets.ts";
 import type { Workspace } from "../audits/workspace.ts";
+import { UserError } from "../errors.ts";
+import { readFolder } from "../sandbox/archive.ts";
+import type { Environment } from "../sandbox/contract.ts";
 import { configure } from "./config.ts";
 import type { Invocation } from "./jobs.ts";
+
+const MAX_SEARCHED_BYTES = 4 << 20;
 
 /** The process's variables, and these from the workspace's .env where the process has none. */
 export function variablesFor(
@@ -29,15 +34,35 @@ export function valuesOf(workspace: Workspace, names: readonly string[] = []): R
   return Object.fromEntries(names.map((name) => [name, variables[name]?.trim() ?? ""]));
 }
 
-export function keysFor(workspace: Workspace): string[] {
-  return Object.values(valuesOf(workspace, KEY_VARIABLES));
+/** The values of the models' keys, and of the secrets that rsi.toml or any run has named. */
+export async function secretValuesAt(workspace: Workspace): Promise<string[]> {
+  const configs = [configure(workspace.folder, {}), ...(await invocationsIn(workspace)).map(({ config }) => config)];
+  return Object.values(valuesOf(workspace, [...KEY_VARIABLES, ...configs.flatMap(({ secret = [] }) => secret)]));
 }
 
-/** The models' keys, and the secrets that rsi.toml or any run has named. */
 export async function secretsAt(workspace: Workspace): Promise<Secrets> {
-  const configs = [configure(workspace.folder, {}), ...(await invocationsIn(workspace)).map(({ config }) => config)];
-  const names = configs.flatMap(({ secret = [] }) => secret);
-  return new Secrets(Object.values(valuesOf(workspace, [...KEY_VARIABLES, ...names])));
+  return new Secrets(await secretValuesAt(workspace));
+}
+
+/** An environment's files are copied into images, checkpoints, projects and generated tasks. */
+export async function requireNoSecretIn(
+  environments: readonly Environment[],
+  variables: Record<string, string>,
+): Promise<void> {
+  if (Object.keys(variables).length === 0) return;
+  const secrets = new Secrets(Object.values(variables));
+  for (const folder of environments.flatMap(({ build, files }) => [build ?? [], files].flat())) {
+    for (const { path, content } of await readFolder(folder)) {
+      const text = content.toString("latin1", 0, MAX_SEARCHED_BYTES);
+      if (secrets.maskKnown(text) === text) continue;
+      throw new UserError(
+        `${join(folder.path, path)} holds the value of a secret, and would be copied with the environment.`,
+        {
+          fix: "Take it out of that file. Programs get the secret as a variable.",
+        },
+      );
+    }
+  }
 }
 
 /** How each run that the command started was asked for, oldest first. */

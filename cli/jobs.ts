@@ -82,7 +82,7 @@ async function broad(workspace: Workspace, invocation: Invocation): Promise<Job>
   const { projects = fixed?.length ?? DEFAULTS.projects } = config;
   const tasks = fixed ? [] : await tasksAt(config.practiceTasks);
   if (!fixed && tasks.length === 0) required(method.goal, "goal", '--goal "what to get good at"', "goal");
-  const environment = environmentOf(workspace, config);
+  const environment = await environmentOf(workspace, config);
   const episodes = Math.min(projects, fixed?.length ?? projects);
   const { words, checks } = gating(config, episodes);
   return {
@@ -164,7 +164,7 @@ async function attempts(
 async function generation(workspace: Workspace, { config, out = "", count: wanted = 0 }: Invocation): Promise<Job> {
   const goal = required(goalOf(config), "goal", '--goal "what to get good at"', "goal");
   // The new tasks may land inside the environment, and no later one is to hold them.
-  const environment = environmentOf(workspace, config, [out]);
+  const environment = await environmentOf(workspace, config, [out]);
   return {
     plan: `Write ${count(wanted, "held-out task")} to ${out}.`,
     outline: { episodes: 0, plans: wanted, repairs: 0, isVerified: false },

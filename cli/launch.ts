@@ -6,7 +6,7 @@ import { Prompts } from "../roles/prompts.ts";
 import { requireMaskable, requirePrices } from "../runtime/conduct.ts";
 import type { RunOptions, RunResult } from "../runtime/run.ts";
 import { goalOf } from "./config.ts";
-import { keysFor, valuesOf } from "./host.ts";
+import { requireNoSecretIn, secretValuesAt, valuesOf } from "./host.ts";
 import { type Invocation, type Job, readJob } from "./jobs.ts";
 import { Progress } from "./progress.ts";
 import { writeReport } from "./report/files.ts";
@@ -25,6 +25,7 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
   if (config.maxCost !== undefined) await requirePrices(Object.values(models));
   const secretVariables = valuesOf(workspace, config.secret);
   requireMaskable(secretVariables);
+  await requireNoSecretIn(job.environments, secretVariables);
   const prompts = new Prompts(resume ? undefined : config.prompts);
   // The sandbox comes last, since it may have an image to build.
   const backend = await backendFor(workspace, config, job.environments);
@@ -44,7 +45,7 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
   const result: Outcome = await supervise(job, {
     ...{ workspace, backend, models, prompts, resume },
     settings: settingsOf(config),
-    secrets: keysFor(workspace),
+    secrets: await secretValuesAt(workspace),
     secretVariables,
     reset: config.reset ? resetWith(config.reset, workspace.folder, secretVariables) : undefined,
     invocation: { ...invocation, config: pinned },

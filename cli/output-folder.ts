@@ -1,9 +1,25 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { Journal, readJournal } from "../audits/journal.ts";
+import { Secrets } from "../audits/secrets.ts";
+import type { Workspace } from "../audits/workspace.ts";
 import { UserError } from "../errors.ts";
+import { invocationsIn } from "./host.ts";
 
 export function requireEmptyFolder(folder: string): void {
   if (!existsSync(folder) || (statSync(folder).isDirectory() && readdirSync(folder).length === 0)) return;
   throw new UserError(`${folder} exists and is not an empty folder.`, {
     fix: "Name a new or empty folder; nothing is overwritten.",
   });
+}
+
+export function recordExport(workspace: Workspace, folder: string): void {
+  new Journal(workspace.ledger, new Secrets()).append({ type: "memory.exported", folder: resolve(folder) });
+}
+
+/** Where exports, reports and generated tasks have gone. No role may find those in its environment. */
+export async function outputFolders(workspace: Workspace): Promise<string[]> {
+  const folders = (await invocationsIn(workspace)).flatMap(({ out }) => out ?? []);
+  for await (const { folder } of readJournal(workspace.ledger, ["memory.exported"])) folders.push(folder);
+  return folders;
 }

@@ -12,6 +12,7 @@ import type { Backend, Environment } from "../sandbox/contract.ts";
 import { required } from "./config.ts";
 import { variablesFor } from "./host.ts";
 import type { Config } from "./options.ts";
+import { outputFolders } from "./output-folder.ts";
 
 function taskPaths({ tasks, targets, practiceTasks, projectsFrom, heldOut }: Config): string[] {
   return [tasks, targets, practiceTasks, projectsFrom, heldOut].flatMap((path) => path ?? []);
@@ -22,9 +23,13 @@ export async function tasksAt(path: string | undefined): Promise<Task[]> {
 }
 
 /** The environment may be a whole repository that also holds the workspace, whose keys and graders stay out. */
-export function environmentOf(workspace: Workspace, config: Config, alsoWithout: readonly string[] = []): Environment {
+export async function environmentOf(
+  workspace: Workspace,
+  config: Config,
+  alsoWithout: readonly string[] = [],
+): Promise<Environment> {
   const own = [".rsi", ".env", "rsi.toml"].map((name) => join(workspace.folder, name));
-  const without = [...own, ...taskPaths(config), ...alsoWithout];
+  const without = [...own, ...taskPaths(config), ...(await outputFolders(workspace)), ...alsoWithout];
   const folder = config.environment ? { path: config.environment, without } : undefined;
   return loadEnvironment(folder, config.image);
 }

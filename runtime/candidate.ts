@@ -5,12 +5,13 @@ import type { Checkpoint, Environment, Sandbox, View } from "../sandbox/contract
 import { isListening, openView, startFresh } from "../sandbox/lifecycle.ts";
 import { type Run, release } from "./run.ts";
 
-export function environmentFor({ settings, secretVariables }: Run, environment: Environment): Environment {
-  return {
-    ...environment,
-    variables: { ...environment.variables, ...secretVariables },
-    network: environment.network || settings.network,
-  };
+export function withNetwork({ settings }: Run, environment: Environment): Environment {
+  return { ...environment, network: environment.network || settings.network };
+}
+
+/** For a sandbox alone. With its secrets, it must never be saved. */
+export function environmentFor(run: Run, environment: Environment): Environment {
+  return { ...withNetwork(run, environment), variables: { ...environment.variables, ...run.secretVariables } };
 }
 
 /** The state that an Actor works on and leaves behind: the owner of its sandbox and of its checkpoints. */

@@ -53,7 +53,13 @@ export function generateTasks(options: GenerateOptions): Promise<GenerateResult>
       learn: async () => {},
       gate: async () => {},
     });
-    return (await drive(machine, { projects: count })).error;
+    const { error } = await drive(machine, { projects: count });
+    return (
+      error ??
+      (written.length === 0
+        ? "The Curriculum stopped without writing a task. Start again with a goal that says more."
+        : undefined)
+    );
   }
   return conduct(options, {
     kind: "generate",

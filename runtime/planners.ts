@@ -12,7 +12,7 @@ import { packFolder } from "../sandbox/archive.ts";
 import type { Environment, Sandbox } from "../sandbox/contract.ts";
 import { startFresh } from "../sandbox/lifecycle.ts";
 import { upload } from "../sandbox/transfer.ts";
-import { environmentFor } from "./candidate.ts";
+import { environmentFor, withNetwork } from "./candidate.ts";
 import { newsOf } from "./history.ts";
 import { type Run, release } from "./run.ts";
 
@@ -82,6 +82,7 @@ async function consult(
   budget.requireRoomToStart();
   let sandbox: Sandbox | undefined;
   try {
+    await run.reset();
     const notes = seesMemory ? await memory.notes(await memory.head()) : null;
     sandbox = await startFresh(backend, environmentFor(run, environmentOf()));
     await attachMemory(sandbox, notes ?? []);
@@ -102,7 +103,7 @@ async function consult(
       await rm(folder, { recursive: true, force: true });
       await saveProject(folder, {
         instruction,
-        environment: environmentOf(project),
+        environment: withNetwork(run, environmentOf(project)),
         files: files.get(id) ?? [],
         writtenBy: (models.curriculum ?? models.actor).name,
       });

@@ -7,7 +7,7 @@ import { count, oneLine } from "../../text.ts";
 const PROVENANCE_FORMAT = 1;
 const MAX_DESCRIPTION = 1024;
 const MAX_LISTED = 100;
-const PROSE = /(^|\/)[^./]+$|\.(md|markdown|txt|rst)$/i;
+const PROSE = /\.(md|markdown|txt|rst)$/i;
 
 /** What each folder of a sandbox stands for outside it. */
 const MEANINGS: Record<string, string> = {
@@ -15,7 +15,7 @@ const MEANINGS: Record<string, string> = {
   [DEFAULT_WORKDIR]: "the folder that you work in",
   [SCRATCH]: "any temporary folder",
 };
-const SANDBOX_PATH = new RegExp(`(?<![\\w.~/:})\\]>-])(?:${Object.keys(MEANINGS).join("|")})(?![\\w-]|\\.\\w)`, "g");
+const SANDBOX_PATH = new RegExp(`(?<![\\w.~/})\\]])(?:${Object.keys(MEANINGS).join("|")})(?![\\w-]|\\.\\w)`, "g");
 
 export interface SkillSource {
   /** Also the name of its folder. */
@@ -29,7 +29,7 @@ export interface SkillSource {
 
 export interface Skill {
   files: TreeFile[];
-  /** The notes in which `/memory` became `notes`. */
+  /** The notes in which `/memory` became `$SKILL_DIR/notes`. */
   rewritten: string[];
   /** Paths that exist only in a sandbox, and were left as they are. */
   flagged: { file: string; line: number; path: string }[];
@@ -46,9 +46,11 @@ export function toSkill({ name, description, notes, provenance }: SkillSource): 
   for (const note of notes) {
     const path = `notes/${note.path}`;
     const original = isUtf8(note.content) ? note.content.toString() : "";
-    // A script runs from any folder, so no relative path could stand in for one of its own.
+    // Nothing sets that variable for a script, whose language may not even read it.
     const isProse = PROSE.test(note.path) && !note.executable && !original.startsWith("#!");
-    const text = isProse ? original.replace(SANDBOX_PATH, (found) => (found === MEMORY ? "notes" : found)) : original;
+    const text = isProse
+      ? original.replace(SANDBOX_PATH, (found) => (found === MEMORY ? "$SKILL_DIR/notes" : found))
+      : original;
     if (text !== original) skill.rewritten.push(path);
     for (const [index, line] of text.split("\n").entries()) {
       for (const found of new Set(line.match(SANDBOX_PATH)))
@@ -91,7 +93,7 @@ function guide(name: string, { files, flagged }: Skill): string {
   });
   return [
     `# ${name}`,
-    "An agent wrote these notes while it practised, and they record where this environment surprised it. Before you start, read those whose names fit your task. Where a note and what you observe disagree, trust what you observe. Paths that start with `notes` are relative to this file.",
+    "An agent wrote these notes while it practised, and they record where this environment surprised it. Before you start, read those whose names fit your task. Where a note and what you observe disagree, trust what you observe. In them, `$SKILL_DIR` stands for the folder that holds this file.",
     listed(
       files.map(
         ({ path, content, executable }) =>

@@ -1,6 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import pLimit from "p-limit";
+import type { Secrets } from "../secrets.ts";
 import type { Workspace } from "../workspace.ts";
 import { pageFiles } from "./assets.ts";
 import { type Documents, documentsOf } from "./documents.ts";
@@ -9,7 +10,7 @@ import { scriptFor } from "./keys.ts";
 const AT_ONCE = 4;
 
 /** Writes the page with every commit and run, and the files of each snapshot and branch. Resolves to how many documents that is. */
-export async function writeStaticView(workspace: Workspace, folder: string): Promise<number> {
+export async function writeStaticView(workspace: Workspace, secrets: Secrets, folder: string): Promise<number> {
   const documents = documentsOf(workspace);
   const limit = pLimit(AT_ONCE);
   const saved = new Set<string>();
@@ -24,7 +25,7 @@ export async function writeStaticView(workspace: Workspace, folder: string): Pro
     saved.add(script);
     return limit(async () => {
       const document = await (documents[name] as (...args: string[]) => Promise<unknown>)(...args);
-      const literal = JSON.stringify(JSON.stringify(document));
+      const literal = JSON.stringify(secrets.toJson(document));
       await writeFile(join(folder, script), `document.currentScript.dataset.json=${literal};\n`);
       return document;
     }) as ReturnType<Documents[Name]>;

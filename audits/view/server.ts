@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import { messageOf, UserError } from "../../errors.ts";
+import type { Secrets } from "../secrets.ts";
 import type { Workspace } from "../workspace.ts";
 import { POLICY, pageFiles } from "./assets.ts";
 import { type Documents, documentsOf } from "./documents.ts";
@@ -25,7 +26,7 @@ interface Answer {
 const refusal = (status: number, content: string): Answer => ({ status, type: "text/plain", content });
 
 /** Serves the review page on loopback. `/data?key=NAME&key=ARGUMENT` is a document. */
-export async function serveView(workspace: Workspace, port: number): Promise<Server> {
+export async function serveView(workspace: Workspace, secrets: Secrets, port: number): Promise<Server> {
   const files = pageFiles("server");
   const documents = documentsOf(workspace);
 
@@ -41,7 +42,7 @@ export async function serveView(workspace: Workspace, port: number): Promise<Ser
       ? (documents[name as keyof Documents] as (...args: string[]) => Promise<unknown>)
       : undefined;
     if (pathname !== "/data" || read?.length !== args.length) return refusal(404, "There is no such page.");
-    return { status: 200, type: "application/json", content: JSON.stringify(await read(...args)) };
+    return { status: 200, type: "application/json", content: secrets.toJson(await read(...args)) };
   }
 
   const server = createServer(async (request, response) => {

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
+import { Secrets } from "../../audits/secrets.ts";
 import { serveView } from "../../audits/view/server.ts";
 import { Workspace } from "../../audits/workspace.ts";
 import { duration, elapsedMs, median, range } from "../figures.ts";
@@ -20,7 +21,7 @@ export async function viewTime({ folder }: Bench): Promise<Row[]> {
   const workspace = new Workspace(folder, { searchPath: process.env.PATH });
   await workspace.createMemory();
   await importHistory(join(workspace.stateFolder, "memory.git"), 10_000);
-  const server = await serveView(workspace, 0);
+  const server = await serveView(workspace, new Secrets(), 0);
   const figures: string[] = [];
   try {
     for (const [name, key] of Object.entries(KEYS)) {

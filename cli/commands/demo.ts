@@ -32,7 +32,7 @@ export async function demo(flags: Config & OutputFlags): Promise<void> {
   for (const [name, value] of Object.entries(variablesFor(here))) if (value) process.env[name] = value;
   const chosen = { ...configure(example, flags), model: flags.model ?? `replay/${recording}` };
   await modelsOf(here, chosen);
-  const backend = await backendFor(here, chosen, [environmentOf(here, chosen)]).catch((error) => {
+  const backend = await backendFor(here, chosen, [await environmentOf(here, chosen)]).catch((error) => {
     if (!isReplay || !(error instanceof UserError)) throw error;
     showRecording(flags, recording, error);
   });

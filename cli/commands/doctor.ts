@@ -12,7 +12,7 @@ import { shell } from "../../sandbox/transfer.ts";
 import { count, printable } from "../../text.ts";
 import { configure, goalOf } from "../config.ts";
 import { workspaceAt } from "../here.ts";
-import { valuesOf } from "../host.ts";
+import { requireNoSecretIn, valuesOf } from "../host.ts";
 import type { Config } from "../options.ts";
 import { indent, type OutputFlags, paint, present } from "../terminal.ts";
 import { backendFor, environmentOf, modelsOf, tasksAt } from "../wiring.ts";
@@ -48,8 +48,9 @@ export async function doctor(flags: Config & OutputFlags): Promise<void> {
     config = configure(workspace.folder, flags);
     new Prompts(config.prompts);
     requireMaskable(valuesOf(workspace, config.secret));
-    if (config.environment || config.image) environments.push(environmentOf(workspace, config));
-    return goalOf(config) ? "valid, with a goal" : "valid, with no goal yet";
+    if (config.environment || config.image) environments.push(await environmentOf(workspace, config));
+    await requireNoSecretIn(environments, valuesOf(workspace, config.secret));
+    return `valid, with ${goalOf(config) ? "a goal" : "no goal yet"}${config.reset ? "; the reset command was not tried" : ""}`;
   });
   await check("tasks", async () => {
     const paths = new Set([config.tasks, config.targets, config.practiceTasks, config.heldOut]);

@@ -11,7 +11,7 @@ import { count, oneLine } from "../../text.ts";
 import { configure, goalOf } from "../config.ts";
 import { type BranchFlag, workspaceFor } from "../here.ts";
 import { invocationsIn, secretsAt } from "../host.ts";
-import { requireEmptyFolder } from "../output-folder.ts";
+import { recordExport, requireEmptyFolder } from "../output-folder.ts";
 import { type OutputFlags, present, short } from "../terminal.ts";
 
 const MAX_FLAGS_SHOWN = 20;
@@ -25,6 +25,7 @@ export async function exportFolder(folder: string, flags: Flags): Promise<void> 
   requireEmptyFolder(folder);
   const notes = await memory.notes(commit);
   const secrets = await secretsAt(workspace);
+  requireNoSecret(notes, secrets);
   const name = basename(resolve(folder));
   let skill: Skill | undefined;
   if (flags.format === "skills") {
@@ -32,12 +33,12 @@ export async function exportFolder(folder: string, flags: Flags): Promise<void> 
       throw new UserError("The memory is empty, so there is no skill to write.", {
         fix: "Explore first, or name a snapshot with --at.",
       });
-    requireNoSecret(notes, secrets);
-    const description = secrets.mask(flags.description ?? (await descriptionOf(workspace, name, notes)));
+    const description = secrets.mask(flags.description?.trim() || (await descriptionOf(workspace, name, notes)));
     const provenance = { generator: `rsi-runtime ${packageVersion()}`, ...(await provenanceOf(memory, commit)) };
     skill = toSkill({ name, description, notes, provenance });
   }
   await writeFiles(folder, skill?.files ?? notes);
+  recordExport(workspace, folder);
 
   const { rewritten, flagged } = skill ?? {};
   present(flags, { commit, folder, files: notes.length, rewritten, flagged }, () =>
@@ -55,8 +56,8 @@ function requireNoSecret(notes: readonly TreeFile[], secrets: Secrets): void {
   for (const { path, content } of notes) {
     const found = secrets.find(content.toString("latin1"));
     if (!found) continue;
-    throw new UserError(`${path}, line ${found.line}, holds ${found.kind}, so no skill was written.`, {
-      fix: "Export with --format dir, take it out, import the folder again, and replace that secret.",
+    throw new UserError(`${path}, line ${found.line}, holds ${found.kind}, so nothing was exported.`, {
+      fix: "Take it out in a `git clone .rsi/memory.git`, run `rsi memory import --replace` on its notes/, and replace that secret, which stays in the history.",
     });
   }
 }
@@ -73,7 +74,7 @@ async function descriptionOf(workspace: Workspace, name: string, notes: readonly
 
 function describeSkill(name: string, { rewritten, flagged }: Skill): string[] {
   return [
-    ...(rewritten.length > 0 ? [`Rewrote /memory as notes in ${count(rewritten.length, "file")}.`] : []),
+    ...(rewritten.length > 0 ? [`Rewrote /memory as $SKILL_DIR/notes in ${count(rewritten.length, "file")}.`] : []),
     ...flagged
       .slice(0, MAX_FLAGS_SHOWN)
       .map(({ file, line, path }) => `Check ${file}, line ${line}: ${path} exists only in the sandbox.`),

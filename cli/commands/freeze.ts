@@ -36,9 +36,11 @@ export async function freezeWith(workspace: Workspace, config: Config, name: str
     ),
   );
   const environments = [
-    ...existing(configs.map(({ environment }) => environment)).map((environment) =>
-      environmentOf(workspace, { ...config, environment }),
-    ),
+    ...(await Promise.all(
+      existing(configs.map(({ environment }) => environment)).map((environment) =>
+        environmentOf(workspace, { ...config, environment }),
+      ),
+    )),
     ...practised.flat().map((task) => task.environment),
   ];
   return freeze(workspace, name, {

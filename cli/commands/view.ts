@@ -1,27 +1,31 @@
 import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
+import type { Secrets } from "../../audits/secrets.ts";
 import { writeStaticView } from "../../audits/view/copy.ts";
 import { serveView } from "../../audits/view/server.ts";
 import type { Workspace } from "../../audits/workspace.ts";
 import { UserError } from "../../errors.ts";
 import { count, oneLine } from "../../text.ts";
 import { workspaceAt } from "../here.ts";
-import { requireEmptyFolder } from "../output-folder.ts";
+import { secretsAt } from "../host.ts";
+import { recordExport, requireEmptyFolder } from "../output-folder.ts";
 import { type OutputFlags, present } from "../terminal.ts";
 
 const USUAL_PORT = 4180;
 
 export async function view({ out, port, ...flags }: OutputFlags & { out?: string; port?: number }): Promise<void> {
   const workspace = workspaceAt();
+  const secrets = await secretsAt(workspace);
   if (out === undefined) {
     await workspace.findMemory();
-    const url = `http://127.0.0.1:${((await listen(workspace, port)).address() as AddressInfo).port}/`;
+    const url = `http://127.0.0.1:${((await listen(workspace, secrets, port)).address() as AddressInfo).port}/`;
     return present(flags, { url }, () => `Open ${url} in a browser. Ctrl-C stops it.`);
   }
   await workspace.requireMemory();
   requireEmptyFolder(out);
-  const documents = await writeStaticView(workspace, out);
+  const documents = await writeStaticView(workspace, secrets, out);
+  recordExport(workspace, out);
   present(flags, { folder: out, documents }, () =>
     oneLine(
       `Wrote ${count(documents, "document")}. Open ${join(out, "index.html")} in a browser. The copy holds every transcript.`,
@@ -29,10 +33,10 @@ export async function view({ out, port, ...flags }: OutputFlags & { out?: string
   );
 }
 
-function listen(workspace: Workspace, port: number | undefined): Promise<Server> {
-  return serveView(workspace, port ?? USUAL_PORT).catch((cause: NodeJS.ErrnoException) => {
+function listen(workspace: Workspace, secrets: Secrets, port: number | undefined): Promise<Server> {
+  return serveView(workspace, secrets, port ?? USUAL_PORT).catch((cause: NodeJS.ErrnoException) => {
     if (cause.code !== "EADDRINUSE") throw cause;
-    if (port === undefined) return serveView(workspace, 0);
+    if (port === undefined) return serveView(workspace, secrets, 0);
     throw new UserError(`The port ${port} is in use.`, { fix: "Choose another, or leave out --port.", cause });
   });
 }

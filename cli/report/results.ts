@@ -45,10 +45,16 @@ function generationSections(result: GenerateResult): Section[] {
   const { written, asked, out } = result;
   const rows = written.map(({ task, instruction }) => [task, oneLine(instruction, 100)]);
   const advice =
-    "They are model-written and have no grader, so the Verifier scores them. Read them before you measure on them.";
+    "They are model-written and have no grader, so the Verifier scores them. Read them, and name their folder as tasks and held_out in rsi.toml.";
   return [
     { rows: [["task", "instruction"], ...rows] },
-    { lines: [`Wrote ${written.length} of ${count(asked, "task")} to ${out}.`, advice, describeRun(result)] },
+    {
+      lines: [
+        `Wrote ${written.length} of ${count(asked, "task")} to ${out}.`,
+        ...(written.length > 0 ? [advice] : []),
+        describeRun(result),
+      ],
+    },
   ];
 }
 

@@ -92,7 +92,7 @@ test.skipIf(!working.includes("bubblewrap"))(
 
     const workspace = join(home, "our-tool-practice");
     expect(existsSync(join(home, ".claude/skills/our-tool/notes/imports.md"))).toBe(true);
-    expect(log.slice(0, 2)).toEqual(["reset", "work"]);
+    expect(log.join(" ")).toContain("reset work reset work");
     for (const page of PAGES.filter((name) => name !== "tutorial.md")) await run(workspace, commandsOf(page));
   },
 );

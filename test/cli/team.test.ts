@@ -48,7 +48,19 @@ test("a secret that a cut through long output splits is masked on both sides", (
   const secrets = new Secrets([TOKEN]);
   expect(secrets.maskCut(`a ${TOKEN.slice(0, 15)}`, `${TOKEN.slice(9)} z`)).toEqual(["a [masked]", "[masked] z"]);
   expect(secrets.maskCut("plain", "text")).toEqual(["plain", "text"]);
-  expect(secrets.maskKnown(`?key=${encodeURIComponent(TOKEN)}`)).toBe("?key=[masked]");
+});
+
+test.for([
+  ["a/b+c d-4f1c9e77", "a/b%2Bc%20d-4f1c9e77"],
+  ["a/b+c d-4f1c9e77", "a%2fb%2bc+d-4f1c9e77"],
+  ["a/b+c d-4f1c9e77", "a\\/b+c d-4f1c9e77"],
+  ["pa$$word-12345", "pa\\$\\$word-12345"],
+  ["Grüße-2024", "Gr\\u00fc\\u00dfe-2024"],
+  ["Grüße-2024", Buffer.from("Grüße-2024").toString("latin1")],
+  ["first line of the key\nsecond line of the key", "second line of the key"],
+  ["123456789012", "MTIzNDU2\nNzg5MDEy"],
+])("the secret %j is masked as %j", ([value, spelling]) => {
+  expect(new Secrets([value]).maskKnown(`<${spelling}>`)).toBe("<[masked]>");
 });
 
 // The tests' Docker engine has no network.
@@ -122,6 +134,30 @@ onOneBackend((sandbox) => {
     expect(await rsi("tasks", "generate", "--count", "1", "--out", "held-out")).toMatchObject({ code: 2 });
   });
 
+  test("what rsi has written into an environment reaches no role, and a secret in one is refused", async () => {
+    const script = { curriculum: [bash("find . -type f"), ...practise({ p: "Look." })] };
+    const options = {
+      files: { "tool.txt": "", "../notes/a.md": "a" },
+      config: 'environment = "."',
+      parent: folderWith(),
+      ...SECRET,
+    };
+    const { json, rsi, model, folder } = await scripted(sandbox, script, options);
+    await json("memory", "import", "../notes");
+    await json("memory", "export", "skills/tool", "--format", "skills");
+    await json("tasks", "generate", "--count", "1", "--out", "held-out");
+
+    await json("explore", "--broad", "--projects", "1");
+
+    const found = model.in("curriculum").filter(({ step }) => step === 1);
+    expect(found.map(({ result }) => result)).toEqual(Array(2).fill("Exit code 0.\n./tool.txt\n"));
+    write(folder, { "tool.txt": `token=${TOKEN}` });
+    expect(await rsi("explore", "--broad", "--secret", "TOOL_TOKEN")).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("tool.txt holds the value"),
+    });
+  });
+
   test("a colleague evaluates a snapshot from a clone of the memory", async () => {
     const author = await scripted(
       sandbox,
@@ -151,7 +187,7 @@ describe("a skill", () => {
   const NOTES = {
     "notes/imports.md":
       "Run `/memory/scripts/fix.sh` in /app.\nNot /var/memory/x, /memory-bank or https://x.invalid/app.\n",
-    "notes/scripts/fix.sh": "#!/bin/sh\ncat /memory/imports.md\n",
+    "notes/scripts/fix.sh": "#!/bin/sh\ncat </memory/imports.md >/scratch/a\n",
     "rsi.toml": `goal = "Book: \\"deliveries\\" --- <b>right</b>. ${"More. ".repeat(300)}"`,
   };
   async function exported() {
@@ -166,11 +202,14 @@ describe("a skill", () => {
     const { skill, result, commit, rsi, folder } = await exported();
     const read = (path) => readFileSync(join(skill, path), "utf8");
 
-    expect(read("notes/imports.md")).toBe(NOTES["notes/imports.md"].replace("/memory/scripts", "notes/scripts"));
+    expect(read("notes/imports.md")).toBe(
+      NOTES["notes/imports.md"].replace("/memory/scripts", "$SKILL_DIR/notes/scripts"),
+    );
     expect(statSync(join(skill, "notes/scripts/fix.sh")).mode & 0o100).not.toBe(0);
     expect(result.flagged).toEqual([
       { file: "notes/imports.md", line: 1, path: "/app" },
       { file: "notes/scripts/fix.sh", line: 2, path: "/memory" },
+      { file: "notes/scripts/fix.sh", line: 2, path: "/scratch" },
     ]);
     expect(read("SKILL.md")).toMatch(/^---\nname: "our-tool"\ndescription: ".*Use when.*Book.*`\/memory` is .*fix.sh/s);
     expect(JSON.parse(read("provenance.json"))).toMatchObject({
