@@ -6,6 +6,8 @@ export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
     globalSetup: "test/support/services.ts",
+    // `npm run test:long` runs those with this mark in their names.
+    testNamePattern: /^(?!.*\[long\])/,
     testTimeout: 120_000,
     hookTimeout: 120_000,
     maxWorkers: 3,

@@ -69,8 +69,15 @@ export async function openSandbox(connection: Connection, launch: Launch): Promi
   }
   // A checkpoint holds the empty mount point of the memory that it left out.
   const code = launch.from && !launch.memory ? `rm -rf ${MEMORY}` : ":";
-  await sandbox.run({ language: "sh", code, timeoutMs: GRACE_MS, maxOutputBytes: 1024 });
-  return sandbox;
+  const { output } = await sandbox.run({
+    language: "sh",
+    code: `${code} 2>/dev/null; echo ready`,
+    timeoutMs: GRACE_MS,
+    maxOutputBytes: 1024,
+  });
+  if (output.toString().endsWith("ready\n")) return sandbox;
+  await sandbox[Symbol.asyncDispose]();
+  throw new SandboxError(`The sandbox runs no program. ${output}`.trim());
 }
 
 class ChannelSandbox implements Sandbox {

@@ -1,13 +1,36 @@
 import { execFileSync } from "node:child_process";
-import { symlinkSync } from "node:fs";
+import { cpSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readRecording } from "../../adapters/models/replay.ts";
 import { packagePath } from "../../installation.ts";
+import { onOneBackend } from "../support/backends.ts";
 import { folderWith } from "../support/folders.ts";
 import { workspaceWith } from "../support/rsi.ts";
 
 const recording = readRecording(packagePath("examples/depot/recording.json"));
+
+// The package's test runs the whole demo.
+onOneBackend((sandbox) => {
+  test("the recording's broad exploration replays, and writes the recorded note", async () => {
+    const { json, folder } = workspaceWith({}, { sandbox });
+    cpSync(packagePath("examples/depot"), folder, { recursive: true });
+
+    const { episodes, replay } = await json(
+      "explore",
+      "--broad",
+      "--projects",
+      "3",
+      "--model",
+      "replay/recording.json",
+    );
+
+    const outcomes = (all) => all.map(({ id, verdict }) => [id, verdict]).sort();
+    expect(outcomes(episodes)).toEqual(outcomes(recording.results.broad.episodes));
+    expect(replay.differences.filter((line) => !line.endsWith("for want of a program there"))).toEqual([]);
+    expect((await json("memory", "ls")).files.map(({ path }) => path)).toEqual(Object.keys(recording.notes));
+  });
+});
 
 test("with no sandbox the demo names the fix, and shows the recording as not executed", async () => {
   const onlyGit = folderWith();

@@ -128,7 +128,7 @@ test("a snapshot keeps its notes, and its name is never given again", async () =
   expect(await readSnapshot(store, "v1")).toEqual(snapshot);
   await expect(draftSnapshot(store, "v1", later)).rejects.toThrow("exists already");
   await expect(writeSnapshot(store, { ...snapshot, commit: later })).rejects.toThrow();
-  await expect(draftSnapshot(store, "../x", later)).rejects.toThrow("cannot name a snapshot");
+  await expect(draftSnapshot(store, "../x", later)).rejects.toThrow("cannot name a new snapshot");
 });
 
 test("a memory or a snapshot of a newer format is refused", async () => {

@@ -43,7 +43,9 @@ async function repository() {
 }
 
 onOneBackend((sandbox) => {
-  test("from npm pack and from a git URL, the demo, the page and the library work", { timeout: 800_000 }, async () => {
+  test("from npm pack and from a git URL, the demo, the page and the library work [long]", {
+    timeout: 800_000,
+  }, async () => {
     const source = await repository();
     const fromGit = await installed(`git+file://${source}`);
     await sh(source, `ln -s "${packagePath("node_modules")}" node_modules; npm pack --silent`);

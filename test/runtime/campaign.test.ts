@@ -7,7 +7,7 @@ import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { onBothBackends } from "../support/backends.ts";
+import { longOn, onBothBackends } from "../support/backends.ts";
 import { bash, done, passIf, practise, verdict } from "../support/model.ts";
 import { scripted, task } from "../support/rsi.ts";
 
@@ -120,7 +120,9 @@ function paidTwice(events) {
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 onBothBackends((sandbox) => {
-  test(`${KILLS} kills change nothing but the spending`, { timeout: 200_000 + KILLS * 20_000 }, async () => {
+  test(`${KILLS} kills change nothing but the spending${longOn(sandbox)}`, {
+    timeout: 200_000 + KILLS * 20_000,
+  }, async () => {
     const unbroken = await job(sandbox);
     expect(unbroken.outcome.history.map(([episode]) => episode).join(" ")).toBe(
       "target.2 drill target.1 wrong good linked",

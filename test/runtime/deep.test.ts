@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { onBothBackends, onOneBackend } from "../support/backends.ts";
+import { longOn, onBothBackends, onOneBackend } from "../support/backends.ts";
 import { bash, done, failure, plan, practise, verdict } from "../support/model.ts";
 import { scripted, task } from "../support/rsi.ts";
 
@@ -42,7 +42,8 @@ const BRANCHES = [
 ];
 
 onBothBackends((sandbox) => {
-  test.for(BRANCHES)("%s", async ([, verdicts, decisions, flags, expected]) => {
+  const named = BRANCHES.map(([name, ...rest], index) => [name + longOn(sandbox, index > 3), ...rest]);
+  test.for(named)("%s", async ([, verdicts, decisions, flags, expected]) => {
     const left = [...verdicts];
     const script = {
       verifier: [

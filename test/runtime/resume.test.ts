@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, inject, onTestFinished, test, vi } from "vitest";
-import { onBothBackends, onOneBackend, working } from "../support/backends.ts";
+import { longOn, onBothBackends, onOneBackend, working } from "../support/backends.ts";
 import { ownEngine } from "../support/engine.ts";
 import { folderWith, write } from "../support/folders.ts";
 import { bash, done, failure, passIf, plan, practise, silence } from "../support/model.ts";
@@ -77,7 +77,7 @@ onBothBackends((sandbox) => {
     await json("clean");
   });
 
-  test("clean removes this workspace's leftovers alone, and a resume without its checkpoint starts again", async () => {
+  test(`clean removes this workspace's leftovers alone, and a resume without its checkpoint starts again${longOn(sandbox)}`, async () => {
     async function killedWhileLearning() {
       const workspace = await scripted(sandbox, failingOnce("distil", silence));
       const child = workspace.start(...BROAD);
@@ -165,7 +165,7 @@ onOneBackend((sandbox) => {
 });
 
 test.skipIf(!inject("isRoot") || !working.includes("docker"))(
-  "a remote engine that restarts stops the run, which goes on from its checkpoints",
+  "a remote engine that restarts stops the run, which goes on from its checkpoints [long]",
   async () => {
     const engine = await ownEngine();
     const script = failingOnce("distil", (usual) => engine.stop().then(() => usual));

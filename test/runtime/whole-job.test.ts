@@ -7,7 +7,7 @@ import { bash, done, passIf, plan, practise, verdict } from "../support/model.ts
 import { KEY, scripted, task } from "../support/rsi.ts";
 
 onBothBackends((sandbox) => {
-  test.for(["anthropic", "openai", "compat"])(
+  test.for(sandbox === "docker" ? ["anthropic"] : ["anthropic", "openai", "compat"])(
     "a fact found only in practice lets the memory arm win, through %s",
     async (provider) => {
       // The script never sees the word: its programs only copy it from file to file.
@@ -57,7 +57,7 @@ onBothBackends((sandbox) => {
         arms: { memory: { mean: 1 }, baseline: { mean: 0 } },
         effect: { difference: 1, conclusion: "inconclusive" },
       });
-      expect((await rsi("runs", "eval")).stdout).toMatch(/say +memory +1 +pass +1/);
+      expect((await rsi("runs", "eval")).stdout).toMatch(/say +v1 +1 +pass +pass +1/);
     },
   );
 

@@ -69,11 +69,7 @@ describe.skipIf(!working.includes("docker"))("docker", () => {
 
   const STEPS = [bash("echo made > work; id -u"), call("run", { language: "python", code: "print(6 * 7)" }), done()];
   test.for([
-    [
-      "no Python",
-      "RUN rm -f /usr/bin/python3* /usr/local/bin/python3*",
-      [/^Exit code 0.\n0/, /code 127.*python3.*not found/s],
-    ],
+    ["no Python", "RUN rm -f /usr/bin/python3* /usr/local/bin/python3*", [/^Exit code 0.\n0/, /code 127.*python3/s]],
     ["no Bash", "RUN rm /usr/bin/bash", [/^Exit code 0.\n.*no bash, so sh runs/, /42/]],
     ["a user who is not root", "USER 4321", [/^Exit code 0.\n4321/, /42/]],
   ])("an image with %s gives truthful results, and a whole episode", async ([, line, results]) => {

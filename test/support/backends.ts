@@ -5,6 +5,9 @@ import { folderWith } from "./folders.ts";
 
 export const working = inject("backends");
 
+/** Marks a test's name as long on Docker, for a case that is slow there and that other cases there come close to. */
+export const longOn = (sandbox, isLong = true) => (sandbox === "docker" && isLong ? " [long]" : "");
+
 export function openBackend(name, masked = []) {
   return name === "docker"
     ? openDocker({ variables: process.env, workspace: "tests" })

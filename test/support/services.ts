@@ -37,6 +37,7 @@ export default async function setup({ provide }) {
   provide("programs", programs);
   if (skipped.length > 0 && process.env.RSI_REQUIRE_SERVICES) throw new Error(skipped.join("\n"));
   provide("backends", working);
+  skipped.push("Tests marked [long] run only with `npm run test:long`.");
   if (!process.env.RSI_TEST_LLAMA_URL) skipped.push("Skipped the opt-in llama.cpp suite (see scripts/with-llama.sh).");
-  return () => console.log(skipped.join("\n") || "No suite was skipped.");
+  return () => console.log(skipped.join("\n"));
 }
