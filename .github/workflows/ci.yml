@@ -12,9 +12,12 @@ jobs:
   check:
     runs-on: ubuntu-latest
     timeout-minutes: 15
+    strategy:
+      matrix:
+        script: [test, "test:long"]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with:
           node-version: 20
-      - run: sudo env "PATH=$PATH" CI=true .ci/run
+      - run: sudo env "PATH=$PATH" CI=true .ci/run run ${{ matrix.script }}
