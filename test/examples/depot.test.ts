@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { packagePath } from "../../installation.ts";
-import { onBothBackends } from "../support/backends.ts";
+import { longOn, onBothBackends } from "../support/backends.ts";
 import { workspaceWith } from "../support/rsi.ts";
 
 const SETS = [
@@ -11,7 +11,8 @@ const SETS = [
 ];
 
 onBothBackends((sandbox) => {
-  test.for(SETS)("oracle scores 1 and nop scores 0 on %s", { timeout: 300_000 }, async ([folder, size]) => {
+  const named = SETS.map(([folder, size]) => [folder + longOn(sandbox, size > 4), folder, size]);
+  test.for(named)("oracle scores 1 and nop scores 0 on %s", { timeout: 300_000 }, async ([, folder, size]) => {
     const { json } = workspaceWith({}, { sandbox });
     for (const [agent, reward] of [
       ["oracle", 1],

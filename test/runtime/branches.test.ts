@@ -97,7 +97,7 @@ onOneBackend((sandbox) => {
     expect(model.in("curriculum").at(-1).result).toContain("p01.md");
   });
 
-  test("the order of an evaluation follows its seed, keeps a task's arms together, and favours neither", async () => {
+  test("the order of an evaluation follows its seed, keeps a task's arms together, and favours neither [long]", async () => {
     const { json, journal } = await scripted(
       sandbox,
       {},
