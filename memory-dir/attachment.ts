@@ -1,14 +1,19 @@
 import { packFiles, sha256, type TreeFile } from "../sandbox/archive.ts";
 import { MEMORY, type Sandbox, SandboxError } from "../sandbox/contract.ts";
-import { shell, upload } from "../sandbox/transfer.ts";
+import { shell } from "../sandbox/transfer.ts";
 
-const LIST = `cd ${MEMORY} && find . -type d -o ! -type f -exec printf 'other %s\\n' {} + -o \\
+const LIST = `find . -type d -o ! -type f -exec printf 'other %s\\n' {} + -o \\
   -exec sha256sum {} + -perm -100 -exec printf 'executable %s\\n' {} +`;
 
 /** Fills the sandbox's empty `/memory`, and proves by hashing there that it holds exactly `files`. */
 export async function attachMemory(sandbox: Sandbox, files: readonly TreeFile[]): Promise<void> {
-  if (files.length > 0) await upload(sandbox, MEMORY, await packFiles(files));
-  const { exitCode, output } = await shell(sandbox, LIST, 1 << 26);
+  const input = files.length > 0 ? await packFiles(files) : undefined;
+  const { exitCode, output } = await shell(
+    sandbox,
+    `cd ${MEMORY} && ${input ? "tar -xof - && " : ""}exec ${LIST}`,
+    1 << 26,
+    input,
+  );
   const found = new Set(output.toString().split("\n").filter(Boolean).map(unescaped));
   const expected = files.flatMap(({ path, content, executable }) => [
     `${sha256(content)}  ./${path}`,
@@ -17,7 +22,10 @@ export async function attachMemory(sandbox: Sandbox, files: readonly TreeFile[])
   const missing = expected.filter((line) => !found.delete(line));
   const [difference] = [...missing, ...found];
   if (exitCode !== 0 || difference) {
-    const detail = difference?.replace(/^\S+ +\.\//, "").slice(0, 200) ?? `hashing exited with ${exitCode}`;
+    const detail =
+      exitCode === 0
+        ? difference?.replace(/^\S+ +\.\//, "").slice(0, 200)
+        : `exit ${exitCode}: ${output.subarray(-200)}`.trim();
     throw new SandboxError(`The memory did not arrive intact in the sandbox (${detail}).`);
   }
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Task } from "../adapters/tasks/task.ts";
 import type { Bookmark, EpisodeIdentity, Finding, SavedCandidate, Submission, Verdict } from "../audits/events.ts";
 import { lastAttempt, type Step } from "../audits/past.ts";
@@ -12,6 +13,9 @@ import { Candidate } from "./candidate.ts";
 import { drive } from "./drive.ts";
 import { createEpisodeMachine, type EpisodeEnd, type EpisodeRules, type EpisodeWork } from "./episode-machine.ts";
 import { type Run, release } from "./run.ts";
+
+/** After learning, the next episode's begins at once. A clean-up does better while that waits for the model. */
+const CLEANUP_DELAY_MS = 100;
 
 /** `oracle` runs the task's reference solution, and `nop` does nothing. Neither needs a model. */
 export type Agent = "actor" | "oracle" | "nop";
@@ -91,7 +95,11 @@ export class Episode implements EpisodeWork {
     if (error) await health.examine(error);
     if (error && (signal.aborted || budget.hasHalted(this.id))) return this.suspend();
     journal.append({ type: "episode.ended", episode: this.id, error });
-    this.#run.cleanups.push(this.candidate.discard().catch(() => {}));
+    this.#run.cleanups.push(
+      sleep(this.candidate.sandbox ? CLEANUP_DELAY_MS : 0)
+        .then(() => this.candidate.discard())
+        .catch(() => {}),
+    );
   }
 
   async suspend(): Promise<void> {

@@ -2,7 +2,6 @@ import { createHash } from "node:crypto";
 import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Readable } from "node:stream";
-import { buffer } from "node:stream/consumers";
 import tarFs from "tar-fs";
 import tarStream from "tar-stream";
 import { UserError } from "../errors.ts";
@@ -20,6 +19,13 @@ export interface TreeFile {
 /** Anything in an archive but a folder. Nothing about it has been checked, its path least of all. */
 export interface Entry extends TreeFile {
   kind: "file" | "link" | "special";
+}
+
+/** Node's own helper goes through a Blob, which is slow for each of many small files. */
+async function collect(stream: AsyncIterable<Buffer>): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of stream) chunks.push(chunk);
+  return Buffer.concat(chunks);
 }
 
 export function sha256(content: Buffer | string): string {
@@ -76,7 +82,7 @@ export function packFiles(files: readonly TreeFile[]): Promise<Buffer> {
     pack.entry({ name: `./${path}`, mode: executable ? 0o755 : 0o644 }, content);
   }
   pack.finalize();
-  return buffer(pack as AsyncIterable<Buffer>);
+  return collect(pack as AsyncIterable<Buffer>);
 }
 
 /** Empty folders, by their absolute paths, in which every user may write. */
@@ -84,7 +90,7 @@ export function packSharedFolders(paths: readonly string[]): Promise<Buffer> {
   const pack = tarStream.pack();
   for (const path of paths) pack.entry({ name: `.${path}/`, type: "directory", mode: 0o777 });
   pack.finalize();
-  return buffer(pack as AsyncIterable<Buffer>);
+  return collect(pack as AsyncIterable<Buffer>);
 }
 
 /** Reads an archive in memory. Nothing in it touches the host's disk. A link's content is its target. */
@@ -94,7 +100,7 @@ export async function unpack(archive: Buffer): Promise<Entry[]> {
   const entries: Entry[] = [];
   for await (const entry of extract) {
     const { name, type, mode, linkname } = entry.header;
-    const content = await buffer(entry as AsyncIterable<Buffer>);
+    const content = await collect(entry as AsyncIterable<Buffer>);
     if (type === "directory") continue;
     const kind = type === "file" ? "file" : type === "symlink" || type === "link" ? "link" : "special";
     entries.push({

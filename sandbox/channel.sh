@@ -65,7 +65,7 @@ rsi_run() {
   else
     rsi_reply_briefly 2>/dev/null || rsi_reply_at_length
   fi
-  [ "$rsi_input" != "$rsi_file.in" ] || rm -f "$rsi_input"
+  [ "$rsi_input" != "$rsi_file.in" ] || : >"$rsi_input"
   wait $rsi_watcher
 }
 

@@ -7,19 +7,18 @@ import { type ProgramResult, type Sandbox, SandboxError } from "./contract.ts";
 const TIMEOUT_MS = 300_000;
 
 /** Runs one of the host's own shell scripts. */
-export function shell(sandbox: Sandbox, code: string, maxOutputBytes = 1 << 16): Promise<ProgramResult> {
-  return sandbox.run({ language: "sh", code, timeoutMs: TIMEOUT_MS, maxOutputBytes });
+export function shell(
+  sandbox: Sandbox,
+  code: string,
+  maxOutputBytes = 1 << 16,
+  input?: Buffer,
+): Promise<ProgramResult> {
+  return sandbox.run({ language: "sh", code, input, timeoutMs: TIMEOUT_MS, maxOutputBytes });
 }
 
 export async function upload(sandbox: Sandbox, folder: string, archive: Buffer): Promise<void> {
   const code = `{ [ -d ${quote(folder)} ] || mkdir -p ${quote(folder)}; } && cd ${quote(folder)} && exec tar -xof -`;
-  const result = await sandbox.run({
-    language: "sh",
-    code,
-    input: archive,
-    timeoutMs: TIMEOUT_MS,
-    maxOutputBytes: 600,
-  });
+  const result = await shell(sandbox, code, 600, archive);
   if (result.exitCode !== 0) throw new SandboxError(`Could not copy files to ${folder}: ${result.output}`.trim());
 }
 
@@ -27,8 +26,15 @@ export type Download = { entries: Entry[] } | { problem: string };
 
 /** What keeps a folder from being read is a value, since the role that made the folder can mend it. */
 export async function download(sandbox: Sandbox, folder: string, maxMb: number): Promise<Download> {
+  const first = await readArchive(sandbox, folder, maxMb);
+  if ("entries" in first) return first;
+  await shell(sandbox, `chmod -R u+rX ${quote(folder)}`);
+  return readArchive(sandbox, folder, maxMb);
+}
+
+async function readArchive(sandbox: Sandbox, folder: string, maxMb: number): Promise<Download> {
   const maxBytes = maxMb << 20;
-  const code = `cd ${quote(folder)} || exit 99; chmod -R u+rX . 2>/dev/null
+  const code = `cd ${quote(folder)} || exit 99
     { tar -cf - . 2>/dev/null; echo "=$?"; } | head -c ${maxBytes + 1}`;
   const { exitCode, output, overflow } = await shell(sandbox, code, maxBytes);
   if (exitCode === 99) return { problem: `${folder} does not exist` };

@@ -90,6 +90,7 @@ onBothBackends((name) => {
     const { sandbox } = await start();
     const file = { path: `ünï code/${"long".repeat(40)}`, content: randomBytes(3_000_000), executable: true };
     await upload(sandbox, "/tmp/in", await packFiles([file]));
+    await run(sandbox, "chmod a-r /tmp/in/*/*");
     const { entries } = await download(sandbox, "/tmp/in", 4);
     expect(entries.map(({ path, executable }) => [path, executable])).toEqual([[file.path, true]]);
     expect(entries[0].content.equals(file.content)).toBe(true);
