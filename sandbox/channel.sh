@@ -37,10 +37,10 @@ rsi_run() {
   rsi_copier=$!
 
   # The host sends one more line: the process group to kill, or nothing once it has the reply.
-  # If the channel closes first, everything dies.
+  # The process is named too, since it may not lead its group yet. If the channel closes first, everything dies.
   {
     read -r rsi_group <&3 || kill -9 -1
-    [ -z "$rsi_group" ] || kill -9 "-$rsi_group"
+    [ -z "$rsi_group" ] || kill -9 "$rsi_group" "-$rsi_group"
   } 2>/dev/null &
   rsi_watcher=$!
 

@@ -66,6 +66,12 @@ onBothBackends((name) => {
     expect(await say(sandbox, "cat /proc/[0-9]*/cmdline")).not.toContain("777");
   });
 
+  test("kills a program in the instant of its start", async () => {
+    const { sandbox } = await start();
+    for (let round = 0; round < 100; round++)
+      expect((await run(sandbox, "sleep 777", { timeoutMs: 0 })).timedOut).toBe(true);
+  });
+
   test("rejects with the signal's reason, and goes on", async () => {
     const { sandbox } = await start();
     await expect(run(sandbox, "sleep 777", { signal: AbortSignal.timeout(200) })).rejects.toThrow(/timeout/);
