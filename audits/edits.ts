@@ -5,7 +5,7 @@ import { UserError } from "../errors.ts";
 import { readLog } from "../memory-dir/log.ts";
 import { undo } from "../memory-dir/revert.ts";
 import { draftSnapshot, type Snapshot, writeSnapshot } from "../memory-dir/snapshots.ts";
-import { type Entry, hashTree, readFolder, type TreeFile } from "../sandbox/archive.ts";
+import { asEntries, type Entry, hashTree, readFolder } from "../sandbox/archive.ts";
 import type { Environment } from "../sandbox/contract.ts";
 import { type Audit, auditFiles } from "./checks.ts";
 import { commitAttested } from "./commits.ts";
@@ -29,10 +29,6 @@ function requireClean(entries: readonly Entry[], secrets: Secrets, what: string)
   throw new UserError(`${what} did not pass the audit, and memory is unchanged.\n  ${audit.findings.join("\n  ")}`, {
     fix: "Mend the files named above, and try again.",
   });
-}
-
-function asEntries(files: readonly TreeFile[]): Entry[] {
-  return files.map((file) => ({ ...file, kind: "file" }));
 }
 
 /** Adds a folder's files to the notes, over any of the same name. `commit` is null if that changes nothing. */

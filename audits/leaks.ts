@@ -1,6 +1,6 @@
 import type { Task } from "../adapters/tasks/task.ts";
 import { readFolder } from "../sandbox/archive.ts";
-import type { Environment } from "../sandbox/contract.ts";
+import { type Environment, foldersOf } from "../sandbox/contract.ts";
 import type { Leak } from "./events.ts";
 
 /** Long enough that two writers do not meet by chance, short enough to catch one copied sentence. */
@@ -31,7 +31,7 @@ export class LeakFinder {
       }
     }
     finder.#allow(goal);
-    for (const folder of environments.flatMap(({ build, files }) => (build ? [build, ...files] : files))) {
+    for (const folder of environments.flatMap(foldersOf)) {
       for (const { content } of await readFolder(folder)) finder.#allow(content.toString("utf8", 0, MAX_TEXT_LENGTH));
     }
     return finder;

@@ -10,7 +10,7 @@ import { Secrets } from "../audits/secrets.ts";
 import type { Workspace } from "../audits/workspace.ts";
 import { UserError } from "../errors.ts";
 import { readFolder } from "../sandbox/archive.ts";
-import type { Environment } from "../sandbox/contract.ts";
+import { type Environment, foldersOf } from "../sandbox/contract.ts";
 import { configure } from "./config.ts";
 import type { Invocation } from "./jobs.ts";
 
@@ -51,7 +51,7 @@ export async function requireNoSecretIn(
 ): Promise<void> {
   if (Object.keys(variables).length === 0) return;
   const secrets = new Secrets(Object.values(variables));
-  for (const folder of environments.flatMap(({ build, files }) => [build ?? [], files].flat())) {
+  for (const folder of environments.flatMap(foldersOf)) {
     for (const { path, content } of await readFolder(folder)) {
       const text = content.toString("latin1", 0, MAX_SEARCHED_BYTES);
       if (secrets.maskKnown(text) === text) continue;

@@ -35,6 +35,11 @@ export function attemptsAt({ tally }: Run, specs: readonly EpisodeSpec[]): Attem
   });
 }
 
+/** The rules of practice and of the gate: the Verifier alone judges, and a `fail` is final. */
+export function practising({ settings }: Run): EpisodeSpec["rules"] {
+  return { isVerified: true, isGraded: false, repairs: 0, evidenceRounds: settings.evidenceRounds };
+}
+
 /** The rules under which a task is measured. A task with no grader gets no repairs, since its verdict is its score. */
 export function measuring({ settings }: Run, task: EpisodeSpec["task"], repairs: number): EpisodeSpec["rules"] {
   const isGraded = Boolean(task.grade);

@@ -6,6 +6,7 @@ import type { Leak, Verdict } from "../audits/events.ts";
 import type { LeakFinder } from "../audits/leaks.ts";
 import { UserError } from "../errors.ts";
 import { readFolder } from "../sandbox/archive.ts";
+import { practising } from "./attempts.ts";
 import { Episode } from "./episode.ts";
 import { type GateRules, type Passed, passGate } from "./gate.ts";
 import type { Earlier } from "./history.ts";
@@ -53,11 +54,11 @@ export class Exploration implements AsyncDisposable {
    * Rejects if the run stopped before the episode had its verdict.
    */
   async attempt(id: string, memory: string, target?: Task): Promise<Verdict | null> {
-    const { settings, past, tally } = this.#run;
+    const { past, tally } = this.#run;
     if (target) this.#tasks.set(id, { task: target, leaks: [] });
     if (!past.episodes.get(id)?.hasEnded) {
       const task = this.#tasks.get(id)?.task as Task;
-      const rules = { isVerified: true, isGraded: false, repairs: 0, evidenceRounds: settings.evidenceRounds };
+      const rules = practising(this.#run);
       const episode = await Episode.open(this.#run, { episode: id, task, memory, rules });
       this.#waiting.set(id, episode);
       const { verdict, error } = await episode.attempt();

@@ -7,9 +7,9 @@ import { auditLog } from "../audits/history.ts";
 import { UserError } from "../errors.ts";
 import { type MemoryCommit, readLog } from "../memory-dir/log.ts";
 import { undo } from "../memory-dir/revert.ts";
-import { hashTree, type TreeFile } from "../sandbox/archive.ts";
+import { asEntries, hashTree, type TreeFile } from "../sandbox/archive.ts";
 import { abridge } from "../text.ts";
-import { attemptAll } from "./attempts.ts";
+import { attemptAll, practising } from "./attempts.ts";
 import { drive } from "./drive.ts";
 import type { EpisodeSpec } from "./episode.ts";
 import { createGateMachine, type GateWork } from "./gate-machine.ts";
@@ -153,10 +153,7 @@ class Gate implements GateWork {
       if (error instanceof UserError) return false;
       throw error;
     }
-    const { findings } = auditFiles(
-      files.map((file) => ({ ...file, kind: "file" })),
-      journal.secrets,
-    );
+    const { findings } = auditFiles(asEntries(files), journal.secrets);
     if (findings.length > 0 || hashTree(files) === hashTree(before)) return false;
     await this.#commit(`Undo ${culprits.map(({ commit }) => commit.slice(0, 8)).join(", ")}`, files, culprits);
     return true;
@@ -180,7 +177,7 @@ class Gate implements GateWork {
 
   #specOf({ id, task }: Sampled, position: number, trial: number): EpisodeSpec {
     const { gate, memories } = this.#round;
-    const rules = { isVerified: true, isGraded: false, repairs: 0, evidenceRounds: this.#run.settings.evidenceRounds };
+    const rules = practising(this.#run);
     return {
       episode: `gate-${gate}.${id}.${position}.${trial}`,
       task,

@@ -28,6 +28,10 @@ async function collect(stream: AsyncIterable<Buffer>): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
+export function asEntries(files: readonly TreeFile[]): Entry[] {
+  return files.map((file) => ({ ...file, kind: "file" }));
+}
+
 export function sha256(content: Buffer | string): string {
   return createHash("sha256").update(content).digest("hex");
 }

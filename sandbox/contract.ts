@@ -28,6 +28,11 @@ export interface Environment {
   memoryMb?: number;
 }
 
+/** Every host folder that an environment is made from, the build context first. */
+export function foldersOf({ build, files }: Environment): Folder[] {
+  return build ? [build, ...files] : files;
+}
+
 export interface Program {
   language: "sh" | "bash" | "python";
   code: string;

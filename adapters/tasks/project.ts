@@ -3,7 +3,7 @@ import { cp, lstat, mkdir, readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "smol-toml";
 import { resolved, type TreeFile } from "../../sandbox/archive.ts";
-import type { Environment, Folder } from "../../sandbox/contract.ts";
+import { type Environment, type Folder, foldersOf } from "../../sandbox/contract.ts";
 import { writeFiles } from "../../sandbox/transfer.ts";
 import { PROJECT_FORMAT } from "./harbor-config.ts";
 
@@ -23,7 +23,7 @@ export async function saveProject(
   folder: string,
   { instruction, environment, files, writtenBy }: ProjectDraft,
 ): Promise<void> {
-  const [base, overlay] = [environment.build ?? [], environment.files].flat();
+  const [base, overlay] = foldersOf(environment);
   await writeFiles(join(folder, "files"), files);
   if (overlay) await copy(overlay, join(folder, "files"));
   if (base) await copy(base, join(folder, "environment"));

@@ -1,6 +1,6 @@
 import { UserError } from "../../errors.ts";
 import { hashFolder, sha256 } from "../../sandbox/archive.ts";
-import type { Environment, Sandbox } from "../../sandbox/contract.ts";
+import { type Environment, foldersOf, type Sandbox } from "../../sandbox/contract.ts";
 
 /** An instruction and an environment. The grader and the solution are sealed: they can be run, and not read. */
 export interface Task {
@@ -30,7 +30,7 @@ export async function defineTask(definition: TaskDefinition): Promise<Task> {
   const { name, instruction, environment = { files: [], variables: {}, network: false } } = definition;
   if (!name || !instruction.trim())
     throw new UserError(`The task "${name}" lacks a name or an instruction.`, { fix: "Give it both." });
-  const hashes = await Promise.all([environment.build ?? [], environment.files].flat().map(hashFolder));
+  const hashes = await Promise.all(foldersOf(environment).map(hashFolder));
   const digest = sha256(JSON.stringify([instruction, environment.image ?? null, hashes]));
   return { folder: "", sealedTexts: async () => [], ...definition, environment, digest };
 }
