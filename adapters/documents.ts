@@ -46,6 +46,10 @@ export function readText(path: string, maxMb = 1): string {
     const reason = (cause as NodeJS.ErrnoException).code === "ENOENT" ? "it does not exist" : messageOf(cause);
     throw new UserError(`Cannot read ${path}: ${reason}.`, { fix: "Check the path, or create the file.", cause });
   }
+  return toText(bytes, path);
+}
+
+export function toText(bytes: Buffer, path: string): string {
   try {
     return decodeText(bytes);
   } catch (cause) {
@@ -65,4 +69,46 @@ export function readToml(path: string): Record<string, unknown> {
       cause,
     });
   }
+}
+
+const MAX_JSON_DEPTH = 100;
+
+/** The values in JSON Lines, or in one JSON document, whose items they are if it is a list. `place` names each for a message. */
+export function jsonRecords(text: string, name: string): { place: string; value: unknown }[] {
+  const parse = (json: string, place: string): unknown => {
+    const value = JSON.parse(json);
+    if (isTooDeep(value))
+      throw new UserError(`${place} is nested deeper than ${MAX_JSON_DEPTH} levels.`, { fix: "Flatten it." });
+    return value;
+  };
+  const lines = text
+    .split("\n")
+    .map((json, index) => ({ json, place: `${name}, line ${index + 1}` }))
+    .filter(({ json }) => json.trim());
+  // A document over several lines opens with a bracket that its first line does not close.
+  const isDocument = /^\s*(\[|\{\s*\n)/.test(text);
+  return (isDocument ? [{ json: text, place: name }] : lines).flatMap(({ json, place }) => {
+    try {
+      const value = parse(json, place);
+      return isDocument && Array.isArray(value)
+        ? value.map((item, index) => ({ place: `${name}, item ${index + 1}`, value: item }))
+        : { place, value };
+    } catch (cause) {
+      if (cause instanceof UserError) throw cause;
+      // The parser's message quotes the text, which may hold a secret.
+      const at = /position (\d+)/.exec(messageOf(cause))?.[1];
+      const line = isDocument && at ? `, line ${json.slice(0, Number(at)).split("\n").length}` : "";
+      throw new UserError(`${place}${line}: this is not valid JSON.`, {
+        fix: "Mend or delete it. JSON Lines has one whole object on each line.",
+      });
+    }
+  });
+}
+
+function isTooDeep(value: unknown, depth = 0): boolean {
+  return (
+    typeof value === "object" &&
+    value !== null &&
+    (depth === MAX_JSON_DEPTH || Object.values(value).some((part) => isTooDeep(part, depth + 1)))
+  );
 }

@@ -1,5 +1,6 @@
-import type { Arm, Ending, Reads, Verdict } from "./events.ts";
+import type { Arm, Choice, Ending, Reads, Verdict } from "./events.ts";
 import type { Usage } from "./spending.ts";
+import { scalingOf, sumOf } from "./spending.ts";
 import type { EpisodeState, Tally } from "./tally.ts";
 
 export interface Attempt {
@@ -18,6 +19,10 @@ export interface Attempt {
   ending: Ending | null;
   gradedInPlace: boolean;
   reads: Reads;
+  /** The paths of the lessons that it was given. */
+  lessons?: string[];
+  /** With `--scale`. `extra` is the part of `usage` that a plain attempt would not have had. */
+  scaling?: { extra: Usage } & Partial<Choice>;
   servedBy: string[];
   error?: string;
   /** The run stopped before this attempt ended. */
@@ -36,12 +41,29 @@ export function retryOf(id: string): string {
   return `${id}.retry`;
 }
 
+/** Of several tries, the chosen one gives the result, and all of them the steps and the spending. */
+export function toScaledAttempt(tally: Tally, first: EpisodeState, isGraded: boolean, isParallel: boolean): Attempt {
+  const own = toAttempt(tally, first, isGraded);
+  const spent = tally.spending.of(scalingOf(first.id));
+  if (!isParallel) return { ...own, scaling: { extra: spent } };
+  if (!first.choice) return { ...own, verdict: null, reward: null, score: null, suspended: true };
+  const { choice } = first;
+  const tries = choice.tries.map((id) => toAttempt(tally, tally.episodes.get(id) as EpisodeState, isGraded));
+  const chosen = tries.find(({ id }) => id === choice.chosen) as Attempt;
+  const total = (key: "steps" | "seconds"): number => tries.reduce((sum, one) => sum + one[key], 0);
+  return {
+    ...{ ...chosen, id: first.id, retriedAfter: own.retriedAfter, steps: total("steps"), seconds: total("seconds") },
+    usage: sumOf([...tries.map(({ usage }) => usage), spent]),
+    scaling: { ...choice, extra: sumOf([...tries.flatMap((one) => (one === chosen ? [] : one.usage)), spent]) },
+  };
+}
+
 export function toAttempt(tally: Tally, episode: EpisodeState, isGraded: boolean): Attempt {
   const { id, task, arm = "memory", trial = 1, verdict, firstVerdict, reward } = episode;
-  const { ending, error, retries, suspended, servedBy, reads = null } = episode;
+  const { ending, error, retries, suspended, servedBy, lessons, reads = null } = episode;
   const judged = verdict === null || error || suspended ? null : Number(verdict === "pass");
   return {
-    ...{ id, task, arm, trial, verdict, firstVerdict, reward, ending, error, suspended, reads, servedBy },
+    ...{ id, task, arm, trial, verdict, firstVerdict, reward, ending, error, suspended, reads, lessons, servedBy },
     score: isGraded ? reward : judged,
     scoredBy: isGraded ? "grader" : "verifier",
     steps: episode.actorSteps,

@@ -1,5 +1,8 @@
-import type { Entry, TreeFile } from "../sandbox/archive.ts";
+import type { Lesson } from "../memory-dir/bank/lesson.ts";
+import { adviceText, formatLesson, MAX_LESSON_KB, sourcesOf } from "../memory-dir/bank/lesson.ts";
+import type { Entry } from "../sandbox/archive.ts";
 import { count, oneLine } from "../text.ts";
+import type { TreeFile } from "../trees.ts";
 import type { Secrets } from "./secrets.ts";
 
 export const LIMITS = { files: 10_000, fileMb: 4, totalMb: 64, depth: 16, nameBytes: 255, pathBytes: 1024 };
@@ -72,8 +75,7 @@ function contentFinding({ path, kind, content }: Entry, secrets: Secrets): strin
   if (kind === "special") return `${path} is a special file; delete it.`;
   if (content.length > LIMITS.fileMb << 20) return `${path} is larger than ${LIMITS.fileMb} MB; shorten or delete it.`;
   if (secrets.find(path)) return `${path} has a key in its name; rename it.`;
-  // Without its zero bytes, UTF-16 text reads as ASCII.
-  const secret = secrets.find(content.toString("latin1").replaceAll("\0", ""));
+  const secret = secrets.findIn(content);
   return secret && `${path}, line ${secret.line}, holds ${secret.kind}; say where to find it instead.`;
 }
 
@@ -98,4 +100,13 @@ function collisions(entries: readonly Entry[]): string[] {
     }
   }
   return findings;
+}
+
+/** The same audit for a lesson. Undefined if it may be stored. */
+export function auditLesson(lesson: Lesson, secrets: Secrets): string | undefined {
+  const content = formatLesson(lesson);
+  if (content.length > MAX_LESSON_KB << 10) return `a lesson with its task is larger than ${MAX_LESSON_KB} KB`;
+  // In the file a line's end is an escape, whose letter would hide the start of a key.
+  const secret = secrets.find([adviceText(lesson), ...sourcesOf(lesson).flatMap(Object.values)].join("\n"));
+  return secret && `a lesson holds ${secret.kind}`;
 }

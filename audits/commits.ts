@@ -1,17 +1,33 @@
-import type { MemoryStore, NotesChange } from "../memory-dir/store.ts";
-import { hashTree } from "../sandbox/archive.ts";
+import type { MemoryChange, MemoryStore } from "../memory-dir/store.ts";
+import { hashTree } from "../trees.ts";
 import type { Journal } from "./journal.ts";
+
+/** Of what a commit writes: all its notes if it writes those, and the files of the bank that it changes. */
+export function hashChange({ files = [], bank }: Pick<MemoryChange, "files" | "bank">): string {
+  const lessons = [...(bank ?? [])].map(([path, content]) => ({
+    path: `bank:${path}`,
+    content: content ?? Buffer.alloc(0),
+    executable: false,
+  }));
+  return hashTree([...files, ...lessons]);
+}
 
 /** The one way into memory. The journal knows of a commit before it exists, so that a crash leaves none unexplained. */
 export async function commitAttested(
   memory: MemoryStore,
   journal: Journal,
   episode: string | null,
-  change: NotesChange,
+  change: MemoryChange,
 ): Promise<string> {
-  journal.append({ type: "memory.committing", episode, hash: hashTree(change.files) });
-  const remark = change.message.remark && journal.secrets.mask(change.message.remark);
-  const commit = await memory.commit({ ...change, message: { ...change.message, remark } });
-  journal.append({ type: "memory.committed", episode, commit });
+  const hash = hashChange(change);
+  journal.append({ type: "memory.committing", episode, hash });
+  const { subject, remark } = change.message;
+  const message = {
+    ...change.message,
+    subject: journal.secrets.mask(subject),
+    remark: remark && journal.secrets.mask(remark),
+  };
+  const commit = await memory.commit({ ...change, message });
+  journal.append({ type: "memory.committed", episode, commit, hash });
   return commit;
 }

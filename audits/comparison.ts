@@ -1,3 +1,4 @@
+import { groupBy } from "../collections.ts";
 import { type Attempt, isFullCredit } from "./attempts.ts";
 import type { Arm } from "./events.ts";
 import { tokensOf } from "./spending.ts";
@@ -52,17 +53,9 @@ export interface Comparison {
 /** The attempts of one trial of one task: the memory's, and then the baseline's if there is one. */
 type Pair = Attempt[];
 
-function groupBy<Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[][] {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    if (!groups.get(keyOf(item))?.push(item)) groups.set(keyOf(item), [item]);
-  }
-  return [...groups.values()];
-}
-
 /** One side's figure for each task, averaged over its trials. NaN stands for one that is unknown. */
 function perTask(pairs: readonly Pair[], side: number, figure: Figure): number[] {
-  return groupBy(pairs, ([first]) => first?.task ?? "").map((trials) =>
+  return [...groupBy(pairs, ([first]) => first?.task ?? "").values()].map((trials) =>
     mean(trials.map((pair) => figure(pair[side] as Attempt) ?? Number.NaN)),
   );
 }
@@ -95,7 +88,7 @@ const scoreOf: Figure = ({ score }) => score;
 /** The task is the unit. An attempt with no score takes the other half of its pair out with it. */
 export function compareArms(attempts: readonly Attempt[], arm: Arm, against: Arm | null): Comparison {
   const sides = [arm, against ?? []].flat().map((name) => attempts.filter((one) => one.arm === name && !one.suspended));
-  const ended = groupBy(sides.flat(), ({ task, trial }) => `${trial} ${task}`).filter(
+  const ended = [...groupBy(sides.flat(), ({ task, trial }) => `${trial} ${task}`).values()].filter(
     (pair) => pair.length === sides.length,
   );
   const whole = having(ended, scoreOf);

@@ -2,11 +2,13 @@ import { statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import type { Task } from "../adapters/tasks/task.ts";
 import { UserError } from "../errors.ts";
+import { lessonsAt } from "../memory-dir/bank/tree.ts";
 import { readLog } from "../memory-dir/log.ts";
 import { undo } from "../memory-dir/revert.ts";
 import { draftSnapshot, type Snapshot, writeSnapshot } from "../memory-dir/snapshots.ts";
-import { asEntries, type Entry, hashTree, readFolder } from "../sandbox/archive.ts";
+import { asEntries, type Entry, readFolder } from "../sandbox/archive.ts";
 import type { Environment } from "../sandbox/contract.ts";
+import { hashTree } from "../trees.ts";
 import { type Audit, auditFiles } from "./checks.ts";
 import { commitAttested } from "./commits.ts";
 import type { Leak } from "./events.ts";
@@ -78,23 +80,28 @@ export async function revertCommit(
       fix: "Name its branch with --branch.",
     });
   }
-  const undone = target && (await undo(memory, target, await memory.notes(base)));
-  if (!target || !undone || hashTree(undone) === hashTree(await memory.notes(base))) {
+  const undone = target && (await undo(memory, [target], base));
+  if (!target || !undone) {
     throw new UserError(`Reverting ${revision} would change nothing.`, {
-      fix: "It changed no note, or was undone already. `rsi audit log` lists the commits.",
+      fix: "It changed nothing, or was undone already. `rsi audit log` lists the commits.",
     });
   }
-  const { files } = requireClean(asEntries(undone), person.secrets, `The revert of ${revision}`);
+  const { files } = requireClean(asEntries(undone.files), person.secrets, `The revert of ${revision}`);
   const message = {
     subject: `Revert ${target.commit.slice(0, 8)}: ${target.subject}`,
     remark: reason,
     trailers: { Person: person.name, Reverts: target.commit },
   };
-  return commitAttested(memory, new Journal(workspace.ledger, person.secrets), null, { base, files, message });
+  return commitAttested(memory, new Journal(workspace.ledger, person.secrets), null, {
+    base,
+    files,
+    bank: undone.bank,
+    message,
+  });
 }
 
 export interface FreezeOptions {
-  /** Every note is searched for the words of these tasks, except words of the goal and the environments. */
+  /** Every note and lesson is searched for the words of these tasks, except words of the goal and the environments. */
   heldOut?: readonly Task[];
   goal?: string;
   environments?: readonly Environment[];
@@ -105,12 +112,16 @@ export async function freeze(
   workspace: Workspace,
   name: string,
   { heldOut = [], goal = "", environments = [] }: FreezeOptions = {},
-): Promise<Snapshot & { files: number; leaks: Leak[] }> {
+): Promise<Snapshot & { files: number; lessons: number; leaks: Leak[] }> {
   const memory = await workspace.requireMemory();
   const snapshot = await draftSnapshot(memory, name, await memory.head());
   const notes = await memory.notes(snapshot.commit);
   const leakFinder = await LeakFinder.of(heldOut, goal, environments);
-  const leaks = notes.flatMap(({ path, content }) => leakFinder.find(path, content.toString()));
+  const lessons = await lessonsAt(memory, snapshot.commit);
+  const leaks = [
+    ...notes.flatMap(({ path, content }) => leakFinder.find(path, content.toString())),
+    ...leakFinder.inLessons(lessons),
+  ];
   for (const { task, digest } of leaks) {
     if (!snapshot.exposed.some((known) => known.digest === digest))
       snapshot.exposed.push({ task, digest, through: "leak" });
@@ -119,5 +130,5 @@ export async function freeze(
   const tag = await writeSnapshot(memory, snapshot);
   const { commit, hash } = snapshot;
   new Journal(workspace.ledger, new Secrets()).append({ type: "snapshot.frozen", name, commit, hash, tag });
-  return { ...snapshot, files: notes.length, leaks };
+  return { ...snapshot, files: notes.length, lessons: lessons.length, leaks };
 }

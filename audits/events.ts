@@ -1,9 +1,10 @@
 import type { FaultKind, ModelSettings, Reply, Retry, ToolSpec } from "../adapters/models/model.ts";
 import type { View } from "../sandbox/contract.ts";
+import type { Assessment, KeptTrajectory } from "./trajectory.ts";
 
 export type RunKind = "broad" | "deep" | "eval" | "run" | "bisect" | "generate";
 export type RunStatus = "finished" | "error" | "interrupted" | "budget";
-export type RoleName = "actor" | "verifier" | "curriculum" | "vision";
+export type RoleName = "actor" | "verifier" | "curriculum" | "vision" | "bank";
 export type Verdict = "pass" | "fail" | "unverified";
 /** `memory` and `baseline` are the arms of the first comparison. Any others have names of their own. */
 export type Arm = string;
@@ -148,6 +149,13 @@ export interface SavedCandidate {
   isListening: boolean;
 }
 
+/** Which of several parallel tries counts. The first of them has the attempt's own id. */
+export interface Choice {
+  tries: string[];
+  chosen: string;
+  reasoning: string;
+}
+
 /** Version 1 of the journal. New types and fields may be added; readers skip what they do not know. */
 export type JournalEvent =
   | ({ type: "run.started" } & RunStart)
@@ -187,12 +195,23 @@ export type JournalEvent =
   | { type: "gate.opened"; gate: number; memory: string }
   | ({ type: "gate.undid"; gate: number } & Undoing)
   | { type: "gate.closed"; gate: number; checks: GateCheck[] }
+  | {
+      type: "lessons.given";
+      episode: string;
+      ranking: string;
+      namespace: string;
+      lessons: { path: string; relevance: number }[];
+    }
+  | { type: "lessons.retrieved"; lessons: string[] }
+  | { type: "trajectory.recorded"; trajectory: KeptTrajectory }
+  | ({ type: "trajectory.judged"; episode: string; judge: string } & Assessment)
+  | ({ type: "choice.made"; episode: string } & Choice)
   | { type: "diagnosis.given"; episode: string; diagnosis: string }
   | ({ type: "leak.found"; episode: string } & Leak)
   | { type: "memory.audited"; episode: string; findings: string[]; dropped: string[] }
   | { type: "memory.refused"; episode: string; reasons: string[] }
   | { type: "memory.committing"; episode: string | null; hash: string }
-  | { type: "memory.committed"; episode: string | null; commit: string }
+  | { type: "memory.committed"; episode: string | null; commit: string; hash?: string }
   | { type: "memory.exported"; folder: string }
   | { type: "snapshot.frozen"; name: string; commit: string; hash: string; tag: string };
 

@@ -1,4 +1,5 @@
 import { UserError } from "../errors.ts";
+import { filesAt } from "../memory-dir/bank/tree.ts";
 import { type FileChange, type MemoryCommit, readDiff, readLog, storedPath } from "../memory-dir/log.ts";
 import { type Exposure, parseExposure } from "../memory-dir/snapshots.ts";
 import type { MemoryStore } from "../memory-dir/store.ts";
@@ -162,6 +163,8 @@ export async function auditBlame(memory: MemoryStore, path: string, commit: stri
 
 export async function requireNote(memory: MemoryStore, path: string, commit: string): Promise<Buffer> {
   const note = (await memory.notes(commit)).find((file) => `notes/${file.path}` === storedPath(path));
-  if (note) return note.content;
+  const [lesson] = path.startsWith("bank:") ? (await filesAt(memory, commit, [path.slice(5)])).values() : [];
+  const content = note?.content ?? lesson;
+  if (content) return content;
   throw new UserError(`The memory has no file ${path}.`, { fix: "`rsi memory ls` lists its files." });
 }

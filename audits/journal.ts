@@ -13,7 +13,7 @@ import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Image } from "../adapters/models/model.ts";
 import { requireKnownVersion, UserError } from "../errors.ts";
-import { sha256 } from "../sandbox/archive.ts";
+import { sha256 } from "../trees.ts";
 import type { EventOf, JournalEvent, Recorded } from "./events.ts";
 import type { Secrets } from "./secrets.ts";
 

@@ -1,18 +1,17 @@
 import type { Task } from "../adapters/tasks/task.ts";
+import type { Lesson } from "../memory-dir/bank/lesson.ts";
+import { adviceText, pathOf, sourcesOf } from "../memory-dir/bank/lesson.ts";
 import { readFolder } from "../sandbox/archive.ts";
 import { type Environment, foldersOf } from "../sandbox/contract.ts";
+import { wordsOf } from "../text.ts";
 import type { Leak } from "./events.ts";
 
 /** Long enough that two writers do not meet by chance, short enough to catch one copied sentence. */
 export const LEAK_WORDS = 12;
 const MAX_TEXT_LENGTH = 4 << 20;
-/** In scripts that put no spaces between words, a character counts as one. */
-const WORD =
-  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]|(?:(?![\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}])[\p{L}\p{N}])+/gu;
-
 /** Every run of `length` words in a text. Case, spacing and punctuation do not count. */
 export function* wordRuns(text: string, length: number): Generator<string> {
-  const words = text.slice(0, MAX_TEXT_LENGTH).normalize("NFKC").toLowerCase().match(WORD) ?? [];
+  const words = wordsOf(text.slice(0, MAX_TEXT_LENGTH));
   for (let at = 0; at + length <= words.length; at++) yield words.slice(at, at + length).join(" ");
 }
 
@@ -47,6 +46,16 @@ export class LeakFinder {
       }
     }
     return [...leaks.values()];
+  }
+
+  /** A lesson holds the texts of its tasks too. */
+  inLessons(lessons: readonly Lesson[]): Leak[] {
+    return lessons.flatMap((lesson) =>
+      this.find(
+        `bank:${pathOf(lesson)}`,
+        [adviceText(lesson), ...sourcesOf(lesson).map(({ query }) => query)].join("\n"),
+      ),
+    );
   }
 
   #allow(text: string): void {

@@ -1,6 +1,6 @@
 import { readLog } from "../memory-dir/log.ts";
+import { hashMemory } from "../memory-dir/snapshots.ts";
 import type { MemoryStore } from "../memory-dir/store.ts";
-import { hashTree } from "../sandbox/archive.ts";
 import { type AuditEntry, toEntry } from "./history.ts";
 
 type Cause = Pick<AuditEntry, "commit" | "date" | "run" | "episode" | "verdict" | "model" | "person">;
@@ -21,5 +21,5 @@ export async function provenanceOf(memory: MemoryStore, commit: string): Promise
     for (const { path } of files) causes.get(path)?.push({ commit, date, run, episode, verdict, model, person });
   }
   const files = [...causes].map(([path, commits]) => ({ path, commits }));
-  return { snapshot: history[0]?.snapshots[0] ?? null, commit, hash: hashTree(notes), files };
+  return { snapshot: history[0]?.snapshots[0] ?? null, commit, hash: await hashMemory(memory, commit), files };
 }

@@ -93,6 +93,11 @@ export class Secrets {
     return JSON.stringify(value, (_, part) => (typeof part === "string" ? this.mask(part) : part));
   }
 
+  /** Without its zero bytes, UTF-16 text reads as ASCII. */
+  findIn(content: Buffer): ReturnType<Secrets["find"]> {
+    return this.find(content.toString("latin1").replaceAll("\0", ""));
+  }
+
   /** The kind and the line of a secret in `text`, never its value. */
   find(text: string): { kind: string; line: number } | undefined {
     const places = [

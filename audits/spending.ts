@@ -33,6 +33,11 @@ function addUsage(sum: Usage, usage: Usage): void {
   sum.costUsd = sum.costUsd === null || usage.costUsd === null ? null : sum.costUsd + usage.costUsd;
 }
 
+/** Under this name an episode's re-checks are counted a second time, and the choice among its tries once. */
+export function scalingOf(episode: string): string {
+  return `${episode}.scaling`;
+}
+
 /** What a run has spent over all its resumes, abandoned attempts included. */
 export class Spending {
   /** `lostCalls` broke off, or were in flight when the run stopped. They may have been billed, and are in no other figure. */
@@ -50,6 +55,7 @@ export class Spending {
   /** The time for which the run has been going, up to its last event. */
   elapsedMs = 0;
   readonly #byEpisode = new Map<string, Usage>();
+  readonly #rechecking = new Set<string | undefined>();
   #lastAt?: number;
 
   of(episode: string): Usage {
@@ -61,7 +67,9 @@ export class Spending {
     if (event.type !== "run.resumed") this.elapsedMs += Math.max(0, at - (this.#lastAt ?? at));
     this.#lastAt = at;
 
-    if (event.type === "model.called") {
+    if (event.type === "episode.stage") {
+      this.#rechecking[event.stage === "rechecking" ? "add" : "delete"](event.episode);
+    } else if (event.type === "model.called") {
       this.pending.set(event.conversation, event.ceiling);
       addTo(this.charged, event.ceiling);
     } else if (event.type === "model.retried" && event.mayBeBilled) {
@@ -100,12 +108,12 @@ export class Spending {
 
   #count({ reply: { usage }, costUsd, role, episode }: EventOf<"model.replied">): void {
     const ofRole = this.total.byRole[role] ?? nothing();
-    const ofEpisode = episode ? this.of(episode) : nothing();
+    const accounts = episode ? [episode, ...(this.#rechecking.has(episode) ? [scalingOf(episode)] : [])] : [];
     this.total.byRole[role] = ofRole;
-    if (episode) this.#byEpisode.set(episode, ofEpisode);
+    for (const account of accounts) this.#byEpisode.set(account, this.of(account));
     const { inputTokens = 0, outputTokens = 0, cacheReadTokens: cachedTokens = 0 } = usage ?? {};
     const call = { calls: 1, inputTokens, outputTokens, cachedTokens, costUsd, unmeasuredCalls: usage ? 0 : 1 };
-    for (const sum of [this.total, ofRole, ofEpisode]) addUsage(sum, call);
+    for (const sum of [this.total, ofRole, ...accounts.map((account) => this.of(account))]) addUsage(sum, call);
   }
 }
 

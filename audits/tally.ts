@@ -1,4 +1,5 @@
 import type {
+  Choice,
   Ending,
   EpisodeIdentity,
   EventOf,
@@ -37,6 +38,10 @@ export interface EpisodeState extends Omit<EpisodeIdentity, "episode"> {
   diagnosis?: string;
   /** Over all its attempts, and absent before the end of the first, or with no Actor. */
   reads?: Reads;
+  /** The paths of the lessons that it was given. Absent if the bank had no part in it. */
+  lessons?: string[];
+  /** The first of several parallel tries has this, once one of them has been chosen. */
+  choice?: Choice;
   /** The model ids that servers reported for its calls. */
   servedBy: string[];
   /** How long it was under way, stops of the run aside. */
@@ -67,6 +72,8 @@ export class Tally {
   /** The model ids that servers reported. */
   readonly servedBy = new Set<string>();
   readonly leaks: Leak[] = [];
+  /** How the lessons of this run were found, if any were looked for. */
+  bank?: { ranking: string; namespace: string };
   readonly gates = new Map<number, GateState>();
   readonly spending = new Spending();
   /** The episodes that are under way, oldest first. */
@@ -129,6 +136,9 @@ export class Tally {
         this.plans.push({ ...event.plan, conversation: event.conversation });
         this.planningSteps = null;
         break;
+      case "lessons.given":
+        this.bank = { ranking: event.ranking, namespace: event.namespace };
+        break;
       case "gate.opened":
         this.gates.set(event.gate, { memory: event.memory, plans: this.plans.length, undoings: [] });
         break;
@@ -173,6 +183,10 @@ function changeTo(episode: EpisodeState, event: Recorded): Partial<EpisodeState>
       return { stage: null, suspended: true };
     case "episode.ended":
       return { stage: null, error: event.error, suspended: undefined };
+    case "lessons.given":
+      return { lessons: event.lessons.map(({ path }) => path) };
+    case "choice.made":
+      return { choice: { tries: event.tries, chosen: event.chosen, reasoning: event.reasoning } };
     case "diagnosis.given":
       return { diagnosis: event.diagnosis };
     case "model.replied":

@@ -1,4 +1,8 @@
+import { groupBy } from "../collections.ts";
+import { pathOf } from "../memory-dir/bank/lesson.ts";
+import { lessonsAt } from "../memory-dir/bank/tree.ts";
 import { readLog } from "../memory-dir/log.ts";
+import { readUse } from "./bank-journal.ts";
 import { type EpisodeState, Tally } from "./tally.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -15,7 +19,10 @@ export interface FileUsage {
   path: string;
   /** The observed attempts whose memory held it. */
   offered: number;
+  /** For a lesson, the attempts that were given it. */
   reads: number;
+  /** For a lesson: how often it was retrieved, by other agents too, evaluations aside. */
+  retrievals?: number;
   practice: Outcomes;
   /** From `eval`, `run` and `audit bisect`. These figures never reach a role. */
   evaluation: Outcomes;
@@ -69,31 +76,66 @@ export async function auditUsage(workspace: Workspace, revision?: string): Promi
     ),
   );
 
-  const attempts: (Reader & { position: number; without?: string; isPractice: boolean })[] = [];
-  for (const run of workspace.runs()) {
-    const types = ["run.started", "episode.started", "attempt.ended", "verdict.given", "reward.given"] as const;
-    const { start, episodes } = await Tally.read(workspace.journalOf(run), types);
-    const isPractice = start?.kind === "broad" || start?.kind === "deep";
-    for (const { memory: attached, reads, verdict, reward, without } of episodes.values()) {
-      const position = positions.get(attached ?? "");
-      if (position !== undefined && reads !== undefined)
-        attempts.push({ position, reads, verdict, reward, without, isPractice });
-    }
-  }
-  const observed = attempts.filter(({ reads }) => reads !== null);
-  const readers = readersByFile(observed);
-  const files = (await memory.notes(commit)).map(({ path }) => {
-    const wasOffered = ({ position, without }: (typeof attempts)[number]): boolean =>
-      position >= (addedAt.get(path) ?? 0) && !(without && isWithin(path, without));
-    const own = readers.get(path)?.filter(wasOffered) ?? [];
-    return {
-      path,
-      offered: observed.filter(wasOffered).length,
-      reads: own.length,
-      practice: outcomesOf(own.filter(({ isPractice }) => isPractice)),
-      evaluation: outcomesOf(own.filter(({ isPractice }) => !isPractice)),
-    };
+  const attempts = (await attemptsIn(workspace)).flatMap((attempt) => {
+    const position = positions.get(attempt.memory ?? "");
+    return position === undefined ? [] : { ...attempt, position };
   });
-  const neverRead = files.filter(({ offered, reads }) => offered > 0 && reads === 0).map(({ path }) => path);
-  return { commit, observed: observed.length, unknown: attempts.length - observed.length, files, neverRead };
+  type Observed = typeof attempts;
+  function usageOf(paths: readonly string[], observed: Observed): FileUsage[] {
+    const readers = readersByFile(observed);
+    return paths.map((path) => {
+      const wasOffered = ({ position, without }: Observed[number]): boolean =>
+        position >= (addedAt.get(path) ?? 0) && !(without && isWithin(path, without));
+      const own = readers.get(path)?.filter(wasOffered) ?? [];
+      return {
+        path,
+        offered: observed.filter(wasOffered).length,
+        reads: own.length,
+        practice: outcomesOf(own.filter(({ isPractice }) => isPractice)),
+        evaluation: outcomesOf(own.filter(({ isPractice }) => !isPractice)),
+      };
+    });
+  }
+
+  const files = usageOf(
+    (await memory.notes(commit)).map(({ path }) => path),
+    attempts.filter(({ reads }) => reads),
+  );
+  const { retrievals } = await readUse(workspace);
+  for (const [namespace, lessons] of groupBy(await lessonsAt(memory, commit), (lesson) => lesson.namespace)) {
+    const given = attempts.flatMap((one) =>
+      one.lessons && one.namespace === namespace ? { ...one, reads: one.lessons } : [],
+    );
+    for (const usage of usageOf(
+      lessons.map((lesson) => `bank:${pathOf(lesson)}`),
+      given,
+    ))
+      files.push({ ...usage, retrievals: retrievals.get(usage.path.slice("bank:".length))?.count ?? 0 });
+  }
+  const neverRead = files
+    .filter(({ offered, reads, retrievals }) => offered > 0 && reads === 0 && !retrievals)
+    .map(({ path }) => path);
+  const observed = attempts.filter(({ reads, lessons }) => reads || (lessons && reads === undefined)).length;
+  return { commit, observed, unknown: attempts.filter(({ reads }) => reads === null).length, files, neverRead };
+}
+
+async function attemptsIn(
+  workspace: Workspace,
+): Promise<(EpisodeState & { isPractice: boolean; namespace?: string })[]> {
+  const attempts = [];
+  for (const run of workspace.runs()) {
+    const types = [
+      "run.started",
+      "episode.started",
+      "lessons.given",
+      "attempt.ended",
+      "verdict.given",
+      "reward.given",
+    ] as const;
+    const { start, episodes, bank } = await Tally.read(workspace.journalOf(run), types);
+    const isPractice = start?.kind === "broad" || start?.kind === "deep";
+    for (const episode of episodes.values())
+      if (episode.ending) attempts.push({ ...episode, isPractice, namespace: bank?.namespace });
+  }
+  return attempts;
 }

@@ -1,8 +1,10 @@
 import { messageOf } from "../errors.ts";
+import { changedFiles } from "../memory-dir/bank/tree.ts";
 import { type MemoryCommit, readLog } from "../memory-dir/log.ts";
 import { readSnapshot, snapshotNames } from "../memory-dir/snapshots.ts";
 import type { MemoryStore } from "../memory-dir/store.ts";
-import { hashTree } from "../sandbox/archive.ts";
+import { hashTree } from "../trees.ts";
+import { hashChange } from "./commits.ts";
 import type { EventOf } from "./events.ts";
 import { readJournal } from "./journal.ts";
 import type { Workspace } from "./workspace.ts";
@@ -36,14 +38,12 @@ async function readAccount(workspace: Workspace): Promise<Account> {
   const account: Account = { commits: new Map(), begun: new Set(), frozen: new Map() };
   for (const run of [undefined, ...workspace.runs()]) {
     const path = run ? workspace.journalOf(run) : workspace.ledger;
-    let begun = "";
+
     for await (const event of readJournal(path, ["memory.committing", "memory.committed", "snapshot.frozen"])) {
       if (event.type === "snapshot.frozen") account.frozen.set(event.name, event);
-      else if (event.type === "memory.committing") {
-        begun = `${causeOf(run, event.episode)} ${event.hash}`;
-        account.begun.add(begun);
-      } else {
-        account.begun.delete(begun);
+      else if (event.type === "memory.committing") account.begun.add(`${causeOf(run, event.episode)} ${event.hash}`);
+      else {
+        account.begun.delete(`${causeOf(run, event.episode)} ${event.hash}`);
         account.commits.set(event.commit, causeOf(run, event.episode));
       }
     }
@@ -103,11 +103,15 @@ export async function verify(workspace: Workspace): Promise<Verification> {
 async function wasBegun(
   memory: MemoryStore,
   { begun }: Account,
-  { commit }: MemoryCommit,
+  { commit, parent }: MemoryCommit,
   cause: string,
 ): Promise<boolean> {
   if (![...begun].some((known) => known.startsWith(`${cause} `))) return false;
-  return begun.delete(`${cause} ${hashTree(await memory.notes(commit))}`);
+  const [files, bank] = [await memory.notes(commit), await changedFiles(memory, parent, commit)];
+  const keptNotes = parent !== null && hashTree(files) === hashTree(await memory.notes(parent));
+  return [{ files, bank }, ...(keptNotes ? [{ bank }] : [])].some((change) =>
+    begun.delete(`${cause} ${hashChange(change)}`),
+  );
 }
 
 async function snapshotProblem(memory: MemoryStore, name: string, account: Account): Promise<string | undefined> {

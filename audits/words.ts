@@ -4,6 +4,7 @@ import type { JudgedEffect } from "./comparison.ts";
 import type { Payback } from "./payback.ts";
 import type { Report } from "./report.ts";
 import type { Usage } from "./spending.ts";
+import { sumOf } from "./spending.ts";
 import type { Interval } from "./statistics.ts";
 import type { Outcomes } from "./usage.ts";
 
@@ -99,6 +100,13 @@ export function describeOutcomes({ reads, pass, fail, meanReward }: Outcomes): s
     : `${pass} pass, ${fail} fail${meanReward === null ? "" : `, mean reward ${meanReward.toFixed(2)}`}`;
 }
 
+export function describeScaling(attempts: readonly Attempt[]): string[] {
+  const extras = attempts.flatMap(({ scaling }) => scaling?.extra ?? []);
+  return extras.length > 0
+    ? [`Scaling took, beyond plain attempts: ${describeUsage(sumOf(extras))}. The other figures include that.`]
+    : [];
+}
+
 /** `cautions` are what a reader has to know before the figures. */
 export function describeNotes(report: Report): { cautions: string[]; notes: string[] } {
   const { attempts, planned, copies, modelWritten, memories, comparisons, exposures } = report;
@@ -128,6 +136,7 @@ export function describeNotes(report: Report): { cautions: string[]; notes: stri
     ),
     ...listing("Model-written", modelWritten),
     ...listing("Scored by the Verifier, for want of a grader", [...judged]),
+    ...describeScaling(attempts),
     ...describeAgreement(report.agreement),
     ...memories.flatMap((memory) => describeMemory(memory, attempts, isServedOddly)),
     ...(comparisons.length > 1

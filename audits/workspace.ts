@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { UserError } from "../errors.ts";
+import { folderOf } from "../memory-dir/bank/lesson.ts";
 import { MAIN, MemoryStore } from "../memory-dir/store.ts";
 
 /** Where a workspace keeps its state. Nothing is made until something is to be stored. */
@@ -9,6 +10,8 @@ export class Workspace {
   readonly stateFolder: string;
   /** The journal of what people did: imports, exports, reverts and freezes. */
   readonly ledger: string;
+  /** The journal of the reasoning bank: recorded trajectories, the model calls on them, and retrievals. */
+  readonly bankJournal: string;
   /** The branch of the memory that is read and written. */
   readonly branch: string;
   readonly #searchPath: string | undefined;
@@ -19,6 +22,7 @@ export class Workspace {
     this.folder = resolve(folder);
     this.stateFolder = join(this.folder, ".rsi");
     this.ledger = join(this.stateFolder, "journal.jsonl");
+    this.bankJournal = join(this.stateFolder, "bank", "journal.jsonl");
     this.#searchPath = searchPath;
   }
 
@@ -39,12 +43,21 @@ export class Workspace {
     });
   }
 
+  /** Makes the state's folder, which no repository around it is to take in. */
+  prepare(): void {
+    if (existsSync(join(this.stateFolder, ".gitignore"))) return;
+    mkdirSync(this.stateFolder, { recursive: true });
+    writeFileSync(join(this.stateFolder, ".gitignore"), "*\n");
+  }
+
   async createMemory(): Promise<MemoryStore> {
-    if (!existsSync(join(this.stateFolder, ".gitignore"))) {
-      mkdirSync(this.stateFolder, { recursive: true });
-      writeFileSync(join(this.stateFolder, ".gitignore"), "*\n");
-    }
+    this.prepare();
     return (await MemoryStore.create(join(this.stateFolder, "memory.git"), this.#searchPath)).on(this.branch);
+  }
+
+  /** A cache, which may be deleted. */
+  indexFolder(namespace: string): string {
+    return join(this.stateFolder, "bank", "index", folderOf(namespace));
   }
 
   runFolder(run: string): string {

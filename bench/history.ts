@@ -1,6 +1,6 @@
 import { type CommitMessage, formatMessage } from "../memory-dir/message.ts";
 import { IDENTITY, type MemoryStore } from "../memory-dir/store.ts";
-import type { TreeFile } from "../sandbox/archive.ts";
+import type { TreeFile } from "../trees.ts";
 import { range } from "./figures.ts";
 import { execute } from "./processes.ts";
 

@@ -5,10 +5,12 @@ import { messageOf, UserError } from "../errors.ts";
 import { duration } from "./figures.ts";
 import { formatTable, type Measure, type Row } from "./measure.ts";
 import { auditLogTime } from "./measures/audit-log.ts";
+import { bankScaling, bankSpeed } from "./measures/bank.ts";
 import { batchTime } from "./measures/batch.ts";
 import { commitTime } from "./measures/commit.ts";
 import { floodMemory } from "./measures/flood.ts";
 import { helpTime } from "./measures/help.ts";
+import { rankingQuality } from "./measures/ranking.ts";
 import { commitScaling, episodeScaling, stepScaling } from "./measures/scaling.ts";
 import { statisticsQuality } from "./measures/statistics.ts";
 import { stepTime } from "./measures/step.ts";
@@ -29,6 +31,9 @@ const MEASURES = new Map<string, Measure>([
   ["scale-commits", commitScaling],
   ["view", viewTime],
   ["statistics", statisticsQuality],
+  ["bank", bankSpeed],
+  ["scale-bank", bankScaling],
+  ["ranking", rankingQuality],
 ]);
 
 function describeMachine(): string {

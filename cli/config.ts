@@ -17,7 +17,7 @@ function schemaOf(name: SettingName): object {
   return "min" in spec ? { type: spec.type, minimum: spec.min, maximum: spec.max } : { type: "string", minLength: 1 };
 }
 
-const ROLES = ["actor", "verifier", "curriculum", "vision"] as const;
+const ROLES = ["actor", "verifier", "curriculum", "vision", "bank"] as const;
 const dollars = { type: "number", minimum: 0, maximum: 1e6 };
 
 const ROLE_SCHEMA = {

@@ -13,6 +13,7 @@ export const EXAMPLES = [
   "rsi eval --frozen v1 --tasks held-out --trials 3",
   "rsi eval --frozen v2 --against v1 --fail-on-regression",
   "rsi run --tasks held-out --agent oracle",
+  "rsi run --tasks stream --learn --scale parallel:3",
   "rsi resume --max-cost 50",
   "rsi clean",
   "rsi runs last",
@@ -30,6 +31,14 @@ export const EXAMPLES = [
   "rsi memory cat imports.md",
   "rsi memory import team-notes",
   "rsi memory export .claude/skills/our-tool --format skills --at v1",
+  "rsi bank record trajectory.json",
+  "rsi bank search 'Import the orders of March'",
+  "rsi bank list --withheld",
+  "rsi bank consolidate --dry-run",
+  "rsi bank settle 3f9a1c2e77d2b401",
+  "rsi bank import bank.jsonl",
+  "rsi bank export bank.jsonl --frozen v1",
+  "rsi mcp --frozen v1",
   "rsi prompts verifier",
 ];
 

@@ -3,7 +3,6 @@ import type { Task } from "../adapters/tasks/task.ts";
 import type { RunKind } from "../audits/events.ts";
 import type { Workspace } from "../audits/workspace.ts";
 import { isNewBranch } from "../memory-dir/branches.ts";
-import { readSnapshot } from "../memory-dir/snapshots.ts";
 import { MAIN } from "../memory-dir/store.ts";
 import type { ArmChoice } from "../runtime/arms.ts";
 import { bisect, lineBetween } from "../runtime/bisect.ts";
@@ -13,7 +12,9 @@ import { evaluate, planEvaluation } from "../runtime/evaluate.ts";
 import { type ExploreOptions, exploreBroad, exploreDeep } from "../runtime/explore.ts";
 import { generateTasks } from "../runtime/generate.ts";
 import type { RunOptions, RunResult } from "../runtime/run.ts";
-import { requireSolutions, runTasks } from "../runtime/run-tasks.ts";
+import { planTasks, runTasks } from "../runtime/run-tasks.ts";
+import type { Scale } from "../runtime/scaling.ts";
+import { parseScale } from "../runtime/scaling.ts";
 import { PATIENCE } from "../runtime/search.ts";
 import { DEFAULTS } from "../runtime/settings.ts";
 import type { Environment } from "../sandbox/contract.ts";
@@ -21,7 +22,7 @@ import { count } from "../text.ts";
 import { goalOf, required } from "./config.ts";
 import type { Config } from "./options.ts";
 import { requireFolderOrNothing } from "./report/files.ts";
-import { environmentOf, tasksAt } from "./wiring.ts";
+import { environmentOf, settingsOf, tasksAt } from "./wiring.ts";
 
 /** A run as it was asked for. The journal keeps this, so that `rsi resume` can ask for it again. */
 export interface Invocation {
@@ -39,6 +40,9 @@ export interface Invocation {
   snapshot?: string;
   agent?: Agent;
   verifier?: boolean;
+  learn?: boolean;
+  /** Set while a run is being taken up again. */
+  resume?: string;
 }
 
 /** A run whose inputs have been read and found sound. */
@@ -116,14 +120,29 @@ async function deep(workspace: Workspace, invocation: Invocation): Promise<Job> 
 
 async function evaluation(workspace: Workspace, { config, arms, out }: Invocation): Promise<Job> {
   const { trials = DEFAULTS.trials, repairs = DEFAULTS.repairs, seed, failUnder, failOnRegression } = config;
-  const asked = { ...(arms as ArmChoice), trials, repairs, seed, failUnder, failOnRegression };
-  const { memories } = await planEvaluation({ ...asked, workspace });
+  const asked = {
+    ...(arms as ArmChoice),
+    trials,
+    repairs,
+    seed,
+    failUnder,
+    failOnRegression,
+    scale: config.scale as Scale | undefined,
+  };
+  const { memories } = await planEvaluation({ ...asked, workspace, settings: settingsOf(config) });
+  parseScale(asked.scale);
   const tasks = await loadTasks(required(config.tasks, "task", "--tasks PATH", "tasks"));
   if (out) requireFolderOrNothing(out);
   const labels = memories.map(({ label }) => label).join(", ");
   return {
     plan: `Evaluate ${count(tasks.length, "task")} in ${count(memories.length, "arm")} (${labels}) of ${count(trials, "trial")}. An error is retried once.`,
-    outline: { episodes: tasks.length * memories.length * trials, plans: 0, repairs, isVerified: true },
+    outline: {
+      episodes: tasks.length * memories.length * trials,
+      plans: 0,
+      repairs,
+      scale: asked.scale,
+      isVerified: true,
+    },
     ...about(tasks),
     perform: (options) => evaluate({ ...options, ...asked, tasks }),
   };
@@ -145,19 +164,28 @@ async function bisection(workspace: Workspace, { config, range }: Invocation): P
 
 async function attempts(
   workspace: Workspace,
-  { config, snapshot, agent = "actor", verifier = true }: Invocation,
+  { config, snapshot, agent = "actor", verifier = true, learn, resume }: Invocation,
 ): Promise<Job> {
   const { repairs = 0 } = config;
-  const memory = await workspace.findMemory();
-  await isNewBranch(memory, workspace.branch);
-  if (snapshot !== undefined) await readSnapshot(memory, snapshot);
+  await isNewBranch(await workspace.findMemory(), workspace.branch);
   const tasks = await loadTasks(required(config.tasks, "task", "--tasks PATH", "tasks"));
-  if (agent === "oracle") requireSolutions(tasks);
+  const scale = agent === "actor" || learn ? (config.scale as Scale | undefined) : undefined;
+  const asked = {
+    tasks,
+    agent,
+    snapshot,
+    repairs,
+    verifier,
+    learn,
+    scale,
+    heldOut: learn ? await tasksAt(config.heldOut) : [],
+  };
+  await planTasks({ ...asked, workspace, resume, settings: settingsOf(config) });
   return {
-    plan: `Attempt ${count(tasks.length, "task")} once each, with the agent ${agent}.`,
-    outline: { episodes: tasks.length, plans: 0, repairs, isVerified: verifier },
+    plan: `Attempt ${count(tasks.length, "task")} once each, with the agent ${agent}${scale ? `, scaled as ${scale}` : ""}${learn ? ", and learn from each before the next" : ""}.`,
+    outline: { episodes: tasks.length, plans: 0, repairs, isVerified: verifier, scale, learns: learn },
     ...about(tasks),
-    perform: (options) => runTasks({ ...options, tasks, agent, snapshot, repairs, verifier }),
+    perform: (options) => runTasks({ ...options, ...asked }),
   };
 }
 

@@ -13,20 +13,21 @@ import { writeReport } from "./report/files.ts";
 import { describeResult, type Outcome } from "./report/results.ts";
 import { resetWith } from "./reset.ts";
 import { type OutputFlags, present, remark } from "./terminal.ts";
-import { backendFor, modelsOf, settingsOf } from "./wiring.ts";
+import { backendFor, bankPartsOf, modelsOf, settingsOf } from "./wiring.ts";
 
 const EXIT_CODES = { finished: 0, error: 1, budget: 3, failed: 4, interrupted: 130 };
 
 /** Checks every input, and only then starts the run or takes it up again. */
 export async function launch(workspace: Workspace, invocation: Invocation, resume?: string): Promise<Outcome> {
   const { config, agent = "actor" } = invocation;
-  const job = await readJob(workspace, invocation);
+  const job = await readJob(workspace, { ...invocation, resume });
   const models = agent === "actor" ? await modelsOf(workspace, config) : ({} as Models);
   if (config.maxCost !== undefined) await requirePrices(Object.values(models));
   const secretVariables = valuesOf(workspace, config.secret);
   requireMaskable(secretVariables);
   await requireNoSecretIn(job.environments, secretVariables);
   const prompts = new Prompts(resume ? undefined : config.prompts);
+  const bank = await bankPartsOf(workspace, config);
   // The sandbox comes last, since it may have an image to build.
   const backend = await backendFor(workspace, config, job.environments);
 
@@ -39,11 +40,12 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
   const pinned = {
     ...config,
     sandbox: backend.name,
+    embedder: bank.embedder === "lexical" ? "lexical" : bank.embedder.name,
     goal: hasGoal ? goalOf(config) : undefined,
     goalFile: undefined,
   };
   const result: Outcome = await supervise(job, {
-    ...{ workspace, backend, models, prompts, resume },
+    ...{ workspace, backend, models, prompts, resume, ...bank },
     settings: settingsOf(config),
     secrets: await secretValuesAt(workspace),
     secretVariables,

@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option } from "commander";
 import type { ModelSettings, Price } from "../adapters/models/model.ts";
 import type { RoleName } from "../audits/events.ts";
+import { CONSOLIDATION_DEFAULTS } from "../runtime/bank/settings.ts";
 import { DEFAULTS } from "../runtime/settings.ts";
 
 type Spec = { help: string } & (
@@ -13,12 +14,19 @@ type Spec = { help: string } & (
 
 const integer = (min: number, max: number, help: string) => ({ type: "integer", value: "N", min, max, help }) as const;
 
+const share = (help: string) => ({ type: "number", value: "0..1", min: 0, max: 1, help }) as const;
+
 /** Every setting, once. `maxSteps` is the flag `--max-steps` and the key `max_steps` of rsi.toml. */
 export const SETTINGS = {
   model: { type: "text", value: "MODEL", help: "the Actor's model, such as anthropic/claude-opus-5-5" },
   verifierModel: { type: "text", value: "MODEL", help: "the Verifier's model, if not the Actor's" },
   curriculumModel: { type: "text", value: "MODEL", help: "the Curriculum's model, if not the Actor's" },
   visionModel: { type: "text", value: "MODEL", help: "a model that describes images to the others" },
+  bankModel: {
+    type: "text",
+    value: "MODEL",
+    help: "the model that judges, distils and chooses among tries, if not the Actor's",
+  },
   baseUrl: { type: "text", value: "URL", help: "the server of compat/ models, or else of the Actor's provider" },
   contextTokens: integer(4000, 100_000_000, "the models' context window"),
   maxOutputTokens: integer(256, 1_000_000, "the most tokens of one reply (default: 16384, or a quarter of the window)"),
@@ -80,6 +88,48 @@ export const SETTINGS = {
     help: "exit with 4 if the memory's mean is below this",
   },
   failOnRegression: { type: "switch", help: "exit with 4 if the memory hurts, or if errors may hide that it does" },
+  memory: {
+    type: "choice",
+    choices: ["notes", "bank", "both"],
+    help: "the parts of the memory to use (default: notes in explore, bank with --learn, else both)",
+  },
+  namespace: { type: "text", value: "NAME", help: "the part of the bank to use" },
+  embedder: {
+    type: "text",
+    value: "NAME",
+    help: "lexical, local, local/MODEL, openai/ID, ollama/ID or compat/ID (default: local if installed, else lexical)",
+  },
+  embedderUrl: { type: "text", value: "URL", help: "the embedder's server" },
+  retrievalK: integer(1, 1000, "the most lessons for one task"),
+  mmrLambda: share("1 ranks by relevance alone, and 0 by diversity alone"),
+  minRelevance: share("the relevance that a lesson needs (default: 0.12 by words, 0.3 by an embedder)"),
+  sameTask: { type: "switch", help: "give a task the lessons that came from itself too" },
+  judge: {
+    type: "text",
+    value: "NAME",
+    help: "model, rules, or a module of your own (default: the verdict, if there is one)",
+  },
+  distiller: {
+    type: "text",
+    value: "NAME",
+    help: "model, rules, or a module of your own (default: the model, if there is one)",
+  },
+  distillationThreshold: share("how clear a success or a failure must be to teach"),
+  scale: {
+    type: "text",
+    value: "MODE:K",
+    help: "parallel:K picks the best of K tries, and sequential:K re-checks K times",
+  },
+  dedupThreshold: share("the similarity from which a lesson is a duplicate"),
+  mergeThreshold: share("the similarity from which two lessons are merged"),
+  maxAgeDays: {
+    type: "number",
+    value: "N",
+    min: 0,
+    max: 1e6,
+    help: "prune a lesson that is older, and as long unused",
+  },
+  contradictions: { type: "switch", isOn: true, help: "do not look for contradictions" },
 } as const satisfies Record<string, Spec>;
 
 export type SettingName = keyof typeof SETTINGS;
@@ -114,6 +164,8 @@ export function flagFor(name: SettingName, help?: string): Option {
   const fallback = (
     {
       ...DEFAULTS,
+      ...CONSOLIDATION_DEFAULTS,
+      maxAgeDays: CONSOLIDATION_DEFAULTS.maxPatternAgeDays,
       stepTimeout: DEFAULTS.stepTimeoutSeconds,
       maxCost: `${DEFAULTS.maxCostUsd}, where prices are known`,
     } as Record<string, unknown>

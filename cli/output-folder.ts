@@ -1,15 +1,25 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { Journal, readJournal } from "../audits/journal.ts";
 import { Secrets } from "../audits/secrets.ts";
 import type { Workspace } from "../audits/workspace.ts";
-import { UserError } from "../errors.ts";
+import { messageOf, UserError } from "../errors.ts";
 import { invocationsIn } from "./host.ts";
 
 export function requireEmptyFolder(folder: string): void {
   if (!existsSync(folder) || (statSync(folder).isDirectory() && readdirSync(folder).length === 0)) return;
   throw new UserError(`${folder} exists and is not an empty folder.`, {
     fix: "Name a new or empty folder; nothing is overwritten.",
+  });
+}
+
+export async function writeNewFile(path: string, text: string): Promise<void> {
+  await writeFile(path, text, { flag: "wx" }).catch((cause) => {
+    throw new UserError(`Cannot write ${path}: ${messageOf(cause)}.`, {
+      fix: "Name a new file in a folder that exists.",
+      cause,
+    });
   });
 }
 

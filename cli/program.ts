@@ -1,55 +1,9 @@
 import { Command, Option } from "commander";
 import { packageVersion } from "../installation.ts";
+import { addBank } from "./bank-program.ts";
+import { at, branch, command, DISTILLING, remembering, running, starting } from "./builders.ts";
 import { addExamples } from "./examples.ts";
-import { BUDGETS, collect, flagFor, numberParser, RESUMABLE, type SettingName } from "./options.ts";
-
-const MODELS: SettingName[] = [
-  "model",
-  "verifierModel",
-  "curriculumModel",
-  "visionModel",
-  "baseUrl",
-  "contextTokens",
-  "maxOutputTokens",
-  "prompts",
-];
-const EPISODES: SettingName[] = [
-  "sandbox",
-  "network",
-  "secret",
-  "reset",
-  "verifierView",
-  "concurrency",
-  "maxSteps",
-  "stepTimeout",
-  "evidenceRounds",
-];
-
-const at = (): Option => new Option("--at <COMMIT>", "a commit or a snapshot, if not the latest memory");
-const branch = (): Option => new Option("--branch <NAME>", "the branch of the memory, if not main");
-
-function command(parent: Command, usage: string, description: string, settings: readonly SettingName[] = []): Command {
-  const child = parent.command(usage).description(description);
-  for (const name of settings) child.addOption(flagFor(name));
-  return child.option("--json", "print the result as one JSON document");
-}
-
-/** A command that runs episodes. */
-function running(parent: Command, usage: string, description: string, settings: readonly SettingName[]): Command {
-  const child = command(parent, usage, description, settings);
-  for (const name of MODELS) child.addOption(flagFor(name).helpGroup("Models:"));
-  for (const name of EPISODES) child.addOption(flagFor(name).helpGroup("Episodes:"));
-  for (const name of BUDGETS) child.addOption(flagFor(name).helpGroup("Budgets:"));
-  return child;
-}
-
-/** A command that starts one run. */
-function starting(parent: Command, usage: string, description: string, settings: readonly SettingName[]): Command {
-  return running(parent, usage, description, settings).option(
-    "--dry-run",
-    "print the plan and its ceiling, and run nothing",
-  );
-}
+import { collect, flagFor, numberParser, RESUMABLE } from "./options.ts";
 
 /** Each action loads its own module, so that a command pays only for what it uses. */
 export function createProgram(): Command {
@@ -73,25 +27,28 @@ export function createProgram(): Command {
   running(rsi, "demo", "run the whole job on the bundled example: a replay, or live with --model", []).action(
     async (flags) => (await import("./commands/demo.ts")).demo(flags),
   );
-  starting(rsi, "explore", "practise and keep notes", [
-    "goal",
-    "goalFile",
-    "environment",
-    "image",
-    "projects",
-    "cycles",
-    "afterPass",
-    "memoryBudgetKb",
-    "heldOut",
-    "onLeak",
-    "projectsFrom",
-    "curriculumMemory",
-    "reconcile",
-    "gate",
-    "gateSample",
-    "repeats",
-    "seed",
-  ])
+  remembering(
+    starting(rsi, "explore", "practise and keep notes", [
+      "goal",
+      "goalFile",
+      "environment",
+      "image",
+      "projects",
+      "cycles",
+      "afterPass",
+      "memoryBudgetKb",
+      "heldOut",
+      "onLeak",
+      "projectsFrom",
+      "curriculumMemory",
+      "reconcile",
+      "gate",
+      "gateSample",
+      "repeats",
+      "seed",
+    ]),
+    DISTILLING,
+  )
     .addOption(branch())
     .option("--from <SNAPSHOT>", "start the branch from this snapshot, or from `empty`")
     .option("--broad", "in waves of projects that the Curriculum writes for the goal")
@@ -106,21 +63,29 @@ export function createProgram(): Command {
   command(rsi, "freeze <NAME>", "make the present memory a snapshot", ["heldOut"])
     .addOption(branch())
     .action(async (name, flags) => (await import("./commands/freeze.ts")).freezeCommand(name, flags));
-  starting(rsi, "eval", "measure a snapshot against no memory, or against others", [
-    "tasks",
-    "trials",
-    "repairs",
-    "seed",
-    "failUnder",
-    "failOnRegression",
-  ])
+  remembering(
+    starting(rsi, "eval", "measure a snapshot against no memory, or against others", [
+      "tasks",
+      "trials",
+      "repairs",
+      "seed",
+      "failUnder",
+      "failOnRegression",
+      "scale",
+    ]),
+    ["sameTask"],
+  )
     .requiredOption("--frozen <NAME>", "the snapshot; repeat it, oldest first, for a learning curve", collect)
     .option("--against <SNAPSHOT>", "compare with this snapshot, or with `empty`; may be repeated", collect)
     .option("--ablate <FILE>", "compare with the snapshot less this file or folder; may be repeated", collect)
     .option("--out <DIR>", "write the report's files here too")
     .option("--no-baseline", "run only the arm with memory")
     .action(async (flags) => (await import("./commands/start.ts")).evaluate(flags));
-  starting(rsi, "run", "attempt each task once, with no learning", ["tasks"])
+  remembering(starting(rsi, "run", "attempt each task once", ["tasks", "scale", "heldOut", "onLeak"]), [
+    "sameTask",
+    ...DISTILLING,
+  ])
+    .option("--learn", "take the tasks as a stream, and learn from each before the next")
     .addOption(
       new Option("--agent <NAME>", "oracle runs the solution, nop does nothing")
         .choices(["actor", "oracle", "nop"])
@@ -143,6 +108,7 @@ export function createProgram(): Command {
     .action(async (names, flags) => (await import("./commands/runs.ts")).runs(names, flags));
   addAudit(rsi.command("audit").description("review the history of the memory"));
   addMemory(rsi.command("memory").description("read, import and export the notes"));
+  addBank(rsi);
   starting(rsi.command("tasks").description("make tasks"), "generate", "have a fresh Curriculum write held-out tasks", [
     "goal",
     "goalFile",
@@ -197,7 +163,10 @@ function addAudit(audit: Command): void {
   command(audit, "usage", "show which files the attempts opened, and what followed")
     .addOption(at())
     .action(async (flags) => (await import("./commands/usage.ts")).usage(flags));
-  starting(audit, "bisect", "find the commit at which a task began to fail", ["tasks", "repeats", "repairs"])
+  remembering(
+    starting(audit, "bisect", "find the commit at which a task began to fail", ["tasks", "repeats", "repairs"]),
+    ["sameTask"],
+  )
     .requiredOption("--good <COMMIT>", "a commit or snapshot on which it passes, or `empty`")
     .option("--bad <COMMIT>", "a later one on which it fails, if not the latest memory")
     .action(async (flags) => (await import("./commands/start.ts")).bisect(flags));
@@ -206,10 +175,10 @@ function addAudit(audit: Command): void {
 
 function addMemory(memory: Command): void {
   const load = () => import("./commands/memory.ts");
-  command(memory, "ls", "list the notes")
+  command(memory, "ls", "list the notes and the lessons")
     .addOption(at())
     .action(async (flags) => (await load()).ls(flags));
-  command(memory, "cat <FILE>", "print a note")
+  command(memory, "cat <FILE>", "print a note or a lesson")
     .addOption(at())
     .action(async (file, flags) => (await load()).cat(file, flags));
   command(memory, "import <DIR>", "add a folder's files to the notes, as one audited commit")

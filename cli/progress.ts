@@ -11,7 +11,8 @@ const REDRAW_MS = 100;
 /** Without a terminal, a stage that goes on gets a new line after this many steps or this long. */
 const QUIET_STEPS = 5;
 const QUIET_MS = 10_000;
-const STAGES_WITH_STEPS = /^(acting|verifying|repairing|evidencing|distilling|reconciling|diagnosing|mending)$/;
+const STAGES_WITH_STEPS =
+  /^(acting|rechecking|verifying|repairing|evidencing|distilling|reconciling|diagnosing|mending)$/;
 
 function describeStage({ id, stage, stageSteps }: EpisodeState): string {
   return `${id}: ${stage}${STAGES_WITH_STEPS.test(stage ?? "") ? `, step ${stageSteps + 1}` : ""}`;
@@ -36,6 +37,10 @@ function milestone(event: Recorded, tally: Tally): string | undefined {
       const { decision, projects } = event.plan;
       return `curriculum: ${decision}${projects.length > 0 ? ` ${projects.map(({ id }) => id).join(", ")}` : ""}`;
     }
+    case "lessons.given":
+      return event.lessons.length > 0 ? `${event.episode}: given ${count(event.lessons.length, "lesson")}` : undefined;
+    case "choice.made":
+      return `${event.episode}: chose ${event.chosen}`;
     case "gate.closed":
       return `gate: ${event.checks.map(({ project, outcome }) => `${project} ${outcome}`).join(", ") || "nothing to check"}`;
     case "leak.found":

@@ -54,9 +54,13 @@ export function table(rows: readonly (readonly Cell[])[]): string {
 }
 
 export function toJson(value: unknown): string {
+  return inertJson(JSON.stringify(value, null, 2));
+}
+
+export function inertJson(json: string): string {
   // JSON leaves these characters as they are, and a terminal may act on them.
   const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(value, null, 2).replace(/[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, escaped);
+  return json.replace(/[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, escaped);
 }
 
 /** Writes a command's result: one JSON document, or the text that `describe` has made safe to show. */

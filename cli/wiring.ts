@@ -1,11 +1,18 @@
-import { join } from "node:path";
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import { openEmbedder } from "../adapters/models/embedders.ts";
 import type { ModelSettings } from "../adapters/models/model.ts";
 import { openModel, parseModelName } from "../adapters/models/registry.ts";
 import { loadEnvironment, loadTasks } from "../adapters/tasks/harbor.ts";
 import type { Task } from "../adapters/tasks/task.ts";
 import type { RoleName } from "../audits/events.ts";
 import type { Workspace } from "../audits/workspace.ts";
+import { messageOf, UserError } from "../errors.ts";
+import type { Embedder } from "../memory-dir/bank/space.ts";
 import type { Models } from "../roles/context.ts";
+import type { BankOptions } from "../runtime/bank/options.ts";
+import type { BankSettings } from "../runtime/bank/settings.ts";
 import type { Settings } from "../runtime/settings.ts";
 import { findBackend } from "../sandbox/choice.ts";
 import type { Backend, Environment } from "../sandbox/contract.ts";
@@ -42,6 +49,7 @@ export function castOf(config: Config): { role: RoleName; name: string; settings
     verifier: config.verifierModel ?? actor,
     curriculum: config.curriculumModel ?? actor,
     vision: config.visionModel,
+    bank: config.bankModel,
   };
   // The base URL is for one provider only, so that no other provider's key is sent there.
   const served = Object.values(named).some((name) => name?.startsWith("compat/"))
@@ -91,6 +99,43 @@ export function settingsOf(config: Config): Partial<Settings> {
   const { stepTimeout: stepTimeoutSeconds, maxCost: maxCostUsd, maxTokens, maxCalls, maxMinutes } = config;
   return {
     ...{ concurrency, maxSteps, stepTimeoutSeconds, contextTokens, evidenceRounds, verifierView, network },
+    ...bankSettingsOf(config),
+    memory: config.memory,
+    sameTask: config.sameTask,
     ...{ memoryBudgetKb, onLeak, maxCostUsd, maxTokens, maxCalls, maxMinutes },
   };
+}
+
+export function bankSettingsOf({
+  namespace,
+  retrievalK,
+  mmrLambda,
+  minRelevance,
+  distillationThreshold,
+}: Config): Partial<BankSettings> {
+  return { namespace, retrievalK, mmrLambda, minRelevance, distillationThreshold };
+}
+
+/** The embedder, the judge and the distiller. Either of the last two may be the default export of a module. */
+export async function bankPartsOf(
+  workspace: Workspace,
+  config: Config,
+): Promise<Pick<BankOptions, "judge" | "distiller"> & { embedder: Embedder | "lexical" }> {
+  async function load(part: "judge" | "distiller") {
+    const name = config[part] ?? "auto";
+    if (name === "auto" || name === "model" || name === "rules") return name;
+    const fix = `Give model, rules, or the path of a JavaScript module whose default export is the ${part}.`;
+    const path = resolve(workspace.folder, name);
+    if (!existsSync(path)) throw new UserError(`There is no ${part} "${name}".`, { fix });
+    const module = await import(pathToFileURL(path).href).catch((cause) => {
+      throw new UserError(`${path} could not be loaded: ${messageOf(cause)}`, { fix, cause });
+    });
+    if (typeof module.default !== "function") throw new UserError(`${path} exports no function by default.`, { fix });
+    return module.default;
+  }
+  const embedder = openEmbedder(config.embedder, {
+    embedderUrl: config.embedderUrl,
+    variables: variablesFor(workspace),
+  });
+  return { embedder: embedder ?? "lexical", judge: await load("judge"), distiller: await load("distiller") };
 }

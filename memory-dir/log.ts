@@ -29,7 +29,7 @@ export function storedPath(path: string): string {
   return path.startsWith("bank:") ? `bank/${path.slice(5)}` : `notes/${path.replace(/^(\/memory|\.)\//, "")}`;
 }
 
-function shownPath(path: string): string {
+export function shownPath(path: string): string {
   return path.startsWith("bank/") ? `bank:${path.slice(5)}` : path.replace(/^notes\//, "");
 }
 
@@ -62,8 +62,18 @@ export async function runsBehind(store: MemoryStore, commit: string): Promise<st
   return runs.split("\n").filter(Boolean);
 }
 
-/** The patch between two commits' notes. `from` is null for a commit with no parent. */
-export function readDiff(store: MemoryStore, from: string | null, to: string, path?: string): Promise<string> {
+/** The patch between two commits, with paths as people are shown them. `from` is null for a commit with no parent. */
+export async function readDiff(store: MemoryStore, from: string | null, to: string, path?: string): Promise<string> {
   const range = from ? [from, to] : ["--root", "--no-commit-id", to];
-  return store.git.text(["diff-tree", "-p", "--relative=notes/", ...range, "--", path ? storedPath(path) : "notes"]);
+  const patch = await store.git.text([
+    "diff-tree",
+    "-p",
+    ...range,
+    "--",
+    ...(path ? [storedPath(path)] : ["notes", "bank"]),
+  ]);
+  // A file's headers end at its first hunk, whose lines may look like them.
+  return patch.replace(/^diff --git .*(?:\n(?!@@|diff --git ).*)*/gm, (headers) =>
+    headers.replace(/( "?[ab]\/)(notes|bank)\//g, (_, side, folder) => `${side}${folder === "bank" ? "bank:" : ""}`),
+  );
 }

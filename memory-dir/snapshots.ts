@@ -1,5 +1,6 @@
 import { requireKnownVersion, UserError } from "../errors.ts";
-import { hashTree } from "../sandbox/archive.ts";
+import { hashTree, sha256 } from "../trees.ts";
+import { bankIdAt } from "./bank/tree.ts";
 import { readLog } from "./log.ts";
 import { requireFreeName } from "./names.ts";
 import { IDENTITY, type MemoryStore } from "./store.ts";
@@ -16,7 +17,7 @@ export interface Exposure {
 export interface Snapshot {
   name: string;
   commit: string;
-  /** Of the notes' paths, bytes and executable bits. */
+  /** Of the notes' paths, bytes and executable bits, and of the bank. */
   hash: string;
   exposed: Exposure[];
 }
@@ -29,6 +30,11 @@ export function formatExposure({ task, digest, through }: Exposure): string {
 export function parseExposure(trailer: string): Exposure {
   const [digest = "", through, ...name] = trailer.split(" ");
   return { task: name.join(" "), digest, through: through === "leak" ? "leak" : "exploration" };
+}
+
+export async function hashMemory(store: MemoryStore, commit: string): Promise<string> {
+  const [notes, bank] = [hashTree(await store.notes(commit)), await bankIdAt(store, commit)];
+  return bank ? sha256(`${notes} ${bank}`) : notes;
 }
 
 export function snapshotNames(store: MemoryStore): Promise<string[]> {
@@ -45,7 +51,7 @@ export async function draftSnapshot(store: MemoryStore, name: string, commit: st
   }
   const trailers = (await readLog(store, ["--reverse", commit])).flatMap(({ trailers }) => trailers.Exposed ?? []);
   const exposed = [...new Set(trailers)].map(parseExposure);
-  return { name, commit, hash: hashTree(await store.notes(commit)), exposed };
+  return { name, commit, hash: await hashMemory(store, commit), exposed };
 }
 
 /** Resolves to the id of the tag object. */
@@ -78,8 +84,8 @@ export async function readSnapshot(store: MemoryStore | undefined, name: string)
     throw new UserError(`The tag "${name}" was moved, or was not made by rsi freeze.`, { fix, cause });
   }
   requireKnownVersion(`The snapshot "${name}"`, stored.version, SNAPSHOT_FORMAT);
-  if (stored.hash !== hashTree(await store.notes(commit))) {
-    throw new UserError(`The snapshot "${name}" no longer holds the notes that were frozen.`, { fix });
+  if (stored.hash !== (await hashMemory(store, commit))) {
+    throw new UserError(`The snapshot "${name}" no longer holds the memory that was frozen.`, { fix });
   }
   return { name, commit, hash: stored.hash, exposed: stored.exposed };
 }

@@ -1,9 +1,10 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { requireKnownVersion, UserError } from "../errors.ts";
-import type { TreeFile } from "../sandbox/archive.ts";
+import type { TreeFile } from "../trees.ts";
+import type { BankFiles } from "./bank/tree.ts";
 import { Git } from "./git.ts";
 import { type CommitMessage, formatMessage, MEMORY_FORMAT, parseMessage } from "./message.ts";
 
@@ -12,18 +13,25 @@ export const MAIN = "main";
 export const EMPTY = "empty";
 const MAIN_REF = `refs/heads/${MAIN}`;
 export const IDENTITY = "rsi <rsi@example.invalid>";
-const MAX_RACES = 10;
+const MAX_RACES = 100;
 const STALE_LOCK_MS = 3000;
 
-export interface NotesChange {
-  /** The commit whose notes were edited. */
+export interface MemoryChange {
+  /** The commit that was edited. */
   base: string;
-  /** The whole of the new notes. */
-  files: readonly TreeFile[];
+  /** The whole of the new notes. Without it they stay as they are. */
+  files?: readonly TreeFile[];
+  /** Only the files of the bank that change. */
+  bank?: BankFiles;
   message: CommitMessage;
 }
 
-/** The memory: one branch of a bare git repository, which holds the Actor's folder as `notes/`. */
+/** Another writer changed the same part of the memory first. */
+export class WriteConflict extends Error {
+  override readonly name = "WriteConflict";
+}
+
+/** The memory: one branch of a bare git repository, which holds the Actor's folder as `notes/` and the lessons as `bank/`. */
 export class MemoryStore {
   readonly git: Git;
   readonly branch: string;
@@ -86,8 +94,11 @@ export class MemoryStore {
     throw missingBranch(branch, branches);
   }
 
-  head(): Promise<string> {
-    return this.git.line(["rev-parse", "--verify", this.ref]);
+  /** Every retrieval asks for it, so git is spared where the ref has a file of its own. */
+  async head(): Promise<string> {
+    const path = join(this.git.folder, this.ref);
+    const loose = existsSync(path) && /^([0-9a-f]{40,})\n$/.exec(readFileSync(path, "latin1"))?.[1];
+    return loose || this.git.line(["rev-parse", "--verify", this.ref]);
   }
 
   /** The commit that a hash, a snapshot's name or any git revision stands for. Without one, the latest. */
@@ -109,34 +120,30 @@ export class MemoryStore {
     return this.#lastRead.files;
   }
 
-  /** Makes one commit, even if nothing changed. Others may commit meanwhile, as long as they leave `notes/` alone. */
-  async commit({ base, files, message }: NotesChange): Promise<string> {
-    const before = new Map((await this.notes(base)).map((file) => [file.path, file]));
-    const changed = files.filter(({ path, content, executable }) => {
-      const old = before.get(path);
-      before.delete(path);
-      return !old || old.executable !== executable || !old.content.equals(content);
-    });
+  /** Makes one commit, even if nothing changed. Others may commit meanwhile, as long as they change other parts. */
+  async commit(change: MemoryChange): Promise<string> {
+    const { base, files, bank = new Map<string, null>(), message } = change;
     const edits = [
-      ...[...before.keys()].map((path) => `D ${quotePath(path)}\n`),
-      ...changed.flatMap(({ path, content, executable }) => [
-        `M ${executable ? 100755 : 100644} inline ${quotePath(path)}\ndata ${content.length}\n`,
-        content,
-      ]),
+      ...(files ? await this.#noteEdits(base, files) : []),
+      ...[...bank].flatMap(([path, content]) => edit(`bank/${path}`, content && { content, executable: false })),
     ];
     for (let race = 1, parent = base; ; race++) {
       try {
         const commit = await write(this.git, { ref: this.ref, parent, message, edits });
-        const kept = files.map(({ path, content, executable }) => ({ path, content, executable }));
-        this.#lastRead = {
-          commit,
-          files: Promise.resolve(kept.sort((one, other) => (one.path < other.path ? -1 : 1))),
-        };
+        const kept = files?.map(({ path, content, executable }) => ({ path, content, executable }));
+        if (kept)
+          this.#lastRead = {
+            commit,
+            files: Promise.resolve(kept.sort((one, other) => (one.path < other.path ? -1 : 1))),
+          };
         return commit;
       } catch (error) {
+        const wasLocked = await this.#outwaitLock();
+        // At random, so that two busy writers do not keep meeting.
+        await sleep(Math.random() * Math.min(10 * race, 200));
         const head = await this.head();
-        if (race === MAX_RACES || (head === parent && !(await this.#outwaitLock()))) throw error;
-        if (head !== parent) await this.#requireSameNotes(base, head);
+        if (race === MAX_RACES || (head === parent && !wasLocked)) throw error;
+        if (head !== parent) await this.#requireUntouched(change, head);
         parent = head;
       }
     }
@@ -154,14 +161,33 @@ export class MemoryStore {
     const path = join(this.git.folder, `${this.ref}.lock`);
     const age = (): number => Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Number.NaN);
     if (Number.isNaN(age())) return false;
-    if (age() < STALE_LOCK_MS) await sleep(STALE_LOCK_MS);
+    for (let waitedMs = 0; age() < STALE_LOCK_MS && waitedMs < STALE_LOCK_MS; waitedMs += 20) await sleep(20);
     if (age() >= STALE_LOCK_MS) await rm(path, { force: true });
     return true;
   }
 
-  async #requireSameNotes(base: string, head: string): Promise<void> {
-    if ((await this.git.text(["diff-tree", "--name-only", base, head, "--", "notes"])) === "") return;
-    throw new Error("The notes were changed by someone else meanwhile, so this write was not made.");
+  async #noteEdits(base: string, files: readonly TreeFile[]): Promise<(string | Buffer)[]> {
+    const before = new Map((await this.notes(base)).map((file) => [file.path, file]));
+    const changed = files.filter(({ path, content, executable }) => {
+      const old = before.get(path);
+      before.delete(path);
+      return !old || old.executable !== executable || !old.content.equals(content);
+    });
+    return [
+      ...[...before.keys()].flatMap((path) => edit(`notes/${path}`, null)),
+      ...changed.flatMap((file) => edit(`notes/${file.path}`, file)),
+    ];
+  }
+
+  async #requireUntouched({ base, files, bank }: MemoryChange, head: string): Promise<void> {
+    const changed = (await this.git.text(["diff-tree", "-r", "-z", "--name-only", base, head])).split("\0");
+    const clash = changed.find((path) =>
+      path.startsWith("bank/") ? bank?.has(path.slice(5)) : files && path.startsWith("notes/"),
+    );
+    if (clash)
+      throw new WriteConflict(
+        `The ${clash.startsWith("bank/") ? "lessons" : "notes"} were changed by someone else meanwhile, so this write was not made.`,
+      );
   }
 
   async #read(commit: string): Promise<TreeFile[]> {
@@ -190,8 +216,11 @@ export function missingBranch(branch: string, branches: readonly string[]): User
   });
 }
 
-function quotePath(path: string): string {
-  return `"notes/${path.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
+/** The commands of fast-import that write a file, or with null delete it. */
+function edit(path: string, file: Omit<TreeFile, "path"> | null): (string | Buffer)[] {
+  const quoted = `"${path.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
+  if (!file) return [`D ${quoted}\n`];
+  return [`M ${file.executable ? 100755 : 100644} inline ${quoted}\ndata ${file.content.length}\n`, file.content];
 }
 
 interface Draft {

@@ -1,8 +1,11 @@
+import type { Message } from "../adapters/models/model.ts";
 import type { Task } from "../adapters/tasks/task.ts";
-import type { Bookmark, Finding, Submission } from "../audits/events.ts";
+import type { Bookmark, Finding, RunKind, Submission } from "../audits/events.ts";
 import type { EpisodeState } from "../audits/tally.ts";
+import type { Lesson } from "../memory-dir/bank/lesson.ts";
 import type { Sandbox } from "../sandbox/contract.ts";
 import { abridge, count } from "../text.ts";
+import { describeLessons } from "./bank/words.ts";
 import { describeSecrets, type RoleContext } from "./context.ts";
 import { Conversation } from "./conversation.ts";
 import { describeUse, inventory, type Note } from "./inventory.ts";
@@ -23,9 +26,14 @@ export interface Engagement {
   episode: string;
   task: Pick<Task, "instruction" | "timeoutMs">;
   notes: readonly Note[];
+  lessons: readonly Lesson[];
   workplace: Workplace;
   /** Where a resumed Actor had got to. */
   bookmark?: Bookmark;
+}
+
+export function actorConversation(kind: RunKind, episode: string): string {
+  return `${kind}/${episode}/actor`;
 }
 
 /** One episode's Actor. Its attempt, its repairs and its learning are all one conversation. */
@@ -35,16 +43,26 @@ export class Actor {
   readonly #workplace: Workplace;
   readonly #timeoutMs: number | undefined;
 
-  constructor(context: RoleContext, { episode, task, notes, workplace, bookmark }: Engagement) {
+  constructor(context: RoleContext, { episode, task, notes, lessons, workplace, bookmark }: Engagement) {
     const { kind, models, prompts, limits } = context;
-    const voice = { conversation: `${kind}/${episode}/actor`, role: "actor", episode, model: models.actor } as const;
-    const opening = prompts.fill("actor-task", {
+    const voice = {
+      conversation: actorConversation(kind, episode),
+      role: "actor",
+      episode,
+      model: models.actor,
+    } as const;
+    const brief = prompts.fill("actor-task", {
       instruction: task.instruction,
       workdir: workplace.sandbox.workdir,
       steps: limits.maxSteps,
       secrets: describeSecrets(context),
       inventory: inventory(notes),
     });
+    // A prompt of its own, so that a replaced `actor-task` cannot leave them out.
+    const opening =
+      lessons.length > 0
+        ? `${brief}\n\n${prompts.fill("actor-lessons", { lessons: describeLessons(lessons) })}`
+        : brief;
     this.#context = context;
     this.#conversation = new Conversation(
       context,
@@ -59,6 +77,10 @@ export class Actor {
     return this.#conversation.bookmark();
   }
 
+  get messages(): readonly Message[] {
+    return this.#conversation.messages;
+  }
+
   async attempt(): Promise<Submission> {
     const outcome: Outcome<DoneArguments> = await work(this.#conversation, {
       sandbox: this.#workplace.sandbox,
@@ -67,6 +89,11 @@ export class Actor {
     });
     if (outcome.ending !== "done") return { ending: outcome.ending, summary: outcome.reason, checks: [] };
     return { ending: "done", summary: outcome.value.summary, checks: outcome.value.checks ?? [] };
+  }
+
+  recheck(): Promise<Submission> {
+    this.#conversation.instruct(this.#context.prompts.fill("actor-recheck"));
+    return this.attempt();
   }
 
   /** Goes back to work: to repair after `fail`, or to give evidence after `unverified`. */

@@ -11,6 +11,8 @@ export interface Models {
   curriculum?: Model;
   /** If set, it describes images in words, and no other model is sent one. */
   vision?: Model;
+  /** Judges trajectories, distils lessons and chooses among tries. It defaults to the Actor's. */
+  bank?: Model;
 }
 
 export interface Purse {

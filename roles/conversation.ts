@@ -1,3 +1,4 @@
+import type { Message } from "../adapters/models/model.ts";
 import { ModelError, type Reply, type ToolCall } from "../adapters/models/model.ts";
 import type { Bookmark, Probe } from "../audits/events.ts";
 import { abridge } from "../text.ts";
@@ -8,6 +9,10 @@ import { type ToolResult, Transcript, type Voice } from "./transcript.ts";
 const FULL = 0.7;
 export const MAX_OUTPUT_TOKENS = 16_384;
 const MAX_RECOVERIES = 3;
+
+export function transcriptId(conversation: string, number: number): string {
+  return number > 1 ? `${conversation}.${number}` : conversation;
+}
 
 export interface Beginning {
   /** Repeated in every transcript. */
@@ -66,6 +71,11 @@ export class Conversation {
       workLog: this.#workLog,
     };
     return { ...state, probes: this.probes.length, ...this.#transcript.position() };
+  }
+
+  /** Those of the present transcript. */
+  get messages(): readonly Message[] {
+    return this.#transcript.messages;
   }
 
   /** How long it has waited for the budget or a failing provider, which no time limit of a task may count. */
@@ -139,7 +149,7 @@ export class Conversation {
   #currentVoice(): Voice {
     return {
       ...this.voice,
-      conversation: this.voice.conversation + (this.#transcripts > 1 ? `.${this.#transcripts}` : ""),
+      conversation: transcriptId(this.voice.conversation, this.#transcripts),
     };
   }
 

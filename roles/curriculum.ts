@@ -2,10 +2,10 @@ import type { Model } from "../adapters/models/model.ts";
 import type { Task } from "../adapters/tasks/task.ts";
 import { auditFiles, LIMITS } from "../audits/checks.ts";
 import type { Bookmark, Hypothesis, Plan, Project, Undoing } from "../audits/events.ts";
-import type { TreeFile } from "../sandbox/archive.ts";
 import type { Sandbox } from "../sandbox/contract.ts";
 import { download, shell } from "../sandbox/transfer.ts";
 import { count } from "../text.ts";
+import type { TreeFile } from "../trees.ts";
 import {
   describeHistory,
   describeHypotheses,

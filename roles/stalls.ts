@@ -1,5 +1,5 @@
 import type { ToolCall } from "../adapters/models/model.ts";
-import { sha256 } from "../sandbox/archive.ts";
+import { sha256 } from "../trees.ts";
 import type { ToolResult } from "./transcript.ts";
 
 const RECENT_CALLS = 8;

@@ -10,6 +10,8 @@ import {
 } from "../adapters/models/model.ts";
 import { costUsd, maxCostUsd } from "../adapters/models/prices.ts";
 import type { Bookmark, Speaker } from "../audits/events.ts";
+import type { Journal } from "../audits/journal.ts";
+import type { Past } from "../audits/past.ts";
 import type { RoleContext } from "./context.ts";
 
 const IMAGE_TOKENS = 1600;
@@ -31,13 +33,19 @@ export interface Voice extends Speaker {
   tools: readonly ToolSpec[];
 }
 
+/** `past` is needed only to go on from a bookmark. */
+export type TranscriptContext = Pick<RoleContext, "budget" | "signal"> & {
+  journal: Pick<Journal, "append" | "keep" | "secrets">;
+  past?: Past;
+};
+
 /** One append-only history with one model. Everything is journalled before it is acted on. */
 export class Transcript {
   turns = 0;
   /** How long its calls have waited for room in the budget, or lost to a provider's faults. */
   waitedMs = 0;
   readonly messages: Message[] = [];
-  readonly #context: RoleContext;
+  readonly #context: TranscriptContext;
   readonly #voice: Voice;
   readonly #speaker: Speaker;
   /** The size is what the server last measured, and the bytes that have been added since. */
@@ -45,7 +53,7 @@ export class Transcript {
   #addedBytes: number;
   #hasWarned = false;
 
-  constructor(context: RoleContext, voice: Voice, bookmark?: Bookmark) {
+  constructor(context: TranscriptContext, voice: Voice, bookmark?: Bookmark) {
     const { model, system, tools, ...speaker } = voice;
     this.#context = context;
     this.#voice = voice;
@@ -55,7 +63,7 @@ export class Transcript {
       context.journal.append({ type: "conversation.started", ...speaker, model: model.name, system, tools });
       return;
     }
-    this.messages = context.past.messages(speaker.conversation, bookmark.messages);
+    this.messages = (context.past as Past).messages(speaker.conversation, bookmark.messages);
     this.turns = bookmark.turns;
     this.#measuredTokens = bookmark.measuredTokens;
     this.#addedBytes = bookmark.addedBytes;

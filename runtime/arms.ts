@@ -2,7 +2,8 @@ import type { Arm } from "../audits/events.ts";
 import type { ArmMemory } from "../audits/report.ts";
 import { isWithin } from "../audits/usage.ts";
 import { UserError } from "../errors.ts";
-import { storedPath } from "../memory-dir/log.ts";
+import { everyFile } from "../memory-dir/bank/tree.ts";
+import { shownPath, storedPath } from "../memory-dir/log.ts";
 import { type Exposure, readSnapshot, type Snapshot } from "../memory-dir/snapshots.ts";
 import { EMPTY, type MemoryStore } from "../memory-dir/store.ts";
 
@@ -55,7 +56,7 @@ export async function chooseArms(store: MemoryStore | undefined, choice: ArmChoi
   const named = (arm: Arm): Arm => (references.length === 0 ? "baseline" : arm);
   for (const name of new Set(isPlain && baseline ? [EMPTY] : against))
     references.push(await armOf(name, named(`snapshot-${name}`)));
-  const paths = new Set(ablate.map((path) => storedPath(path).replace(/^notes\/|\/+$/g, "")));
+  const paths = new Set(ablate.map((path) => shownPath(storedPath(path)).replace(/\/+$/, "")));
   for (const [index, without] of [...paths].entries()) {
     await requireNotes(store as MemoryStore, snapshot, without);
     const arm = named(`without-${index + 1}`);
@@ -68,7 +69,7 @@ export async function chooseArms(store: MemoryStore | undefined, choice: ArmChoi
 }
 
 async function requireNotes(store: MemoryStore, { name, commit }: Snapshot, fileOrFolder: string): Promise<void> {
-  if ((await store.notes(commit)).some(({ path }) => isWithin(path, fileOrFolder))) return;
+  if ((await everyFile(store, commit)).some(({ path }) => isWithin(path, fileOrFolder))) return;
   throw new UserError(`The snapshot "${name}" has no file ${fileOrFolder} to leave out.`, {
     fix: `\`rsi memory ls --at ${name}\` lists its files.`,
   });

@@ -1,20 +1,22 @@
-import { type Attempt, episodeFor, retryOf, toAttempt } from "../audits/attempts.ts";
+import pLimit from "p-limit";
+import { type Attempt, episodeFor, retryOf, toAttempt, toScaledAttempt } from "../audits/attempts.ts";
 import { drive } from "./drive.ts";
-import { Episode, type EpisodeSpec } from "./episode.ts";
+import type { EpisodeSpec } from "./episode.ts";
 import { createEvaluationMachine, type Slot } from "./evaluation-machine.ts";
 import type { Run } from "./run.ts";
+import { Tries } from "./scaling.ts";
 
 /** Runs episodes that do not learn, starting them in the order given. Rejects if the run stops before all have ended. */
 export async function attemptAll(run: Run, specs: readonly EpisodeSpec[], { retries = true } = {}): Promise<Attempt[]> {
   const byId = new Map(specs.map((spec) => [spec.episode, spec]));
+  const limit = pLimit(run.settings.concurrency);
+
   async function attempt({ id, isRetry }: Slot): Promise<boolean> {
     const spec = { ...(byId.get(id) as EpisodeSpec), ...(isRetry && { episode: retryOf(id), retries: id }) };
-    if (!run.past.episodes.get(spec.episode)?.hasEnded) {
-      const episode = await Episode.open(run, spec);
-      await episode.end((await episode.attempt()).error);
-    }
-    const state = run.tally.episodes.get(spec.episode);
-    if (state?.suspended) throw new Error("The run was stopped.");
+    await using tries = new Tries(run, spec);
+    await tries.attempt(limit);
+    await tries.conclude();
+    const state = run.tally.episodes.get(tries.chosen);
     return !state?.error || state.reward !== null;
   }
   const rules = {
@@ -29,15 +31,18 @@ export async function attemptAll(run: Run, specs: readonly EpisodeSpec[], { retr
 
 /** The attempts that count for these episodes, as far as they have got. */
 export function attemptsAt({ tally }: Run, specs: readonly EpisodeSpec[]): Attempt[] {
-  return specs.flatMap(({ episode: id, rules }) => {
+  return specs.flatMap(({ episode: id, rules: { isGraded, rechecks }, tries = 1 }) => {
     const episode = episodeFor(tally, id);
-    return episode ? toAttempt(tally, episode, rules.isGraded) : [];
+    if (!episode) return [];
+    return tries > 1 || rechecks
+      ? toScaledAttempt(tally, episode, isGraded, tries > 1)
+      : toAttempt(tally, episode, isGraded);
   });
 }
 
 /** The rules of practice and of the gate: the Verifier alone judges, and a `fail` is final. */
 export function practising({ settings }: Run): EpisodeSpec["rules"] {
-  return { isVerified: true, isGraded: false, repairs: 0, evidenceRounds: settings.evidenceRounds };
+  return { isPractice: true, isVerified: true, isGraded: false, repairs: 0, evidenceRounds: settings.evidenceRounds };
 }
 
 /** The rules under which a task is measured. A task with no grader gets no repairs, since its verdict is its score. */

@@ -42,7 +42,7 @@ export interface BisectResult extends RunResult {
   tasks: Bisection[];
 }
 
-/** `good`, and then each commit up to `bad` that changed the notes. */
+/** `good`, and then each commit up to `bad` that changed the memory. */
 export async function lineBetween(memory: MemoryStore, good: string, bad: string): Promise<string[]> {
   const [first, last] = [await memory.resolve(good), await memory.resolve(bad)];
   const between = await readLog(memory, ["--first-parent", "--reverse", last, `^${first}`]);
@@ -50,7 +50,7 @@ export async function lineBetween(memory: MemoryStore, good: string, bad: string
   if (between[0]?.parent === first && changes.length > 0) return [first, ...changes.map(({ commit }) => commit)];
   const problem =
     first === last || between[0]?.parent === first
-      ? "have the same notes"
+      ? "have the same memory"
       : "are not an older and a newer commit of one history";
   throw new UserError(`--good ${good} and --bad ${bad} ${problem}.`, {
     fix: "Choose them from `rsi audit log`, the older as --good. `empty` is the start of every history.",
@@ -103,7 +103,14 @@ export async function bisect(options: BisectOptions): Promise<BisectResult> {
 
   const range = { good: at(ends.good), bad: at(ends.bad) };
   return conduct(options, {
-    ...{ kind: "bisect", tasks, exposes: "bisect", particulars: { ...range, repeats, repairs }, perform },
+    ...{
+      kind: "bisect",
+      memory: "both",
+      tasks,
+      exposes: "bisect",
+      particulars: { ...range, repeats, repairs },
+      perform,
+    },
     async report({ tally }) {
       const errors = [...tally.episodes.values()].flatMap(({ id, error }) => (error ? { id, error } : []));
       const found = await Promise.all(tasks.map(describe));

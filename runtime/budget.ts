@@ -8,7 +8,7 @@ import type { Settings } from "./settings.ts";
 const CALLS_PER_STAGE = 8;
 /** The share of an exploration's time in which attempts may run. */
 const ATTEMPT_TIME = 0.85;
-const LEARNING = /^(restoring|distilling|reconciling|diagnosing|mending)$/;
+const LEARNING = /^(extracting|restoring|distilling|reconciling|diagnosing|mending)$/;
 
 type Limits = Pick<Settings, "maxCostUsd" | "maxTokens" | "maxCalls" | "maxMinutes">;
 

@@ -1,8 +1,8 @@
 import type { SavedCandidate } from "../audits/events.ts";
 import { attachMemory, detachMemory } from "../memory-dir/attachment.ts";
-import type { TreeFile } from "../sandbox/archive.ts";
 import type { Checkpoint, Environment, Sandbox, View } from "../sandbox/contract.ts";
 import { isListening, openView, startFresh } from "../sandbox/lifecycle.ts";
+import type { TreeFile } from "../trees.ts";
 import { type Run, release } from "./run.ts";
 
 export function withNetwork({ settings }: Run, environment: Environment): Environment {

@@ -2,9 +2,11 @@ import type { Model } from "../adapters/models/model.ts";
 import { maxCostUsd } from "../adapters/models/prices.ts";
 import type { RunKind } from "../audits/events.ts";
 import { MIN_LEARNING_STEPS } from "../roles/actor.ts";
+import { REVIEW_TRIES } from "../roles/bank/reviewer.ts";
 import { MAX_OUTPUT_TOKENS } from "../roles/conversation.ts";
 import { MIN_PLANNING_STEPS } from "../roles/curriculum.ts";
 import { CONCLUDING_STEPS, MIN_VERIFIER_STEPS } from "../roles/verifier.ts";
+import { parseScale } from "./scaling.ts";
 import type { Settings } from "./settings.ts";
 
 /** The most that a run can do. */
@@ -16,6 +18,8 @@ export interface Outline {
   checks?: number;
   repairs: number;
   isVerified: boolean;
+  scale?: string;
+  learns?: boolean;
 }
 
 export interface Ceiling {
@@ -34,17 +38,21 @@ export async function ceilingOf(
   settings: Settings,
   models: readonly Pick<Model, "name" | "settings">[],
 ): Promise<Ceiling> {
-  const { kind, episodes, plans, checks = 0, repairs, isVerified } = outline;
+  const { kind, episodes, plans, checks = 0, repairs, isVerified, learns } = outline;
+  const { tries, rechecks } = parseScale(outline.scale);
   const { maxSteps, evidenceRounds, maxCalls, maxTokens, maxCostUsd: maxCost, maxMinutes: minutes } = settings;
   if (models.length === 0) return { steps: 0, calls: 0, tokens: 0, costUsd: 0, minutes };
   const round = maxSteps + (isVerified ? Math.max(MIN_VERIFIER_STEPS, maxSteps) + CONCLUDING_STEPS : 0);
+  const { memory = learns ? "bank" : "notes" } = settings;
+  const isLearning = learns || kind === "broad" || kind === "deep";
   // Distil, reconcile and mend, and in a deep exploration diagnose.
-  const learning =
-    { broad: 3, deep: 4, eval: 0, run: 0, bisect: 0, generate: 0 }[kind] * Math.max(MIN_LEARNING_STEPS, maxSteps);
-  const rounds = 1 + (isVerified ? repairs + evidenceRounds : 0);
+  const stages = (isLearning && memory !== "bank" ? 3 : 0) + Number(kind === "deep");
+  // A judgement of each try and the lessons, and the choice among tries.
+  const questions = (isLearning && memory !== "notes" ? tries + 1 : 0) + Number(tries > 1);
+  const learning = stages * Math.max(MIN_LEARNING_STEPS, maxSteps) + questions * REVIEW_TRIES;
+  const attempt = (1 + (isVerified ? repairs + evidenceRounds : 0)) * round + rechecks * maxSteps;
   const steps =
-    (episodes + checks) * rounds * round + episodes * learning + plans * Math.max(MIN_PLANNING_STEPS, maxSteps);
-
+    (episodes * tries + checks) * attempt + episodes * learning + plans * Math.max(MIN_PLANNING_STEPS, maxSteps);
   const windows = models.map((model) => model.settings?.contextTokens ?? settings.contextTokens);
   const tokens = Math.min(maxTokens, maxCalls * Math.max(...windows));
   const costs = await Promise.all(

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { openEmbedder } from "../adapters/models/embedders.ts";
 import { type Model, ModelError } from "../adapters/models/model.ts";
 import { maxCostUsd } from "../adapters/models/prices.ts";
 import type { Task } from "../adapters/tasks/task.ts";
@@ -10,17 +11,23 @@ import { MIN_KNOWN_LENGTH, Secrets } from "../audits/secrets.ts";
 import { Tally } from "../audits/tally.ts";
 import { messageOf, UserError } from "../errors.ts";
 import { packageVersion } from "../installation.ts";
+import { requireNamespace } from "../memory-dir/bank/lesson.ts";
 import type { Models } from "../roles/context.ts";
 import { Prompts } from "../roles/prompts.ts";
 import { Budget } from "./budget.ts";
 import { Health } from "./health.ts";
 import type { Run, RunOptions, RunResult } from "./run.ts";
+import { RunBank } from "./run-bank.ts";
+import type { Settings } from "./settings.ts";
 import { withDefaults } from "./settings.ts";
 
 export interface Undertaking<Details> {
   kind: RunKind;
   tasks: readonly Task[];
   exposes?: RunStart["exposes"];
+  /** The default of the setting. */
+  memory: NonNullable<Settings["memory"]>;
+  learns?: boolean;
   /** Recorded with the settings. */
   particulars: object;
   /** Resolves to the error that ended the work early, if one did. */
@@ -46,13 +53,23 @@ export async function conduct<Details>(
   const models = cast.map(([, model]) => model);
   if (options.settings?.maxCostUsd !== undefined) await requirePrices(models);
   const settings = withDefaults(
-    { ...options.settings, ...(options.reset && { concurrency: 1 }) },
+    {
+      ...options.settings,
+      memory: options.settings?.memory ?? undertaking.memory,
+      ...(options.reset && { concurrency: 1 }),
+    },
     models.map(({ name }) => name),
   );
+  requireNamespace(settings.namespace);
+  const embedder = openEmbedder(options.embedder);
   const memory = await workspace.createMemory();
   const id = resume ?? newRunId(kind);
-  const isExploring = kind === "broad" || kind === "deep";
-  using _claim = claim(workspace, { activity: `the run ${id}`, run: id, owns: isExploring ? "notes" : undefined });
+  const { learns: isExploring = false } = undertaking;
+  using _claim = claim(workspace, {
+    activity: `the run ${id}`,
+    run: id,
+    owns: isExploring && settings.memory !== "bank" ? "notes" : undefined,
+  });
 
   const path = workspace.journalOf(id);
   const [tally, past] = [new Tally(), new Past(path)];
@@ -82,6 +99,7 @@ export async function conduct<Details>(
   const run: Run = {
     ...{ id, kind, workspace, backend, memory, settings, tally, past, journal, budget, signal },
     cleanups: [],
+    bank: new RunBank(() => run, { ...options, embedder }),
     secretVariables,
     // Without it every later attempt would meet what an earlier one left.
     async reset() {
@@ -114,6 +132,7 @@ export async function conduct<Details>(
     ...outcome,
     ...(outcome.error && { error: journal.secrets.mask(outcome.error) }),
     sandbox: backend.name,
+    bank: tally.bank,
     ...(await undertaking.report(run)),
     usage: tally.spending.total,
   };

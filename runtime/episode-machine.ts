@@ -7,6 +7,8 @@ export interface EpisodeWork {
   start(): Promise<void>;
   /** Resolves however the attempt ends. Only a fault rejects. */
   act(): Promise<void>;
+  /** Has the Actor check and correct its own work. */
+  recheck(): Promise<void>;
   verify(): Promise<Verdict>;
   /** Gives the last verdict's report to the same Actor. */
   sendBack(): Promise<void>;
@@ -19,6 +21,7 @@ export interface EpisodeRules {
   /** None in practice, where `fail` is final. */
   repairs: number;
   evidenceRounds: number;
+  rechecks?: number;
 }
 
 export interface EpisodeEnd {
@@ -32,12 +35,14 @@ export function createEpisodeMachine(work: EpisodeWork) {
     actors: {
       start: fromPromise(() => work.start()),
       act: fromPromise(() => work.act()),
+      recheck: fromPromise(() => work.recheck()),
       verify: fromPromise(() => work.verify()),
       sendBack: fromPromise(() => work.sendBack()),
       grade: fromPromise(() => work.grade()),
     },
     actions: { recordError: assign({ error: ({ context, event }) => firstError(context, event) }) },
     guards: {
+      canRecheck: ({ context }) => Boolean(context.rechecks),
       isVerified: ({ context }) => context.isVerified,
       isGraded: ({ context }) => context.isGraded,
       canRepair: ({ context }) => context.verdict === "fail" && context.repairs > 0,
@@ -52,12 +57,17 @@ export function createEpisodeMachine(work: EpisodeWork) {
       starting: {
         invoke: { src: "start", onDone: "acting", onError: { target: "ended", actions: "recordError" } },
       },
-      acting: {
-        invoke: {
-          src: "act",
-          onDone: [{ guard: "isVerified", target: "verifying" }, { target: "settling" }],
-          onError: { target: "ended", actions: "recordError" },
-        },
+      acting: { invoke: { src: "act", onDone: "acted", onError: { target: "ended", actions: "recordError" } } },
+      acted: {
+        always: [
+          { guard: "canRecheck", target: "rechecking" },
+          { guard: "isVerified", target: "verifying" },
+          { target: "settling" },
+        ],
+      },
+      rechecking: {
+        entry: assign({ rechecks: ({ context }) => Number(context.rechecks) - 1 }),
+        invoke: { src: "recheck", onDone: "acted", onError: { target: "ended", actions: "recordError" } },
       },
       verifying: {
         invoke: {

@@ -2,17 +2,21 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Task } from "../adapters/tasks/task.ts";
 import type { Bookmark, EpisodeIdentity, Finding, SavedCandidate, Submission, Verdict } from "../audits/events.ts";
 import { lastAttempt, type Step } from "../audits/past.ts";
+import type { KeptTrajectory } from "../audits/trajectory.ts";
+import { stepsOf } from "../audits/trajectory.ts";
 import { isWithin } from "../audits/usage.ts";
 import { type ReadWatch, watchReads } from "../memory-dir/reads.ts";
-import { Actor } from "../roles/actor.ts";
+import { Actor, actorConversation } from "../roles/actor.ts";
+import { transcriptId } from "../roles/conversation.ts";
 import { notesOf } from "../roles/inventory.ts";
 import { inspect } from "../roles/verifier.ts";
-import type { TreeFile } from "../sandbox/archive.ts";
 import type { Sandbox } from "../sandbox/contract.ts";
+import type { TreeFile } from "../trees.ts";
 import { Candidate } from "./candidate.ts";
 import { drive } from "./drive.ts";
 import { createEpisodeMachine, type EpisodeEnd, type EpisodeRules, type EpisodeWork } from "./episode-machine.ts";
 import { type Run, release } from "./run.ts";
+import { usesNotes } from "./run-bank.ts";
 
 /** After learning, the next episode's begins at once. A clean-up does better while that waits for the model. */
 const CLEANUP_DELAY_MS = 100;
@@ -24,8 +28,13 @@ export interface EpisodeSpec extends Omit<EpisodeIdentity, "task"> {
   task: Task;
   /** The commit to attach, or null for empty memory. */
   memory: string | null;
-  rules: EpisodeRules;
+  /** Only in practice is a task given the lessons that came from itself. */
+  rules: EpisodeRules & { isPractice?: boolean };
   agent?: Agent;
+  /** How many independent attempts are made, of which one is chosen. */
+  tries?: number;
+  /** It is one of a stream. */
+  learns?: boolean;
 }
 
 /** The I/O of one episode. In a resumed run, each step that the journal holds is answered from there. */
@@ -63,7 +72,7 @@ export class Episode implements EpisodeWork {
     }
     await resumed.candidate.discard();
     run.budget.requireRoomToStart();
-    const { task, agent: _agent, rules: _rules, ...identity } = spec;
+    const { task, agent: _agent, rules: _rules, tries: _tries, learns: _learns, ...identity } = spec;
     run.journal.append({
       type: "episode.started",
       ...identity,
@@ -113,10 +122,35 @@ export class Episode implements EpisodeWork {
       episode: this.id,
       task: this.task,
       notes: notesOf(await this.#notes()),
+      lessons: await this.#run.bank.give(this.#spec),
       workplace: { sandbox: this.candidate.sandbox as Sandbox, openView: () => this.candidate.viewForChecks() },
       bookmark: this.#submission?.bookmark,
     });
     return this.#actor;
+  }
+
+  /** What the Actor did, with the verdict and never the reward. It is to be taken before the Actor learns. */
+  trajectory(): KeptTrajectory {
+    const { id: run, kind, past, journal } = this.#run;
+    const { bookmark, ending, summary } = this.#submission as Submission & { bookmark: Bookmark };
+    const messages =
+      this.#actor?.messages ??
+      past.messages(transcriptId(actorConversation(kind, this.id), bookmark.transcripts), bookmark.messages);
+    const earlier = bookmark.workLog
+      ? [{ action: "(wrote a log of its earlier work)", observation: bookmark.workLog }]
+      : [];
+    const trajectory = {
+      ...{
+        id: `${run}/${this.id}`,
+        task: this.task.name,
+        input: this.task.instruction,
+        actions: [...earlier, ...stepsOf(messages)],
+      },
+      ...(this.finding
+        ? { verdict: this.finding.verdict, report: this.finding.report }
+        : ending !== "done" && { outcome: "failure", report: summary }),
+    };
+    return JSON.parse(journal.secrets.toJson(trajectory));
   }
 
   async start(): Promise<void> {
@@ -134,6 +168,13 @@ export class Episode implements EpisodeWork {
     if (failure)
       this.#run.journal.append({ type: "run.warned", message: `The solution of ${this.task.name} ${failure}` });
     return this.#submit({ ending: "done", summary: "", checks: [] });
+  }
+
+  async recheck(): Promise<void> {
+    // An Actor that ran out of steps or time gets no more by this route.
+    if (this.#submission?.ending !== "done" || this.#recallAttempt()) return;
+    if (!this.candidate.sandbox) await this.#openSandbox();
+    await this.#submit(await (await this.actor()).recheck());
   }
 
   async sendBack(): Promise<void> {
@@ -188,7 +229,7 @@ export class Episode implements EpisodeWork {
 
   async #notes(): Promise<TreeFile[]> {
     const { memory, without } = this.#spec;
-    const notes = memory ? await this.#run.memory.notes(memory) : [];
+    const notes = memory && usesNotes(this.#run.settings) ? await this.#run.memory.notes(memory) : [];
     return without ? notes.filter(({ path }) => !isWithin(path, without)) : notes;
   }
 
@@ -199,8 +240,8 @@ export class Episode implements EpisodeWork {
 
   async #submit(submission: Submission): Promise<void> {
     const { journal, health } = this.#run;
-    const { isVerified, isGraded } = this.#spec.rules;
-    const reads = this.#actor && (await this.#readsSoFar?.());
+    const { isVerified, isGraded, rechecks } = this.#spec.rules;
+    const reads = this.#actor && usesNotes(this.#run.settings) ? await this.#readsSoFar?.() : undefined;
     const record = (candidate?: SavedCandidate): void =>
       journal.append({
         type: "attempt.ended",
@@ -211,9 +252,9 @@ export class Episode implements EpisodeWork {
         bookmark: this.#actor?.bookmark(),
       });
     health.requireDiskSpace();
-    this.#submission = submission;
+    this.#submission = { ...submission, bookmark: this.#actor?.bookmark() };
     // Checks that were accepted ran on a checkpoint of just this state.
-    if (isVerified || isGraded) await this.candidate.save(submission.checks.length > 0, record);
+    if (isVerified || isGraded || rechecks) await this.candidate.save(submission.checks.length > 0, record);
     else record();
   }
 

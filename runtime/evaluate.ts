@@ -4,11 +4,15 @@ import { investmentIn } from "../audits/payback.ts";
 import { type ArmMemory, type Conditions, type Report, reportOn } from "../audits/report.ts";
 import { UserError } from "../errors.ts";
 import type { Snapshot } from "../memory-dir/snapshots.ts";
+import type { MemoryStore } from "../memory-dir/store.ts";
 import { type ArmChoice, type Arms, chooseArms } from "./arms.ts";
 import { attemptAll, attemptsAt, measuring } from "./attempts.ts";
 import { conduct } from "./conduct.ts";
 import type { EpisodeSpec } from "./episode.ts";
 import type { Run, RunOptions, RunResult } from "./run.ts";
+import { requireMemoryToGive } from "./run-bank.ts";
+import type { Scale } from "./scaling.ts";
+import { parseScale, scaled } from "./scaling.ts";
 import { DEFAULTS } from "./settings.ts";
 import { shuffled } from "./shuffle.ts";
 
@@ -16,6 +20,8 @@ export interface EvaluateOptions extends RunOptions, ArmChoice, Conditions {
   tasks: readonly Task[];
   trials?: number;
   repairs?: number;
+  /** The same in every arm. */
+  scale?: Scale;
   /** Decides the order of the attempts. */
   seed?: number;
 }
@@ -26,33 +32,42 @@ export interface EvaluateResult extends RunResult, Report {
 }
 
 /** Rejects with `UserError` if there can be no such evaluation. */
-export function planEvaluation(options: ArmChoice & Conditions & Pick<RunOptions, "workspace">): Promise<Arms> {
+export async function planEvaluation(
+  options: ArmChoice & Conditions & Pick<RunOptions, "workspace" | "settings">,
+): Promise<Arms> {
   if (options.failOnRegression && options.baseline === false) {
     throw new UserError("--fail-on-regression needs a baseline, and --no-baseline leaves that out.", {
       fix: "Keep one of them.",
     });
   }
-  return options.workspace.findMemory().then((memory) => chooseArms(memory, options));
+  const memory = await options.workspace.findMemory();
+  const arms = await chooseArms(memory, options);
+  await requireMemoryToGive(memory as MemoryStore, arms.snapshot.commit, options.settings);
+  return arms;
 }
 
 /** Measures snapshots against empty memory or other snapshots, with the same models, prompts and budgets. It never learns. */
 export async function evaluate(options: EvaluateOptions): Promise<EvaluateResult> {
-  const { tasks, failUnder, failOnRegression } = options;
+  const { tasks, scale, failUnder, failOnRegression } = options;
   const { trials = DEFAULTS.trials, repairs = DEFAULTS.repairs, seed = DEFAULTS.seed } = options;
   const { snapshot, memories, measured, references, exposed } = await planEvaluation(options);
   const { name, hash, commit } = snapshot;
+  parseScale(scale);
   const numbers = Array.from({ length: trials }, (_, index) => index + 1);
 
   function specOf(run: Run, task: Task, { arm, commit: memory, without }: ArmMemory, trial: number): EpisodeSpec {
-    return {
-      episode: `${task.name}.${arm}.${trial}`,
-      task,
-      arm,
-      trial,
-      memory,
-      without,
-      rules: measuring(run, task, repairs),
-    };
+    return scaled(
+      {
+        episode: `${task.name}.${arm}.${trial}`,
+        task,
+        arm,
+        trial,
+        memory,
+        without,
+        rules: measuring(run, task, repairs),
+      },
+      scale,
+    );
   }
 
   /** The arms of a task run next to each other, so that a drift of the provider touches all, and none is always first. */
@@ -101,9 +116,10 @@ export async function evaluate(options: EvaluateOptions): Promise<EvaluateResult
   const exposes = memories.some(({ without }) => without) ? "ablation" : undefined;
   return conduct(options, {
     kind: "eval",
+    memory: "both",
     tasks,
     exposes,
-    particulars: { memories, trials, repairs, seed },
+    particulars: { memories, trials, repairs, seed, scale },
     perform,
     report,
   });

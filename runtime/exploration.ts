@@ -10,14 +10,14 @@ import { practising } from "./attempts.ts";
 import { Episode } from "./episode.ts";
 import { type GateRules, type Passed, passGate } from "./gate.ts";
 import type { Earlier } from "./history.ts";
+import type { LearningSteps } from "./learning.ts";
 import { Learning } from "./learning.ts";
-import type { LearningRules } from "./learning-machine.ts";
 import type { Run } from "./run.ts";
 
 export interface Method {
   leakFinder: LeakFinder;
   earlier: Earlier;
-  learning: LearningRules;
+  learning: LearningSteps;
   /** Absent if the gate is off. */
   gate?: GateRules;
 }

@@ -107,6 +107,8 @@ async function explore(
 
   return conduct(options, {
     kind,
+    memory: "notes",
+    learns: true,
     tasks: [...tasks, ...(fixedProjects ?? [])],
     particulars: {
       goal,

@@ -6,15 +6,17 @@ import type { GateCheck } from "../audits/events.ts";
 import { auditLog } from "../audits/history.ts";
 import { UserError } from "../errors.ts";
 import { type MemoryCommit, readLog } from "../memory-dir/log.ts";
-import { undo } from "../memory-dir/revert.ts";
-import { asEntries, hashTree, type TreeFile } from "../sandbox/archive.ts";
+import { undo, undoLessons } from "../memory-dir/revert.ts";
+import type { MemoryChange } from "../memory-dir/store.ts";
+import { asEntries } from "../sandbox/archive.ts";
 import { abridge } from "../text.ts";
 import { attemptAll, practising } from "./attempts.ts";
 import { drive } from "./drive.ts";
 import type { EpisodeSpec } from "./episode.ts";
 import { createGateMachine, type GateWork } from "./gate-machine.ts";
 import type { Run } from "./run.ts";
-import { RunMemories } from "./run-memories.ts";
+import { usesNotes } from "./run-bank.ts";
+import { isForeign, RunMemories } from "./run-memories.ts";
 import { Search } from "./search.ts";
 import { shuffled } from "./shuffle.ts";
 
@@ -55,22 +57,19 @@ interface Drop {
 
 /** Checks the memory against projects that passed earlier. It undoes only what its own run has learned. */
 export async function passGate(run: Run, gate: number, rules: GateRules, passed: readonly Passed[]): Promise<void> {
-  const { id, tally, journal, memory } = run;
+  const { tally, journal, memory } = run;
   if (tally.gates.get(gate)?.checks) return;
   const head = await memory.head();
   if (!tally.gates.has(gate)) journal.append({ type: "gate.opened", gate, memory: head });
   const opened = tally.gates.get(gate)?.memory as string;
-  if (
-    head !== opened &&
-    (await readLog(memory, [head, `^${opened}`])).some(({ trailers }) => trailers.Run?.[0] !== id)
-  ) {
+  if (head !== opened && (await readLog(memory, [head, `^${opened}`])).some((entry) => isForeign(entry, run))) {
     journal.append({
       type: "run.warned",
       message: `Round ${gate} of the gate is given up, since a person has changed the memory.`,
     });
     return journal.append({ type: "gate.closed", gate, checks: [] });
   }
-  const memories = await RunMemories.read(memory, id, tally.start?.memory as string, opened);
+  const memories = await RunMemories.read(run, opened);
   const isNew = memories.last > memories.positionOf(tally.gates.get(gate - 1)?.memory ?? null);
   const work = new Gate(run, { ...rules, gate, memories, passed: isNew ? passed : [] });
   const { error } = await drive(createGateMachine(work), undefined);
@@ -145,17 +144,11 @@ class Gate implements GateWork {
     const { memories } = this.#round;
     if (this.#drops.some(({ good, bad }) => bad - good > 1)) return false;
     const culprits = memories.changes.filter((_, index) => this.#drops.some(({ good }) => good === index));
-    const before = await memory.notes(memories.commitAt(memories.last));
-    let files = before;
-    try {
-      for (const culprit of culprits.toReversed()) files = await undo(memory, culprit, files);
-    } catch (error) {
-      if (error instanceof UserError) return false;
-      throw error;
-    }
-    const { findings } = auditFiles(asEntries(files), journal.secrets);
-    if (findings.length > 0 || hashTree(files) === hashTree(before)) return false;
-    await this.#commit(`Undo ${culprits.map(({ commit }) => commit.slice(0, 8)).join(", ")}`, files, culprits);
+    const undone = await undo(memory, culprits.toReversed(), memories.commitAt(memories.last)).catch(
+      (error: unknown) => (error instanceof UserError ? undefined : Promise.reject(error)),
+    );
+    if (!undone || auditFiles(asEntries(undone.files), journal.secrets).findings.length > 0) return false;
+    await this.#commit(`Undo ${culprits.map(({ commit }) => commit.slice(0, 8)).join(", ")}`, undone, culprits);
     return true;
   }
 
@@ -172,7 +165,9 @@ class Gate implements GateWork {
     const good = Math.min(...this.#drops.map((drop) => drop.good));
     const commit = memories.commitAt(good);
     const lost = memories.changes.slice(good).filter(({ trailers }) => !trailers.Reverts);
-    await this.#commit(`Go back to ${commit.slice(0, 8)}`, await this.#run.memory.notes(commit), lost);
+    const { memory } = this.#run;
+    const bank = await undoLessons(memory, memories.changes.slice(good).reverse(), memories.commitAt(memories.last));
+    await this.#commit(`Go back to ${commit.slice(0, 8)}`, { files: await memory.notes(commit), bank }, lost);
   }
 
   #specOf({ id, task }: Sampled, position: number, trial: number): EpisodeSpec {
@@ -199,7 +194,11 @@ class Gate implements GateWork {
   }
 
   /** Its episode is an attempt that failed, so that `audit show` has the probes, and a resume finds the commit. */
-  async #commit(action: string, files: readonly TreeFile[], undone: readonly MemoryCommit[]): Promise<void> {
+  async #commit(
+    action: string,
+    { files, bank }: Pick<MemoryChange, "files" | "bank">,
+    undone: readonly MemoryCommit[],
+  ): Promise<void> {
     const { id: run, memory, journal, past, models } = this.#run;
     const { gate, memories } = this.#round;
     const { id: episode, task, verdict } = (this.#witness as Drop).project.failure as Attempt;
@@ -218,7 +217,14 @@ class Gate implements GateWork {
     };
     const [written] = past.episodes.has(episode) ? await auditLog(memory, { run, episode, limit: 1 }) : [];
     const base = memories.commitAt(memories.last);
-    const commit = written?.commit ?? (await commitAttested(memory, journal, episode, { base, files, message }));
+    const commit =
+      written?.commit ??
+      (await commitAttested(memory, journal, episode, {
+        base,
+        files: usesNotes(this.#run.settings) ? files : undefined,
+        bank,
+        message,
+      }));
     for (const entry of await readLog(memory, ["-1", commit])) memories.add(entry);
     journal.append({
       type: "gate.undid",

@@ -63,6 +63,7 @@ export function generateTasks(options: GenerateOptions): Promise<GenerateResult>
   }
   return conduct(options, {
     kind: "generate",
+    memory: "notes",
     tasks: [],
     particulars: { goal, count },
     perform,

@@ -1,3 +1,4 @@
+export { openEmbedder } from "../adapters/models/embedders.ts";
 export { type Model, ModelError, type ModelRequest, type Reply } from "../adapters/models/model.ts";
 export { openModel } from "../adapters/models/registry.ts";
 export { loadEnvironment, loadTasks } from "../adapters/tasks/harbor.ts";

@@ -1,10 +1,12 @@
 import { assign, fromPromise, setup } from "xstate";
 import { firstError } from "./drive.ts";
 
-/** `leaking` is never told to the Actor, so it cannot be mended. */
-export type AuditResult = "clean" | "findings" | "leaking";
+/** A leak is never told to the Actor, and a lesson is not its to edit, so those are `unmendable`. */
+export type AuditResult = "clean" | "findings" | "unmendable";
 
 export interface LearningWork {
+  /** Judges the attempt, and distils lessons for the bank. */
+  extract(): Promise<void>;
   /** Restores the candidate, with the latest memory attached afresh. */
   restore(): Promise<void>;
   distil(): Promise<void>;
@@ -17,6 +19,8 @@ export interface LearningWork {
 }
 
 export interface LearningRules {
+  keepsNotes: boolean;
+  keepsLessons: boolean;
   reconciles: boolean;
   diagnoses: boolean;
 }
@@ -31,6 +35,7 @@ export function createLearningMachine(work: LearningWork) {
   return setup({
     types: { input: {} as LearningRules, context: {} as Learning, output: {} as { error?: string } },
     actors: {
+      extract: fromPromise(() => work.extract()),
       restore: fromPromise(() => work.restore()),
       distil: fromPromise(() => work.distil()),
       reconcile: fromPromise(() => work.reconcile()),
@@ -42,6 +47,8 @@ export function createLearningMachine(work: LearningWork) {
     },
     actions: { recordError: assign({ error: ({ context, event }) => firstError(context, event) }) },
     guards: {
+      keepsNotes: ({ context }) => context.keepsNotes,
+      keepsLessons: ({ context }) => context.keepsLessons,
       reconciles: ({ context }) => context.reconciles,
       diagnoses: ({ context }) => context.diagnoses,
       isClean: ({ context }) => context.audit === "clean",
@@ -51,10 +58,26 @@ export function createLearningMachine(work: LearningWork) {
     id: "learning",
     context: ({ input }) => input,
     output: ({ context: { error } }) => ({ error }),
-    initial: "restoring",
+    initial: "choosing",
     states: {
+      choosing: { always: [{ guard: "keepsLessons", target: "extracting" }, { target: "restoring" }] },
+      extracting: {
+        invoke: {
+          src: "extract",
+          onDone: [
+            { guard: "keepsNotes", target: "restoring" },
+            { guard: "diagnoses", target: "restoring" },
+            { target: "auditing" },
+          ],
+          onError: { target: "ended", actions: "recordError" },
+        },
+      },
       restoring: {
-        invoke: { src: "restore", onDone: "distilling", onError: { target: "ended", actions: "recordError" } },
+        invoke: {
+          src: "restore",
+          onDone: [{ guard: "keepsNotes", target: "distilling" }, { target: "diagnosing" }],
+          onError: { target: "ended", actions: "recordError" },
+        },
       },
       distilling: {
         invoke: {

@@ -1,22 +1,29 @@
-import { type Audit, auditFiles, LIMITS } from "../audits/checks.ts";
+import { type Audit, auditFiles, auditLesson, LIMITS } from "../audits/checks.ts";
 import { commitAttested } from "../audits/commits.ts";
-import type { Finding, Leak } from "../audits/events.ts";
+import type { Finding, Leak, Verdict } from "../audits/events.ts";
 import { auditLog } from "../audits/history.ts";
 import type { LeakFinder } from "../audits/leaks.ts";
 import type { EpisodeState } from "../audits/tally.ts";
+import type { Assessment } from "../audits/trajectory.ts";
 import { attachMemory, detachMemory } from "../memory-dir/attachment.ts";
+import type { Lesson } from "../memory-dir/bank/lesson.ts";
+import { adding } from "../memory-dir/bank/lesson.ts";
+import { toFiles } from "../memory-dir/bank/tree.ts";
 import type { CommitMessage } from "../memory-dir/message.ts";
 import { type Exposure, formatExposure } from "../memory-dir/snapshots.ts";
 import type { Actor } from "../roles/actor.ts";
 import { notesOf } from "../roles/inventory.ts";
 import type { Outcome } from "../roles/loop.ts";
-import type { TreeFile } from "../sandbox/archive.ts";
 import { MEMORY, type Sandbox } from "../sandbox/contract.ts";
 import { download } from "../sandbox/transfer.ts";
+import type { TreeFile } from "../trees.ts";
 import { drive } from "./drive.ts";
 import type { Episode } from "./episode.ts";
 import { type AuditResult, createLearningMachine, type LearningRules, type LearningWork } from "./learning-machine.ts";
 import type { Run } from "./run.ts";
+import { usesBank, usesNotes } from "./run-bank.ts";
+
+export type LearningSteps = Pick<LearningRules, "reconciles" | "diagnoses">;
 
 export interface Lineage {
   /** The tasks, besides its own, that had a part in this episode. */
@@ -26,13 +33,15 @@ export interface Lineage {
   leakFinder: LeakFinder;
   /** The episodes of earlier explorations, for what they read. */
   earlier: readonly EpisodeState[];
+  /** Other tries at its task, to contrast it with. */
+  siblings?: readonly Episode[];
 }
 
 /** The I/O of what follows one `pass` or `fail`. */
 export class Learning implements LearningWork {
   readonly #run: Run;
   readonly #episode: Episode;
-  readonly #finding: Finding;
+
   readonly #lineage: Lineage;
   #actor?: Actor;
   #sandbox?: Sandbox;
@@ -41,18 +50,22 @@ export class Learning implements LearningWork {
   #summaries: string[] = [];
   #audit: Audit = { files: [], findings: [], dropped: [] };
   #leaks: Leak[] = [];
+  #lessons: Lesson[] = [];
+  #assessment?: Assessment & { judge: string };
   #isMendUnfinished = false;
 
   constructor(run: Run, episode: Episode, lineage: Lineage) {
     this.#run = run;
     this.#episode = episode;
-    this.#finding = episode.finding as Finding;
+
     this.#lineage = lineage;
   }
 
   /** Resolves to the error that kept it from a commit or a refusal, if one did. The episode's end frees the sandbox. */
-  async perform(rules: LearningRules, onDistilling: () => void): Promise<string | undefined> {
+  async perform(steps: LearningSteps, onDistilling = (): void => {}): Promise<string | undefined> {
     if (await this.#isWritten()) return undefined;
+    const { settings } = this.#run;
+    const rules = { ...steps, keepsNotes: usesNotes(settings), keepsLessons: usesBank(settings) };
     const announce = (stage: string): void => {
       this.#episode.enter(stage);
       if (stage === "distilling") onDistilling();
@@ -60,17 +73,29 @@ export class Learning implements LearningWork {
     return (await drive(createLearningMachine(this), rules, announce)).error;
   }
 
+  async extract(): Promise<void> {
+    this.#run.signal.throwIfAborted();
+    const { assessment, lessons } = await this.#run.bank.learnFrom([this.#episode, ...(this.#lineage.siblings ?? [])]);
+    this.#assessment = assessment;
+    this.#lessons = lessons;
+    if (lessons.length > 0) this.#summaries.push(lessons.map(({ title }) => `Lesson: ${title}`).join("\n"));
+  }
+
   async restore(): Promise<void> {
-    const { memory, signal } = this.#run;
+    const { memory, signal, settings } = this.#run;
     signal.throwIfAborted();
     this.#base = await memory.head();
-    this.#before = await memory.notes(this.#base);
+    this.#before = usesNotes(settings) ? await memory.notes(this.#base) : [];
     this.#sandbox = await this.#episode.candidate.open(this.#before);
     this.#actor = await this.#episode.actor();
   }
 
   async distil(): Promise<void> {
-    const outcome = await (this.#actor as Actor).distil(this.#sandbox as Sandbox, this.#finding, notesOf(this.#before));
+    const outcome = await (this.#actor as Actor).distil(
+      this.#sandbox as Sandbox,
+      this.#episode.finding as Finding,
+      notesOf(this.#before),
+    );
     await this.#keepIfDone("Distilling", outcome, this.#before);
   }
 
@@ -93,18 +118,27 @@ export class Learning implements LearningWork {
     const { journal, settings } = this.#run;
     const episode = this.#episode.id;
     // A mend that broke off may have left anything, so the findings stand.
-    if (!this.#isMendUnfinished) this.#audit = await this.#inspect();
+    if (usesNotes(settings) && !this.#isMendUnfinished) this.#audit = await this.#inspect();
     this.#run.health.requireDiskSpace();
+    const faults = this.#lessons.flatMap((lesson) => auditLesson(lesson, journal.secrets) ?? []);
+    if (faults.length > 0) {
+      this.#audit.findings.push(...faults.map((fault) => `The bank: ${fault}.`));
+      return "unmendable";
+    }
     const { files, findings, dropped } = this.#audit;
     journal.append({ type: "memory.audited", episode, findings, dropped });
     if (findings.length > 0) return "findings";
 
     const before = new Map(this.#before.map(({ path, content }) => [path, content]));
     const changed = files.filter(({ path, content }) => !before.get(path)?.equals(content));
-    const found = changed.flatMap(({ path, content }) => this.#lineage.leakFinder.find(path, content.toString()));
+    const { leakFinder } = this.#lineage;
+    const found = [
+      ...changed.flatMap(({ path, content }) => leakFinder.find(path, content.toString())),
+      ...leakFinder.inLessons(this.#lessons),
+    ];
     for (const leak of found) journal.append({ type: "leak.found", episode, ...leak });
     this.#leaks = [...this.#lineage.leaks, ...found];
-    return this.#leaks.length > 0 && settings.onLeak === "refuse" ? "leaking" : "clean";
+    return this.#leaks.length > 0 && settings.onLeak === "refuse" ? "unmendable" : "clean";
   }
 
   async mend(): Promise<void> {
@@ -120,7 +154,7 @@ export class Learning implements LearningWork {
       ...this.#leaks.map((leak) => ({ ...leak, through: "leak" as const })),
     ];
     const message = {
-      subject: `Learn from ${id} (${this.#finding.verdict})`,
+      subject: `Learn from ${id} (${this.#verdict()})`,
       remark: this.#summaries.join("\n\n"),
       trailers: {
         ...this.#trailers(),
@@ -128,11 +162,9 @@ export class Learning implements LearningWork {
         Dropped: this.#audit.dropped,
       },
     };
-    await commitAttested(this.#run.memory, this.#run.journal, id, {
-      base: this.#base,
-      files: this.#audit.files,
-      message,
-    });
+    const { memory, journal, settings } = this.#run;
+    const notes = usesNotes(settings) ? { base: this.#base, files: this.#audit.files } : { base: await memory.head() };
+    await commitAttested(memory, journal, id, { ...notes, bank: toFiles(adding(this.#lessons)), message });
   }
 
   async refuse(): Promise<void> {
@@ -182,9 +214,16 @@ export class Learning implements LearningWork {
       Run: this.#run.id,
       Episode: id,
       Task: task.name,
-      Verdict: this.#finding.verdict,
+      Verdict: this.#verdict(),
+      Judge: this.#assessment && this.#assessment.judge !== "verdict" ? this.#assessment.judge : [],
       Model: this.#run.models.actor.name,
     };
+  }
+
+  /** With no Verifier, the judge stands in. */
+  #verdict(): Verdict {
+    const judged = { success: "pass", failure: "fail", partial: "unverified", error: "unverified" } as const;
+    return this.#episode.finding?.verdict ?? judged[this.#assessment?.outcome ?? "partial"];
   }
 
   #budgetBytes(): number {

@@ -15,6 +15,7 @@ import { upload } from "../sandbox/transfer.ts";
 import { environmentFor, withNetwork } from "./candidate.ts";
 import { newsOf } from "./history.ts";
 import { type Run, release } from "./run.ts";
+import { usesNotes } from "./run-bank.ts";
 
 export interface PlanRequest {
   remaining: number;
@@ -83,7 +84,10 @@ async function consult(
   let sandbox: Sandbox | undefined;
   try {
     await run.reset();
-    const notes = seesMemory ? await memory.notes(await memory.head()) : null;
+    const head = await memory.head();
+    const notes = seesMemory
+      ? [...(usesNotes(run.settings) ? await memory.notes(head) : []), ...(await run.bank.copyAt(head))]
+      : null;
     sandbox = await startFresh(backend, environmentFor(run, environmentOf()));
     await attachMemory(sandbox, notes ?? []);
     for (const { name, environment } of tasks) {

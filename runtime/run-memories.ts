@@ -1,9 +1,11 @@
+import { folderOf } from "../memory-dir/bank/lesson.ts";
 import { type MemoryCommit, readLog } from "../memory-dir/log.ts";
-import type { MemoryStore } from "../memory-dir/store.ts";
+import type { Run } from "./run.ts";
+import { usesBank, usesNotes } from "./run-bank.ts";
 
 /**
  * The memories that one run has made, by position: 0 is the one that it began with, and each commit that changed the
- * notes adds one. What a person committed while the run was stopped is a new beginning.
+ * memory adds one. What a person committed while the run was stopped is a new beginning.
  */
 export class RunMemories {
   readonly changes: MemoryCommit[] = [];
@@ -14,11 +16,13 @@ export class RunMemories {
     this.#base = base;
   }
 
-  static async read(memory: MemoryStore, run: string, start: string, head: string): Promise<RunMemories> {
-    const all = await readLog(memory, ["--first-parent", "--reverse", head, `^${start}`]);
-    const foreign = all.findLastIndex(({ trailers }) => trailers.Run?.[0] !== run);
+  static async read(run: Run, head: string): Promise<RunMemories> {
+    const start = run.tally.start?.memory as string;
+    const all = await readLog(run.memory, ["--first-parent", "--reverse", head, `^${start}`]);
+    const foreign = all.findLastIndex((entry) => isForeign(entry, run));
     const memories = new RunMemories(all[foreign]?.commit ?? start);
-    for (const entry of all.slice(foreign + 1)) memories.add(entry);
+    for (const entry of all.slice(foreign + 1))
+      memories.add(entry.trailers.Run?.[0] === run.id ? entry : { ...entry, files: [] });
     return memories;
   }
 
@@ -49,4 +53,13 @@ export class RunMemories {
     );
     return sound.slice(sound.findLastIndex((position) => position <= first));
   }
+}
+
+/** Whether someone else made this commit, in a part of the memory that the run uses. */
+export function isForeign({ trailers, files }: MemoryCommit, { id, settings }: Run): boolean {
+  const isUsed = (path: string): boolean =>
+    path.startsWith("bank:")
+      ? usesBank(settings) && path.startsWith(`bank:${folderOf(settings.namespace)}/`)
+      : usesNotes(settings);
+  return trailers.Run?.[0] !== id && files.some(({ path }) => isUsed(path));
 }

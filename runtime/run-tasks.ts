@@ -7,6 +7,10 @@ import { attemptAll, attemptsAt, measuring } from "./attempts.ts";
 import { conduct } from "./conduct.ts";
 import type { Agent, EpisodeSpec } from "./episode.ts";
 import type { Run, RunOptions, RunResult } from "./run.ts";
+import { requireMemoryToGive } from "./run-bank.ts";
+import type { Scale } from "./scaling.ts";
+import { parseScale, scaled } from "./scaling.ts";
+import { stream } from "./stream.ts";
 
 export interface RunTasksOptions extends Omit<RunOptions, "models"> {
   /** Needed by the agent `actor` alone. */
@@ -18,46 +22,79 @@ export interface RunTasksOptions extends Omit<RunOptions, "models"> {
   repairs?: number;
   /** False runs the Actor alone. */
   verifier?: boolean;
+  scale?: Scale;
+  /** Takes the tasks as a stream, and learns from each before the next. */
+  learn?: boolean;
+  /** Tasks whose words are looked for in what it learns. */
+  heldOut?: readonly Task[];
 }
 
 export interface RunTasksResult extends RunResult {
-  attempts: Attempt[];
+  attempts: (Attempt & { commit?: string | null; refused?: string[] })[];
+  /** With `learn`: the memory's commit when the run ended. */
+  memory?: string;
 }
 
-export function requireSolutions(tasks: readonly Task[]): void {
-  const unsolved = tasks.find((task) => !task.solve);
-  if (unsolved) {
-    throw new UserError(`The task ${unsolved.name} has no solution for the oracle to run.`, {
-      fix: "Add solution/solve.sh to it.",
-    });
-  }
+/** Rejects with `UserError` if there can be no such run. Resolves to the commit of its snapshot, if it has one. */
+export async function planTasks(options: Omit<RunTasksOptions, "backend">): Promise<string | undefined> {
+  const { workspace, tasks, agent = "actor", snapshot, learn, scale, verifier = true, settings } = options;
+  const refuse = (problem: string, fix: string): never => {
+    throw new UserError(problem, { fix });
+  };
+  const unsolved = agent === "oracle" && tasks.find((task) => !task.solve);
+  if (unsolved)
+    refuse(`The task ${unsolved.name} has no solution for the oracle to run.`, "Add solution/solve.sh to it.");
+  parseScale(scale);
+  if (agent !== "actor" && (learn || scale))
+    refuse(`The agent ${agent} neither learns nor scales.`, "Leave out --learn and --scale.");
+  if (learn && snapshot !== undefined)
+    refuse("A snapshot never changes, so --frozen cannot learn.", "Keep one of --frozen and --learn.");
+  if (learn && !verifier && (settings?.memory ?? "bank") !== "bank")
+    refuse("Notes are written on the Verifier's report.", "Leave out --no-verifier, or pass --memory bank.");
+  const memory = await workspace.findMemory();
+  const frozen = snapshot === undefined ? undefined : (await readSnapshot(memory, snapshot)).commit;
+  if (agent === "actor" && !learn && !options.resume)
+    await requireMemoryToGive(memory, frozen ?? (await memory?.head()), settings);
+  return frozen;
 }
 
-/** One attempt at each task, with no learning. */
+/** One attempt at each task. */
 export async function runTasks(options: RunTasksOptions): Promise<RunTasksResult> {
-  const { tasks, agent = "actor", repairs = 0, verifier = true, workspace } = options;
-  if (agent === "oracle") requireSolutions(tasks);
+  const { tasks, agent = "actor", repairs = 0, verifier = true, snapshot, scale, learn: learns = false } = options;
   if (agent === "actor" && !options.models)
     throw new UserError("The agent actor needs a model.", { fix: "Give one, or choose oracle or nop." });
-  const snapshot =
-    options.snapshot === undefined ? undefined : await readSnapshot(await workspace.findMemory(), options.snapshot);
+  const frozen = await planTasks(options);
 
   function specsOf(run: Run): EpisodeSpec[] {
-    const memory = snapshot?.commit ?? (run.tally.start?.memory as string);
-    return tasks.map((task) => ({
-      ...{ episode: `${task.name}.memory.1`, task, arm: "memory", trial: 1, agent, memory },
-      rules: { ...measuring(run, task, repairs), isVerified: verifier && agent === "actor" },
-    }));
+    const memory = frozen ?? (run.tally.start?.memory as string);
+    return tasks.map((task) => {
+      const rules = { ...measuring(run, task, repairs), isVerified: verifier && agent === "actor" };
+      return scaled(
+        { episode: `${task.name}.memory.1`, task, arm: "memory", trial: 1, agent, memory, rules, learns },
+        scale,
+      );
+    });
+  }
+
+  async function report(run: Run): Promise<Omit<RunTasksResult, keyof RunResult>> {
+    const attempts = attemptsAt(run, specsOf(run));
+    if (!learns) return { attempts };
+    const withCommits = attempts.map((attempt) => {
+      const { commit = null, refused } = run.tally.episodes.get(attempt.scaling?.chosen ?? attempt.id) ?? {};
+      return { ...attempt, commit, refused };
+    });
+    return { attempts: withCommits, memory: await run.memory.head() };
   }
 
   return conduct(
     { ...options, models: options.models ?? ({} as Models) },
     {
-      kind: "run",
-      tasks,
-      particulars: { agent, snapshot: snapshot?.name, repairs, verifier },
-      perform: async (run) => void (await attemptAll(run, specsOf(run), { retries: false })),
-      report: async (run) => ({ attempts: attemptsAt(run, specsOf(run)) }),
+      ...{ kind: "run", tasks, learns, memory: learns ? "bank" : "both", report },
+      particulars: { agent, snapshot, repairs, verifier, scale, learns },
+      perform: async (run) =>
+        learns
+          ? stream(run, specsOf(run), options.heldOut)
+          : void (await attemptAll(run, specsOf(run), { retries: false })),
     },
   );
 }

@@ -1,17 +1,22 @@
+import type { EmbedderChoice } from "../adapters/models/embedders.ts";
 import type { Recorded, RunStatus } from "../audits/events.ts";
 import type { Spending } from "../audits/spending.ts";
 import type { Tally } from "../audits/tally.ts";
 import type { Workspace } from "../audits/workspace.ts";
 import { messageOf } from "../errors.ts";
 import type { MemoryStore } from "../memory-dir/store.ts";
+import type { BankMethod } from "../roles/bank/pipeline.ts";
 import type { Models, RoleContext } from "../roles/context.ts";
 import type { Prompts } from "../roles/prompts.ts";
 import type { Backend } from "../sandbox/contract.ts";
 import type { Budget } from "./budget.ts";
 import type { Health } from "./health.ts";
+import type { RunBank } from "./run-bank.ts";
 import type { Settings } from "./settings.ts";
 
-export interface RunOptions {
+export interface RunOptions extends Pick<BankMethod, "judge" | "distiller"> {
+  /** Ranks the lessons: see `openEmbedder`. Without it, `auto`. */
+  embedder?: EmbedderChoice;
   workspace: Workspace;
   backend: Backend;
   models: Models;
@@ -43,6 +48,7 @@ export interface Run extends RoleContext {
   tally: Tally;
   budget: Budget;
   health: Health;
+  bank: RunBank;
   reset(): Promise<void>;
   /** Clean-ups that only the end of the run waits for. They never reject. */
   cleanups: Promise<unknown>[];
@@ -54,6 +60,8 @@ export interface RunResult {
   status: RunStatus;
   sandbox: string;
   usage: Spending["total"];
+  /** How lessons were found, if any were looked for. */
+  bank?: Tally["bank"];
   error?: string;
   /** With the status `budget`: the flag of the one that was spent. */
   budget?: string;

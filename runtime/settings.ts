@@ -1,7 +1,13 @@
 import type { View } from "../sandbox/contract.ts";
+import type { BankSettings } from "./bank/settings.ts";
+import { BANK_DEFAULTS } from "./bank/settings.ts";
 
 /** What shapes every kind of run. */
-export interface Settings {
+export interface Settings extends BankSettings {
+  /** Which parts of the memory are given to the Actor, and learned. Each kind of run has its own default. */
+  memory?: "notes" | "bank" | "both";
+  /** Outside practice, gives a task the lessons that came from itself too. */
+  sameTask?: boolean;
   /** Episodes at once. */
   concurrency: number;
   /** Replies of the Actor in one attempt. */
@@ -25,6 +31,7 @@ export interface Settings {
 }
 
 export const DEFAULTS = {
+  ...BANK_DEFAULTS,
   concurrency: 4,
   maxSteps: 50,
   stepTimeoutSeconds: 120,

@@ -5,16 +5,10 @@ import type { Readable } from "node:stream";
 import tarFs from "tar-fs";
 import tarStream from "tar-stream";
 import { UserError } from "../errors.ts";
+import type { TreeFile } from "../trees.ts";
 import type { Folder } from "./contract.ts";
 
 const MAX_FOLDER_MB = 1024;
-
-export interface TreeFile {
-  /** Relative, with `/` between its parts. */
-  path: string;
-  content: Buffer;
-  executable: boolean;
-}
 
 /** Anything in an archive but a folder. Nothing about it has been checked, its path least of all. */
 export interface Entry extends TreeFile {
@@ -30,16 +24,6 @@ async function collect(stream: AsyncIterable<Buffer>): Promise<Buffer> {
 
 export function asEntries(files: readonly TreeFile[]): Entry[] {
   return files.map((file) => ({ ...file, kind: "file" }));
-}
-
-export function sha256(content: Buffer | string): string {
-  return createHash("sha256").update(content).digest("hex");
-}
-
-/** Depends on paths, bytes and executable bits alone, as git does. */
-export function hashTree(files: readonly TreeFile[]): string {
-  const lines = files.map(({ path, content, executable }) => `${path}\0${executable ? "x" : "-"}${sha256(content)}\n`);
-  return sha256(lines.sort().join(""));
 }
 
 /** With every link in its paths followed, so that what is left out is left out under any name. */

@@ -1,6 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { type Entry, type TreeFile, unpack } from "./archive.ts";
+import type { TreeFile } from "../trees.ts";
+import { type Entry, unpack } from "./archive.ts";
 import { quote } from "./channel.ts";
 import { type ProgramResult, type Sandbox, SandboxError } from "./contract.ts";
 

@@ -1,8 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import { UserError } from "../../errors.ts";
-import type { TreeFile } from "../../sandbox/archive.ts";
 import { DEFAULT_WORKDIR, MEMORY, SCRATCH } from "../../sandbox/contract.ts";
 import { count, oneLine } from "../../text.ts";
+import type { TreeFile } from "../../trees.ts";
 
 const PROVENANCE_FORMAT = 1;
 const MAX_DESCRIPTION = 1024;

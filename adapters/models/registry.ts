@@ -66,6 +66,13 @@ export async function openModel(name: string, options: ModelOptions = {}): Promi
     return { ...(await import("./manual.ts")).manualModel(id), settings: { contextTokens: options.contextTokens } };
   if (prefix === "replay") return (await import("./replay.ts")).replayModel(id);
 
+  const endpoint = endpointOf(name, options);
+  return (await (PROVIDERS[prefix] as Provider).load())(endpoint);
+}
+
+/** The address and the key for a model of one of the providers. `flag` is the one that gives an address. */
+export function endpointOf(name: string, options: ModelOptions, flag = "--base-url"): Endpoint {
+  const { prefix, id } = parseModelName(name);
   const provider = PROVIDERS[prefix] as Provider;
   const baseUrl = options.baseUrl || options.variables?.[provider.baseUrlVariable ?? ""] || provider.baseUrl;
   if (!baseUrl || !/^https?:\/\//.test(baseUrl) || !URL.canParse(baseUrl) || new URL(baseUrl).password) {
@@ -74,7 +81,7 @@ export async function openModel(name: string, options: ModelOptions = {}): Promi
         ? "The base URL is not an http or https URL without a password."
         : `${name} needs the address of its server.`,
       {
-        fix: "Pass one such as --base-url http://127.0.0.1:8080/v1.",
+        fix: `Pass one such as ${flag} http://127.0.0.1:8080/v1.`,
       },
     );
   }
@@ -85,5 +92,5 @@ export async function openModel(name: string, options: ModelOptions = {}): Promi
     });
   }
   const { variables: _variables, ...settings } = options;
-  return (await provider.load())({ ...settings, name, id, baseUrl, key });
+  return { ...settings, name, id, baseUrl, key };
 }

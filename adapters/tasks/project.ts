@@ -2,9 +2,10 @@ import { constants } from "node:fs";
 import { cp, lstat, mkdir, readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "smol-toml";
-import { resolved, type TreeFile } from "../../sandbox/archive.ts";
+import { resolved } from "../../sandbox/archive.ts";
 import { type Environment, type Folder, foldersOf } from "../../sandbox/contract.ts";
 import { writeFiles } from "../../sandbox/transfer.ts";
+import type { TreeFile } from "../../trees.ts";
 import { PROJECT_FORMAT } from "./harbor-config.ts";
 
 export interface ProjectDraft {

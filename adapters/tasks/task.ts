@@ -1,6 +1,7 @@
 import { UserError } from "../../errors.ts";
-import { hashFolder, sha256 } from "../../sandbox/archive.ts";
+import { hashFolder } from "../../sandbox/archive.ts";
 import { type Environment, foldersOf, type Sandbox } from "../../sandbox/contract.ts";
+import { sha256 } from "../../trees.ts";
 
 /** An instruction and an environment. The grader and the solution are sealed: they can be run, and not read. */
 export interface Task {

@@ -3,9 +3,10 @@ import { statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { UserError } from "../../errors.ts";
+import { everyFile } from "../../memory-dir/bank/tree.ts";
 import { readDiff, readLog } from "../../memory-dir/log.ts";
 import type { MemoryStore } from "../../memory-dir/store.ts";
-import { sha256 } from "../../sandbox/archive.ts";
+import { sha256 } from "../../trees.ts";
 import type { Recorded } from "../events.ts";
 import { type AuditEntry, auditBlame, type BlamedLine, requireNote, toEntry } from "../history.ts";
 import { runningRuns, statusOf } from "../locks.ts";
@@ -131,7 +132,7 @@ export function documentsOf(workspace: Workspace): Documents {
       const commit = await store.resolve(ref);
       return {
         commit,
-        files: (await store.notes(commit)).map(({ path, content }) => ({ path, bytes: content.length })),
+        files: (await everyFile(store, commit)).map(({ path, content }) => ({ path, bytes: content.length })),
       };
     },
     async file(ref, path) {

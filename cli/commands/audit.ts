@@ -37,7 +37,7 @@ export async function diff(
   const memory = await workspaceFor(flags).requireMemory();
   const [from, to] = [await memory.resolve(older), await memory.resolve(newer)];
   const patch = await readDiff(memory, from, to, flags.file);
-  present(flags, { from, to, diff: patch }, () => (patch ? paintDiff(patch) : "The notes are the same."), PAGED);
+  present(flags, { from, to, diff: patch }, () => (patch ? paintDiff(patch) : "The two are the same."), PAGED);
 }
 
 export async function blame(file: string, flags: OutputFlags & BranchFlag & { at?: string }): Promise<void> {

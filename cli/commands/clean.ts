@@ -43,7 +43,7 @@ export async function clean(flags: OutputFlags & { all?: boolean }): Promise<voi
   }
   present(flags, result, () =>
     [
-      `Removed ${result.sandboxes} sandbox${result.sandboxes === 1 ? "" : "es"} and ${count(result.checkpoints, "checkpoint")}.`,
+      `Removed ${count(result.sandboxes, "sandbox", "sandboxes")} and ${count(result.checkpoints, "checkpoint")}.`,
       ...(keep.size > 0 ? [`Kept ${count(keep.size, "checkpoint")} for \`rsi resume\`; --all removes those too.`] : []),
       ...result.unreachable.map((cause) => oneLine(`Not cleaned: ${cause}`)),
     ].join("\n"),

@@ -5,9 +5,9 @@ import type { Secrets } from "../../audits/secrets.ts";
 import type { Workspace } from "../../audits/workspace.ts";
 import { UserError } from "../../errors.ts";
 import { packageVersion } from "../../installation.ts";
-import type { TreeFile } from "../../sandbox/archive.ts";
 import { writeFiles } from "../../sandbox/transfer.ts";
 import { count, oneLine } from "../../text.ts";
+import type { TreeFile } from "../../trees.ts";
 import { configure, goalOf } from "../config.ts";
 import { type BranchFlag, workspaceFor } from "../here.ts";
 import { invocationsIn, secretsAt } from "../host.ts";
@@ -54,7 +54,7 @@ export async function exportFolder(folder: string, flags: Flags): Promise<void> 
 /** Notes from before a secret was named, or from a clone, have passed no audit for it. */
 function requireNoSecret(notes: readonly TreeFile[], secrets: Secrets): void {
   for (const { path, content } of notes) {
-    const found = secrets.find(content.toString("latin1"));
+    const found = secrets.findIn(content);
     if (!found) continue;
     throw new UserError(`${path}, line ${found.line}, holds ${found.kind}, so nothing was exported.`, {
       fix: "Take it out in a `git clone .rsi/memory.git`, run `rsi memory import --replace` on its notes/, and replace that secret, which stays in the history.",

@@ -15,7 +15,7 @@ export async function freezeCommand(name: string, flags: Config & OutputFlags & 
   const snapshot = await freezeWith(workspace, configure(workspace.folder, flags), name);
   present(flags, snapshot, () =>
     [
-      `Froze ${count(snapshot.files, "file")} at ${short(snapshot.commit)} as ${name}, with the hash ${short(snapshot.hash)}.`,
+      `Froze ${count(snapshot.files, "file")}${snapshot.lessons > 0 ? ` and ${count(snapshot.lessons, "lesson")}` : ""} at ${short(snapshot.commit)} as ${name}, with the hash ${short(snapshot.hash)}.`,
       oneLine(`Exposed to: ${[...new Set(snapshot.exposed.map(({ task }) => task))].join(", ") || "no task"}.`, 600),
       ...describeLeaks(snapshot.leaks),
       `Measure it with \`rsi eval --frozen ${name}\`.`,

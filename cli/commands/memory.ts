@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { importNotes } from "../../audits/edits.ts";
 import { requireNote } from "../../audits/history.ts";
+import { everyFile } from "../../memory-dir/bank/tree.ts";
 import { count, oneLine, printable } from "../../text.ts";
 import { type BranchFlag, workspaceFor } from "../here.ts";
 import { personAt } from "../host.ts";
@@ -12,7 +13,7 @@ export async function ls(flags: ReadFlags): Promise<void> {
   const workspace = workspaceFor(flags);
   const memory = await (flags.at ? workspace.requireMemory() : workspace.findMemory());
   const commit = (await memory?.resolve(flags.at)) ?? null;
-  const notes = memory && commit ? await memory.notes(commit) : [];
+  const notes = memory && commit ? await everyFile(memory, commit) : [];
   const files = notes.map(({ path, content, executable }) => ({ path, bytes: content.length, executable }));
   present(flags, { commit, files }, () =>
     files.length > 0

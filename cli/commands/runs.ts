@@ -1,14 +1,14 @@
-import { writeFile } from "node:fs/promises";
 import type { Plan } from "../../audits/events.ts";
 import { statusOf } from "../../audits/locks.ts";
 import { record } from "../../audits/recording.ts";
 import { Tally } from "../../audits/tally.ts";
 import { describeUsage } from "../../audits/words.ts";
 import type { Workspace } from "../../audits/workspace.ts";
-import { messageOf, UserError } from "../../errors.ts";
+import { UserError } from "../../errors.ts";
 import type { ExploreResult } from "../../runtime/explore.ts";
 import { count, oneLine } from "../../text.ts";
 import { workspaceAt } from "../here.ts";
+import { writeNewFile } from "../output-folder.ts";
 import { describeResult, type Outcome } from "../report/results.ts";
 import { describeGate, describeLeaks } from "../report/words.ts";
 import { type OutputFlags, paint, present, short, table, toJson } from "../terminal.ts";
@@ -161,12 +161,7 @@ async function exportRecording(
 ): Promise<void> {
   const recording = await record(workspace, runs);
   if (!flags.out) return present({ json: true }, recording, String);
-  await writeFile(flags.out, `${toJson(recording)}\n`, { flag: "wx" }).catch((cause) => {
-    throw new UserError(`Cannot write ${flags.out}: ${messageOf(cause)}.`, {
-      fix: "Name a new file in a folder that exists.",
-      cause,
-    });
-  });
+  await writeNewFile(flags.out, `${toJson(recording)}\n`);
   const conversations = Object.keys(recording.conversations).length;
   present(flags, { file: flags.out, conversations }, () =>
     oneLine(`Saved ${count(conversations, "conversation")}. Play them with --model replay/${flags.out}.`),

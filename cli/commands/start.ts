@@ -75,9 +75,11 @@ export async function bisect(flags: Flags & { good: string; bad?: string }): Pro
   await start(flags, { kind: "bisect", range: { good: line[0] as string, bad: line.at(-1) as string } });
 }
 
-export function run(flags: Flags & { agent: Agent; frozen?: string; verifier: boolean }): Promise<void> {
-  const { agent, frozen: snapshot, verifier, repairs } = flags;
-  return start(flags, { kind: "run", agent, snapshot, verifier }, (config) => ({ ...config, repairs }));
+export function run(
+  flags: Flags & { agent: Agent; frozen?: string; verifier: boolean; learn?: boolean },
+): Promise<void> {
+  const { agent, frozen: snapshot, verifier, repairs, learn } = flags;
+  return start(flags, { kind: "run", agent, snapshot, verifier, learn }, (config) => ({ ...config, repairs }));
 }
 
 export function generate(flags: Flags & { count: number; out: string }): Promise<void> {

@@ -7,13 +7,13 @@ import { type OutputFlags, present, table } from "../terminal.ts";
 export async function usage(flags: OutputFlags & BranchFlag & { at?: string }): Promise<void> {
   const result = await auditUsage(workspaceFor(flags), flags.at);
   const { files, neverRead, observed, unknown } = result;
-  const untried = files.filter(({ offered }) => offered === 0).map(({ path }) => path);
+  const untried = files.filter(({ offered, retrievals }) => offered === 0 && !retrievals).map(({ path }) => path);
   const rows = files
-    .filter(({ reads }) => reads > 0)
+    .filter(({ reads, retrievals }) => reads > 0 || retrievals)
     .sort((one, other) => other.reads - one.reads)
-    .map(({ path, reads, offered, practice, evaluation }) => [
+    .map(({ path, reads, offered, retrievals, practice, evaluation }) => [
       path,
-      `${reads} of ${offered}`,
+      `${reads} of ${offered}${retrievals ? `; retrieved ${count(retrievals, "time")} outside evaluation` : ""}`,
       describeOutcomes(practice),
       describeOutcomes(evaluation),
     ]);
@@ -25,7 +25,9 @@ export async function usage(flags: OutputFlags & BranchFlag & { at?: string }): 
     result,
     () =>
       [
-        rows.length > 0 ? table([["file", "opened by", "then in practice", "then in evaluation"], ...rows]) : "",
+        rows.length > 0
+          ? table([["file", "opened by or given to", "then in practice", "then in evaluation"], ...rows])
+          : "",
         listed("Never read:", neverRead),
         listed("Unknown, since no observed attempt has had them:", untried),
         files.length > 0

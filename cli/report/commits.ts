@@ -1,6 +1,8 @@
 import type { AuditEntry, CommitDetail } from "../../audits/history.ts";
-import { oneLine } from "../../text.ts";
+import { count, oneLine } from "../../text.ts";
 import { indent, paint, paintDiff, paintVerdict, short } from "../terminal.ts";
+
+const MAX_FILES_SHOWN = 40;
 
 export function describeEntry(entry: AuditEntry, { full = false } = {}): string {
   const {
@@ -19,6 +21,7 @@ export function describeEntry(entry: AuditEntry, { full = false } = {}): string 
     exposed,
     files,
   } = entry;
+  const shown = full ? files : files.slice(0, MAX_FILES_SHOWN);
   const tags = snapshots.length > 0 ? paint("cyan", ` (${snapshots.join(", ")})`) : "";
   const cause = person
     ? oneLine(`by ${person}`)
@@ -28,8 +31,9 @@ export function describeEntry(entry: AuditEntry, { full = false } = {}): string 
     `    ${date.slice(0, 16).replace("T", " ")}, ${cause}`,
     ...(summary ? [full ? `\n${indent(summary)}\n` : `    ${paint("dim", oneLine(summary, 200))}`] : []),
     ...refused.map((reason) => `    ${paint("red", "refused")}  ${oneLine(reason)}`),
-    ...files.map(({ path, change }) => `    ${change.padEnd(8)} ${oneLine(path)}`),
-    ...(files.length + refused.length === 0 ? ["    no change to the notes"] : []),
+    ...shown.map(({ path, change }) => `    ${change.padEnd(8)} ${oneLine(path)}`),
+    ...(shown.length < files.length ? [`    and ${count(files.length - shown.length, "more file")}`] : []),
+    ...(files.length + refused.length === 0 ? ["    no change to the memory"] : []),
     ...dropped.map((path) => `    dropped  ${oneLine(path)}`),
     ...exposed.filter(({ through }) => through === "leak").map((leak) => `    leak     ${oneLine(leak.task)}`),
   ].join("\n");

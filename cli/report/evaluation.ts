@@ -39,6 +39,9 @@ export function attemptsSection(attempts: readonly Attempt[], labelOf = (arm: st
     const remarks = [
       ending !== "done" && ending,
       attempt.gradedInPlace && "graded in place",
+      attempt.lessons?.length && count(attempt.lessons.length, "lesson"),
+      attempt.scaling?.tries &&
+        `try ${attempt.scaling.tries.indexOf(attempt.scaling.chosen ?? "") + 1} of ${attempt.scaling.tries.length}`,
       attempt.retriedAfter && "retried",
       error && "error",
       attempt.suspended && "suspended",

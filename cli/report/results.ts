@@ -1,3 +1,4 @@
+import { describeScaling } from "../../audits/words.ts";
 import type { Bisection, BisectResult } from "../../runtime/bisect.ts";
 import type { EvaluateResult } from "../../runtime/evaluate.ts";
 import type { ExploreResult } from "../../runtime/explore.ts";
@@ -94,7 +95,15 @@ function describeBody(result: RunResult): string {
       [...describeErrors(errors), describeRun(result)].join("\n"),
     ].join("\n\n");
   }
-  return toTerminal([attemptsSection((result as RunTasksResult).attempts), { lines: [describeRun(result)] }]);
+  const { attempts, memory } = result as RunTasksResult;
+  const refusals = attempts.flatMap(({ id, refused = [] }) => refused.map((reason) => `Refused in ${id}: ${reason}`));
+  const learned = memory
+    ? [`Memory is at ${short(memory)}, after ${count(attempts.filter(({ commit }) => commit).length, "commit")}.`]
+    : [];
+  return toTerminal([
+    attemptsSection(attempts),
+    { lines: [...refusals, ...describeScaling(attempts), ...learned, describeRun(result)] },
+  ]);
 }
 
 export function describeResult(result: Outcome): string {

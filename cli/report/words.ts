@@ -31,10 +31,10 @@ export function describeErrors(episodes: readonly { id: string; error?: string }
   return episodes.flatMap(({ id, error }) => (error ? oneLine(`Error in ${id}: ${error}`, 600) : []));
 }
 
-export function describeRun({ run, status, sandbox, usage }: RunResult): string {
+export function describeRun({ run, status, sandbox, usage, bank }: RunResult): string {
   const lost =
     usage.lostCalls > 0
       ? ` Not counted: ${count(usage.lostCalls, "call")} that broke off and may have been billed.`
       : "";
-  return `Run ${run} on ${sandbox}: ${status === "budget" ? "stopped by a budget" : status}; ${describeUsage(usage)}.${lost}`;
+  return `Run ${run} on ${sandbox}: ${status === "budget" ? "stopped by a budget" : status}; ${describeUsage(usage)}.${lost}${bank ? ` Lessons from ${bank.namespace}, ranking: ${bank.ranking}.` : ""}`;
 }

@@ -6,7 +6,7 @@ import { basename, join } from "node:path";
 import type { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import { UserError } from "../../errors.ts";
-import { sha256 } from "../archive.ts";
+import { sha256 } from "../../trees.ts";
 import { channelCommand, openSandbox } from "../channel.ts";
 import {
   type Backend,

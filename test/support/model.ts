@@ -32,7 +32,16 @@ export const passIf = (condition) => [
   ({ result }) => verdict(result.includes("Exit code 0.") ? "pass" : "fail"),
 ];
 
+export const lessons = (...contents) =>
+  call("lessons", {
+    lessons: contents.map((content) => ({ title: `On ${content}`, description: "For such tasks.", content })),
+  });
+
 const PHASES = {
+  judge: "Decide whether this attempt",
+  lessons: "A lesson is read by",
+  choice: "only one of them will be handed in",
+  recheck: "Check your work once more",
   workLog: "Pause here.",
   conclude: "You have not given a verdict",
   mend: "The host audits",
@@ -52,7 +61,10 @@ function situation({ system, tools, messages }) {
     role === "user" && Object.keys(PHASES).find((name) => text.includes(PHASES[name]));
   const start = messages.findLastIndex(phaseOf);
   return {
-    role: { done: "actor", verdict: "verifier", plan: "curriculum" }[tools.at(-1)] ?? "vision",
+    role:
+      { done: "actor", verdict: "verifier", plan: "curriculum", judgement: "bank", lessons: "bank", choice: "bank" }[
+        tools.at(-1)
+      ] ?? "vision",
     phase: start < 0 ? "vision" : phaseOf(messages[start]),
     system,
     messages,

@@ -1,6 +1,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { packagePath } from "../../installation.ts";
 import { findBackend } from "../../sandbox/choice.ts";
+
+// Apart from the project's own packages, so that every other test ranks by words.
+const EMBEDDER_MODULES = packagePath(".venv/embedder/node_modules");
 
 async function probe(name) {
   if (name === "docker" && !process.env.DOCKER_HOST)
@@ -35,6 +39,12 @@ export default async function setup({ provide }) {
   if (!programs.browser) skipped.push("Skipped the review page in a browser: it needs Chromium.");
   if (!programs.skillsRef) skipped.push("Skipped the validation of skills: it needs `pip install skills-ref`.");
   provide("programs", programs);
+  const hasEmbedder = existsSync(join(EMBEDDER_MODULES, "@huggingface/transformers"));
+  if (!hasEmbedder)
+    skipped.push(
+      "Skipped the local embedder: it needs `npm install --prefix .venv/embedder --ignore-scripts @huggingface/transformers@4`.",
+    );
+  provide("embedderModules", hasEmbedder && EMBEDDER_MODULES);
   if (skipped.length > 0 && process.env.RSI_REQUIRE_SERVICES) throw new Error(skipped.join("\n"));
   provide("backends", working);
   skipped.push("Tests marked [long] run only with `npm run test:long`.");

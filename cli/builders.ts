@@ -1,0 +1,84 @@
+import { type Command, Option } from "commander";
+import type { SettingName } from "./options.ts";
+import { BUDGETS, flagFor } from "./options.ts";
+
+const MODELS: SettingName[] = [
+  "model",
+  "verifierModel",
+  "curriculumModel",
+  "visionModel",
+  "bankModel",
+  "baseUrl",
+  "contextTokens",
+  "maxOutputTokens",
+  "prompts",
+];
+const EPISODES: SettingName[] = [
+  "sandbox",
+  "network",
+  "secret",
+  "reset",
+  "verifierView",
+  "concurrency",
+  "maxSteps",
+  "stepTimeout",
+  "evidenceRounds",
+];
+
+export const RETRIEVAL: SettingName[] = [
+  "namespace",
+  "embedder",
+  "embedderUrl",
+  "retrievalK",
+  "mmrLambda",
+  "minRelevance",
+];
+export const DISTILLING: SettingName[] = ["judge", "distiller", "distillationThreshold"];
+
+export const at = (): Option => new Option("--at <COMMIT>", "a commit or a snapshot, if not the latest memory");
+export const branch = (): Option => new Option("--branch <NAME>", "the branch of the memory, if not main");
+
+export function command(
+  parent: Command,
+  usage: string,
+  description: string,
+  settings: readonly SettingName[] = [],
+): Command {
+  const child = parent.command(usage).description(description);
+  for (const name of settings) child.addOption(flagFor(name));
+  return child.option("--json", "print the result as one JSON document");
+}
+
+/** A command that runs episodes. */
+export function running(
+  parent: Command,
+  usage: string,
+  description: string,
+  settings: readonly SettingName[],
+): Command {
+  const child = command(parent, usage, description, settings);
+  for (const name of MODELS) child.addOption(flagFor(name).helpGroup("Models:"));
+  for (const name of EPISODES) child.addOption(flagFor(name).helpGroup("Episodes:"));
+  for (const name of BUDGETS) child.addOption(flagFor(name).helpGroup("Budgets:"));
+  return child;
+}
+
+/** A command that starts one run. */
+export function starting(
+  parent: Command,
+  usage: string,
+  description: string,
+  settings: readonly SettingName[],
+): Command {
+  return running(parent, usage, description, settings).option(
+    "--dry-run",
+    "print the plan and its ceiling, and run nothing",
+  );
+}
+
+/** Adds the flags of a run that reads the memory, and these besides. */
+export function remembering(child: Command, settings: readonly SettingName[]): Command {
+  for (const name of ["memory", ...RETRIEVAL, ...settings] as const)
+    child.addOption(flagFor(name).helpGroup("The reasoning bank:"));
+  return child;
+}

@@ -1,0 +1,173 @@
+import { jsonRecords, readText, toText } from "../../adapters/documents.ts";
+import type { Trajectory } from "../../audits/trajectory.ts";
+import { keepTrajectory } from "../../audits/trajectory.ts";
+import { describeUsage } from "../../audits/words.ts";
+import { UserError } from "../../errors.ts";
+import { describeAction, describeCounts } from "../../memory-dir/bank/consolidation.ts";
+import { isWithheld, pathOf } from "../../memory-dir/bank/lesson.ts";
+import { namespacesAt } from "../../memory-dir/bank/tree.ts";
+import { describeLessons } from "../../roles/bank/words.ts";
+import { count, oneLine } from "../../text.ts";
+import type { BankFlags } from "../open-bank.ts";
+import { openBank } from "../open-bank.ts";
+import { recordExport, writeNewFile } from "../output-folder.ts";
+import { indent, inertJson, paint, present, remark, short, table } from "../terminal.ts";
+
+const MAX_INPUT_MB = 400;
+
+/** Of a file, or of standard input. */
+async function textOf(file: string | undefined, what: string): Promise<{ text: string; name: string }> {
+  if (file !== undefined && file !== "-") return { text: readText(file, MAX_INPUT_MB), name: file };
+  if (process.stdin.isTTY)
+    throw new UserError(`No ${what} is given.`, { fix: "Pass it as an argument, or pipe it in." });
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of process.stdin) {
+    bytes += chunk.length;
+    if (bytes > MAX_INPUT_MB << 20)
+      throw new UserError(`Standard input is larger than ${MAX_INPUT_MB} MB.`, { fix: "Split it." });
+    chunks.push(chunk);
+  }
+  return { text: toText(Buffer.concat(chunks), "Standard input"), name: "standard input" };
+}
+
+export async function record(file: string | undefined, flags: BankFlags): Promise<void> {
+  const { bank, secrets } = await openBank(flags);
+  const { text, name } = await textOf(file, "trajectory");
+  const given = jsonRecords(text, name);
+  if (given.length === 0)
+    throw new UserError(`There is no trajectory in ${name}.`, {
+      fix: "Give one JSON object, a list of them, or JSON Lines.",
+    });
+  for (const { value, place } of given) keepTrajectory(value as Trajectory, secrets, place);
+  const result = await bank.record(given.map(({ value }) => value as Trajectory));
+  present(flags, { namespace: bank.namespace, ...result, usage: bank.usage }, () =>
+    [
+      ...result.trajectories.flatMap(({ id, judgement: { outcome, score, judge }, lessons }) => [
+        oneLine(`${id}: ${outcome} (score ${score.toFixed(2)}, judge: ${judge}), ${count(lessons.length, "lesson")}`),
+        ...lessons.map((lesson) => `  ${lesson.id}  ${oneLine(lesson.title)}`),
+      ]),
+      `${describeAdded(result)}${bank.usage.calls > 0 ? ` ${describeUsage(bank.usage)}.` : ""}`,
+    ].join("\n"),
+  );
+}
+
+function describeAdded({ added, commit }: { added: number; commit: string | null }): string {
+  return commit ? `Added ${count(added, "lesson")} as the commit ${short(commit)}.` : "There was nothing new to add.";
+}
+
+export async function search(words: string[], flags: BankFlags): Promise<void> {
+  const { bank } = await openBank(flags);
+  const query = words.length > 0 && `${words}` !== "-" ? words.join(" ") : (await textOf(undefined, "task")).text;
+  if (!query.trim())
+    throw new UserError("The task to search for is empty.", {
+      fix: 'Give it, as in `rsi bank search "import the orders"`.',
+    });
+  const hits = await bank.retrieveByContent(query);
+  const { namespace, ranking } = bank;
+  present(flags, { namespace, ranking, hits, prompt: describeLessons(hits.map(({ memory }) => memory)) }, () =>
+    [
+      ...hits.map(({ memory: { id, title, description, content, outcome, task }, relevanceScore }) =>
+        [
+          paint("bold", oneLine(title)),
+          paint("dim", oneLine(`${id}, relevance ${relevanceScore.toFixed(2)}, from ${task} (${outcome})`)),
+          indent(`${description}\n${content}`, 2),
+        ].join("\n"),
+      ),
+      oneLine(`${count(hits.length, "lesson")} from ${namespace}. Ranking: ${ranking}.`),
+    ].join("\n\n"),
+  );
+}
+
+export async function list(flags: BankFlags & { withheld?: boolean }): Promise<void> {
+  const { bank, workspace } = await openBank(flags);
+  const lessons = (await bank.list()).filter((lesson) => !flags.withheld || isWithheld(lesson));
+  const memory = await workspace.findMemory();
+  const namespaces = memory
+    ? await namespacesAt(memory, await memory.resolve(flags.frozen && `refs/tags/${flags.frozen}`))
+    : [];
+  const others = namespaces.filter((name) => name !== bank.namespace);
+  const rows = lessons.map(({ id, outcome, task, title, contradicts = [] }) => [
+    id,
+    outcome,
+    oneLine(task, 30),
+    oneLine(title, 70),
+    contradicts.length > 0 ? `withheld: contradicts ${contradicts.join(", ")}` : "",
+  ]);
+  const described = lessons.map((lesson) => ({
+    ...lesson,
+    path: `bank:${pathOf(lesson)}`,
+    withheld: isWithheld(lesson),
+  }));
+  present(
+    flags,
+    { namespace: bank.namespace, namespaces, lessons: described },
+    () =>
+      [
+        ...(rows.length > 0 ? [table([["id", "outcome", "task", "title", ""], ...rows])] : []),
+        oneLine(
+          `${count(lessons.length, flags.withheld ? "withheld lesson" : "lesson")} in ${bank.namespace}.${others.length > 0 ? ` Other namespaces: ${others.join(", ")}.` : ""}`,
+        ),
+      ].join("\n"),
+    { paged: true },
+  );
+}
+
+export async function consolidate(flags: BankFlags & { dryRun?: boolean }): Promise<void> {
+  const { bank } = await openBank(flags);
+  const { dryRun = false } = flags;
+  const result = await bank.consolidate({ dryRun });
+  const { actions, before, after, withheld, commit } = result;
+  present(
+    flags,
+    { namespace: bank.namespace, ranking: bank.ranking, dryRun, ...result },
+    () =>
+      [
+        ...actions.map(describeAction),
+        oneLine(`${describeCounts(actions)} ${after} of ${count(before, "lesson")} stay. Ranking: ${bank.ranking}.`),
+        ...(withheld > 0 ? [`Withheld until \`rsi bank settle ID\`: ${count(withheld, "lesson")}.`] : []),
+        commit
+          ? `Review it with \`rsi audit show ${short(commit)}\`.`
+          : `Nothing was changed${dryRun ? ", since this is a dry run" : ""}.`,
+      ].join("\n"),
+    { paged: true },
+  );
+}
+
+export async function settle(ids: string[], flags: BankFlags): Promise<void> {
+  const result = await (await openBank(flags)).bank.settle(ids);
+  present(
+    flags,
+    result,
+    () =>
+      `Kept ${count(ids.length, "lesson")} and deleted ${result.removed.length}, as the commit ${short(result.commit)}.`,
+  );
+}
+
+export async function importFile(file: string, flags: BankFlags): Promise<void> {
+  const { bank } = await openBank(flags);
+  const { text, name } = await textOf(file, "file");
+  const result = await bank.importJsonLines(text, name);
+  present(
+    flags,
+    { namespace: bank.namespace, ...result },
+    () => `Read ${count(result.lessons, "lesson")} in ${count(result.records, "record")}. ${describeAdded(result)}`,
+  );
+}
+
+export async function exportFile(file: string | undefined, flags: BankFlags): Promise<void> {
+  const { bank, workspace } = await openBank(flags);
+  const text = await bank.exportJsonLines();
+  const records = text.split("\n").slice(0, -1);
+  const withheld = (await bank.list()).filter(isWithheld).length;
+  if (withheld > 0) remark(`Left out, since they wait to be settled: ${count(withheld, "lesson")}.`);
+  if (file === undefined || file === "-")
+    return present(flags, { records: records.map((line) => JSON.parse(line)) }, () =>
+      records.map(inertJson).join("\n"),
+    );
+  await writeNewFile(file, text);
+  recordExport(workspace, file);
+  present(flags, { file, records: records.length, withheld }, () =>
+    oneLine(`Wrote ${count(records.length, "record")} to ${file}.`),
+  );
+}

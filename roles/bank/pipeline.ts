@@ -1,0 +1,161 @@
+import { schemaProblem } from "../../adapters/documents.ts";
+import type { Secrets } from "../../audits/secrets.ts";
+import type { Assessment, KeptTrajectory } from "../../audits/trajectory.ts";
+import { distinct } from "../../collections.ts";
+import { UserError } from "../../errors.ts";
+import type { Advice, Lesson, LessonOutcome } from "../../memory-dir/bank/lesson.ts";
+import { MAX_QUERY_LENGTH, newLesson } from "../../memory-dir/bank/lesson.ts";
+import { abridge, oneLine } from "../../text.ts";
+import type { Assessed, Reviewer } from "./reviewer.ts";
+import { distilByRules, judgeByRules, judgeByVerdict } from "./rules.ts";
+
+export type Judge = (trajectory: KeptTrajectory) => Assessment | Promise<Assessment>;
+export type Distiller = (trajectory: KeptTrajectory, assessment: Assessment) => Advice[] | Promise<Advice[]>;
+
+/** How trajectories become lessons. */
+export interface BankMethod {
+  /** `auto` takes a verdict if there is one, then the rules for a stated outcome or reward, then a model if there is one. */
+  judge?: "auto" | "model" | "rules" | Judge;
+  /** `auto` is the model if there is one. */
+  distiller?: "auto" | "model" | "rules" | Distiller;
+  /** A success needs this score, and a failure needs 1 less its score to reach it. */
+  distillationThreshold: number;
+  /** False distils only successes. */
+  learnFromFailures?: boolean;
+}
+
+const ASSESSMENT = {
+  type: "object",
+  properties: {
+    score: { type: "number", minimum: 0, maximum: 1 },
+    outcome: { enum: ["success", "failure", "partial", "error"] },
+    reasoning: { type: "string" },
+  },
+  required: ["score", "outcome", "reasoning"],
+};
+const ADVICE = {
+  type: "array",
+  items: {
+    type: "object",
+    properties: { title: { type: "string" }, description: { type: "string" }, content: { type: "string" } },
+    required: ["title", "description", "content"],
+  },
+};
+
+function checked<Value>(value: Value, schema: object, who: string, shape: string): Value {
+  const problem = schemaProblem(schema, value);
+  if (problem)
+    throw new UserError(`The answer of your ${who} is not accepted: ${problem}.`, { fix: `Have it return ${shape}.` });
+  return value;
+}
+
+/** No judge is asked about a trajectory that ended in an error. `judge` in the result says which one was. */
+export async function assess(
+  trajectory: KeptTrajectory,
+  { judge = "auto" }: BankMethod,
+  reviewer?: Reviewer,
+): Promise<Assessment & { judge: string }> {
+  const { outcome, reward, verdict } = trajectory;
+  if (outcome === "error")
+    return {
+      score: 0,
+      outcome,
+      reasoning: "It ended in an error, which says nothing about the agent.",
+      judge: "rules",
+    };
+  if (typeof judge === "function") {
+    const { score, outcome, reasoning } = checked(
+      await judge(trajectory),
+      ASSESSMENT,
+      "judge",
+      "{score, outcome, reasoning}",
+    );
+    return { score, outcome, reasoning, judge: "own" };
+  }
+  if (judge === "auto" && verdict) return { ...judgeByVerdict(trajectory), judge: "verdict" };
+  const asksModel = judge === "model" || (judge === "auto" && outcome === undefined && reward === undefined);
+  return asksModel && reviewer
+    ? { ...(await reviewer.judge(trajectory)), judge: "model" }
+    : { ...judgeByRules(trajectory), judge: "rules" };
+}
+
+function confidenceOf({ outcome, score }: Assessment): number {
+  return Number((outcome === "success" ? score : 1 - score).toFixed(4));
+}
+
+export function teaches(
+  assessment: Assessment,
+  { distillationThreshold, learnFromFailures = true }: BankMethod,
+): boolean {
+  const { outcome } = assessment;
+  return (
+    (outcome === "success" || (outcome === "failure" && learnFromFailures)) &&
+    confidenceOf(assessment) >= distillationThreshold
+  );
+}
+
+/** What attempts do is the same if their actions and results are, whatever they thought or said. */
+export function routeOf({ actions }: KeptTrajectory): string {
+  return JSON.stringify(
+    actions.flatMap(({ action, observation }) => (action.startsWith("done: ") ? [] : [action, observation])),
+  );
+}
+
+interface Origin {
+  namespace: string;
+  secrets: Secrets;
+  reviewer?: Reviewer;
+  digest?: string;
+}
+
+/** The lessons of one or more attempts at one task. A model contrasts those that differ, in the name of the first. */
+export async function distil(
+  attempts: readonly Assessed[],
+  method: BankMethod,
+  { namespace, secrets, reviewer, digest }: Origin,
+): Promise<Lesson[]> {
+  const { distiller = "auto" } = method;
+  const teaching = distinct(
+    attempts.filter(({ assessment }) => teaches(assessment, method)),
+    ({ trajectory, assessment }) => assessment.outcome + routeOf(trajectory),
+  );
+  const [first] = teaching;
+  const drafts: [Assessed, Advice[]][] = [];
+  const byModel = reviewer && (distiller === "auto" || distiller === "model");
+  if (first && byModel) drafts.push([first, await reviewer.distil(teaching)]);
+  for (const one of byModel ? [] : distinct(teaching, ({ assessment }) => assessment.outcome)) {
+    const { trajectory, assessment } = one;
+    drafts.push([
+      one,
+      typeof distiller === "function"
+        ? checked(
+            await distiller(trajectory, assessment),
+            ADVICE,
+            "distiller",
+            "a list of {title, description, content}",
+          )
+        : distilByRules(trajectory, assessment),
+    ]);
+  }
+  return drafts.flatMap(([{ trajectory, assessment }, advice]) =>
+    advice.map(({ title, description, content }, index) =>
+      newLesson({
+        ...{
+          namespace,
+          title: oneLine(secrets.mask(title)),
+          description: oneLine(secrets.mask(description)),
+          content: secrets.mask(content),
+        },
+        ...{ outcome: assessment.outcome as LessonOutcome, confidence: confidenceOf(assessment) },
+        ...{
+          task: trajectory.task ?? trajectory.id,
+          query: abridge(trajectory.input, MAX_QUERY_LENGTH),
+          digest,
+          trajectory: trajectory.id,
+        },
+        ...{ created: trajectory.timestamp ?? new Date().toISOString(), number: index + 1 },
+        byRules: (!byModel && typeof distiller !== "function") || undefined,
+      }),
+    ),
+  );
+}

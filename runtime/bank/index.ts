@@ -1,0 +1,11 @@
+export type { EmbedderChoice } from "../../adapters/models/embedders.ts";
+export type { Model } from "../../adapters/models/model.ts";
+export type { Assessment, KeptTrajectory, Trajectory, TrajectoryStep } from "../../audits/trajectory.ts";
+export { UserError } from "../../errors.ts";
+export type { Advice, Lesson } from "../../memory-dir/bank/lesson.ts";
+export type { Hit } from "../../memory-dir/bank/shelf.ts";
+export type { Embedder } from "../../memory-dir/bank/space.ts";
+export type { Distiller, Judge } from "../../roles/bank/pipeline.ts";
+export { describeLessons } from "../../roles/bank/words.ts";
+export type { BankOptions } from "./options.ts";
+export { type Consolidation, createInitializedReasoningBank, type Learned, ReasoningBank } from "./reasoning-bank.ts";
