@@ -9,7 +9,7 @@ import { packageVersion } from "../../installation.ts";
 import { readSnapshot } from "../../memory-dir/snapshots.ts";
 import { describeLessons } from "../../roles/bank/words.ts";
 import { NoteFinder } from "../../runtime/bank/notes.ts";
-import type { Learned } from "../../runtime/bank/reasoning-bank.ts";
+import type { Learned } from "../../runtime/bank/results.ts";
 import { abridge, count } from "../../text.ts";
 import type { BankFlags } from "../open-bank.ts";
 import { openBank } from "../open-bank.ts";

@@ -8,9 +8,6 @@ import { termsOf } from "./terms.ts";
 /** A long text is looked up by its rarest terms, which nearly decide its score. */
 const TERMS = { query: 48, neighbour: 6 };
 
-/** The rarity of a term that no text holds. */
-const UNSEEN = 3;
-
 type Counts = Map<string, number>;
 
 /**
@@ -100,9 +97,7 @@ export class LexicalSpace implements Space {
   /** Scaled to the length 1. */
   #weigh(terms: readonly string[]): Counts {
     const weights = [...groupBy(terms, (term) => term)].map(([term, { length }]) => {
-      const spread = this.#spread.get(term);
-      // Every new task has names and figures of its own, which as the rarest terms would drown the rest.
-      const rarity = spread ? 1 + Math.log((1 + this.#terms.size) / (1 + spread)) : UNSEEN;
+      const rarity = 1 + Math.log((1 + this.#terms.size) / (1 + (this.#spread.get(term) ?? 0)));
       return [term, (1 + Math.log(length)) * rarity] as const;
     });
     const norm = Math.sqrt(weights.reduce((sum, [, weight]) => sum + weight ** 2, 0));

@@ -8,4 +8,5 @@ export type { Embedder } from "../../memory-dir/bank/space.ts";
 export type { Distiller, Judge } from "../../roles/bank/pipeline.ts";
 export { describeLessons } from "../../roles/bank/words.ts";
 export type { BankOptions } from "./options.ts";
-export { type Consolidation, createInitializedReasoningBank, type Learned, ReasoningBank } from "./reasoning-bank.ts";
+export { createInitializedReasoningBank, ReasoningBank } from "./reasoning-bank.ts";
+export type { Consolidation, Learned } from "./results.ts";

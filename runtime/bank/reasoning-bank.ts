@@ -1,29 +1,18 @@
 import { basename, posix } from "node:path";
 import pLimit from "p-limit";
-import type { BankRecord } from "../../adapters/exports/reasoning-bank.ts";
 import { readRecords, toRecords } from "../../adapters/exports/reasoning-bank.ts";
 import { openEmbedder } from "../../adapters/models/embedders.ts";
-import type { Model } from "../../adapters/models/model.ts";
-import { KEY_VARIABLES, openModel } from "../../adapters/models/registry.ts";
+import { KEY_VARIABLES } from "../../adapters/models/registry.ts";
 import { isUnusedSince } from "../../audits/bank-journal.ts";
 import { auditLesson } from "../../audits/checks.ts";
-import type { JournalEvent } from "../../audits/events.ts";
 import { Secrets } from "../../audits/secrets.ts";
 import type { Usage } from "../../audits/spending.ts";
-import { Spending, sumOf } from "../../audits/spending.ts";
 import type { Assessment, KeptTrajectory, Trajectory } from "../../audits/trajectory.ts";
 import { keepTrajectory } from "../../audits/trajectory.ts";
 import { Workspace } from "../../audits/workspace.ts";
 import { distinct } from "../../collections.ts";
 import { UserError } from "../../errors.ts";
-import type { Action } from "../../memory-dir/bank/consolidation.ts";
-import {
-  consolidate,
-  countActions,
-  describeAction,
-  describeCounts,
-  settle,
-} from "../../memory-dir/bank/consolidation.ts";
+import { consolidate, describeAction, describeCounts, settle } from "../../memory-dir/bank/consolidation.ts";
 import type { Lesson } from "../../memory-dir/bank/lesson.ts";
 import { isWithheld, pathOf } from "../../memory-dir/bank/lesson.ts";
 import type { Hit } from "../../memory-dir/bank/shelf.ts";
@@ -31,41 +20,19 @@ import { Shelf } from "../../memory-dir/bank/shelf.ts";
 import type { CommitMessage } from "../../memory-dir/message.ts";
 import { WriteConflict } from "../../memory-dir/store.ts";
 import { assess, distil } from "../../roles/bank/pipeline.ts";
-import { Reviewer } from "../../roles/bank/reviewer.ts";
-import { Prompts } from "../../roles/prompts.ts";
 import { count } from "../../text.ts";
 import type { BankOptions, SettledOptions } from "./options.ts";
 import { MAX_K, openSpace, settleOptions } from "./options.ts";
+import type { Consolidation, Learned } from "./results.ts";
+import { countsOf } from "./results.ts";
+import { Reviewers } from "./reviewers.ts";
+import { keepSteps, readSteps } from "./steps.ts";
 import type { Storage } from "./storage.ts";
 import { GitStorage, MemoryStorage } from "./storage.ts";
 
 const DAY_MS = 86_400_000;
 const WRITE_TRIES = 5;
-const WINDOW_TOKENS = 128_000;
 const MAX_ACTIONS_LISTED = 200;
-
-export interface Learned {
-  /** For each trajectory, in order. */
-  trajectories: { id: string; judgement: Assessment & { judge: string }; lessons: Lesson[] }[];
-  /** How many of the lessons were new. */
-  added: number;
-  /** Null if none was, and in memory. */
-  commit: string | null;
-}
-
-export interface Consolidation {
-  removedDuplicates: number;
-  /** The pairs that were flagged this time. */
-  contradictionsDetected: number;
-  prunedPatterns: number;
-  mergedPatterns: number;
-  before: number;
-  after: number;
-  /** All the lessons that wait to be settled. */
-  withheld: number;
-  actions: Action[];
-  commit: string | null;
-}
 
 /** Lessons from trajectories, retrieved by relevance. Extend it, or pass functions, to judge or distil in your own way. */
 export class ReasoningBank {
@@ -76,11 +43,10 @@ export class ReasoningBank {
   readonly #secrets: Secrets;
   readonly #storage: Storage;
   readonly #shelf: Shelf;
-  readonly #spending = new Spending();
+  readonly #reviewers: Reviewers;
   /** The shelf and the storage's place in the history move together. */
   readonly #oneAtATime = pLimit(1);
   readonly #known = new WeakMap<Trajectory, { json: string; isStored?: boolean; judgement?: Assessment }>();
-  #model?: Model;
 
   constructor(options: BankOptions = {}) {
     this.#options = settleOptions(options);
@@ -106,12 +72,13 @@ export class ReasoningBank {
             this.#secrets,
             this.#options,
           );
+    this.#reviewers = new Reviewers(this.#options, this.#storage, this.#secrets);
     this.#shelf = new Shelf(() => openSpace(embedder, this.#storage.indexFolder, vectorDimension));
   }
 
   /** What its model calls have cost. */
   get usage(): Usage {
-    return sumOf([this.#spending.total]);
+    return this.#reviewers.usage;
   }
 
   /** Reads the lessons now, and not at their first use. */
@@ -143,7 +110,7 @@ export class ReasoningBank {
   async judge(trajectory: Trajectory): Promise<Assessment> {
     const { kept, known } = this.#take(trajectory);
 
-    known.judgement ??= await assess(kept, this.#options, this.#reviewerFor(kept));
+    known.judgement ??= await assess(kept, this.#options, this.#reviewers.about(kept));
     return { ...known.judgement };
   }
 
@@ -170,7 +137,7 @@ export class ReasoningBank {
       for (const { trajectory, kept } of all) {
         if (!this.#known.get(trajectory)?.isStored) this.storeTrajectory(trajectory);
         const judgement = { judge: "own", ...(await this.judge(trajectory)) };
-        const origin = { namespace: this.namespace, secrets: this.#secrets, reviewer: this.#reviewerFor(kept) };
+        const origin = { namespace: this.namespace, secrets: this.#secrets, reviewer: this.#reviewers.about(kept) };
         const lessons =
           kept.outcome === "error"
             ? []
@@ -213,20 +180,13 @@ export class ReasoningBank {
         ...this.#options,
         isStale: (lesson) => isUnusedSince(lesson, cutoff, use),
       });
-      const { duplicate, contradiction, pruned, merged } = countActions(actions);
-      const counts = {
-        removedDuplicates: duplicate,
-        contradictionsDetected: contradiction,
-        prunedPatterns: pruned,
-        mergedPatterns: merged,
-      };
       const remark = [describeCounts(actions), ...actions.slice(0, MAX_ACTIONS_LISTED).map(describeAction)].join("\n");
       const commit =
         dryRun || edits.size === 0
           ? null
           : await this.#storage.edit(edits, this.#message(`Consolidate ${this.namespace}`, remark));
       return {
-        ...counts,
+        ...countsOf(actions),
         before: this.#shelf.lessons.size,
         after: lessons.size,
         withheld: [...lessons.values()].filter(isWithheld).length,
@@ -263,20 +223,10 @@ export class ReasoningBank {
     const lessons = records.flatMap((record) => record.lessons);
     const { added, commit } = await this.#add(lessons, `Import ${basename(name)}`);
     const isNew = new Set(added.map(({ trajectory }) => trajectory));
-    for (const {
-      trajectory: id,
-      record: { query: input, think_list, action_list },
-    } of records) {
-      if (!isNew.has(id) || !(think_list || action_list)) continue;
-      const actions = (action_list ?? []).map((action, step) => ({
-        action: action ?? "",
-        thought: think_list?.[step] ?? undefined,
-      }));
-      this.#storage.journal().append({
-        type: "trajectory.recorded",
-        trajectory: { id, input, actions, metadata: { think_list, action_list } },
-      });
-    }
+    keepSteps(
+      this.#storage,
+      records.filter(({ trajectory }) => isNew.has(trajectory)),
+    );
     return { records: records.length, lessons: lessons.length, added: added.length, commit };
   }
 
@@ -284,14 +234,7 @@ export class ReasoningBank {
   async exportJsonLines(): Promise<string> {
     const lessons = (await this.list()).filter((lesson) => !isWithheld(lesson));
     for (const lesson of lessons) this.#requireClean(lesson, `bank:${pathOf(lesson)}`);
-    const steps = new Map<string, Pick<BankRecord, "think_list" | "action_list">>();
-    for await (const { id, actions, metadata } of this.#storage.trajectories()) {
-      const own = {
-        think_list: actions.map(({ thought }) => thought ?? ""),
-        action_list: actions.map(({ action }) => action),
-      };
-      steps.set(id, id.startsWith("import/") && metadata ? metadata : own);
-    }
+    const steps = await readSteps(this.#storage);
     return toRecords(lessons, (id) => steps.get(id) ?? {})
       .map((record) => `${this.#secrets.toJson(record)}\n`)
       .join("");
@@ -359,33 +302,6 @@ export class ReasoningBank {
     const known = earlier?.json === json ? earlier : { json };
     this.#known.set(trajectory, known);
     return { kept, known };
-  }
-
-  #reviewerFor({ id }: KeptTrajectory): Reviewer | undefined {
-    const { model, baseUrl, variables, prompts } = this.#options;
-    if (!model) return undefined;
-    return new Reviewer(async () => {
-      this.#model ??=
-        typeof model === "string"
-          ? await openModel(model, { baseUrl, variables })
-          : typeof model === "function"
-            ? await model()
-            : model;
-      const journal = this.#storage.journal();
-      const append = (event: JournalEvent): void => {
-        journal.append(event);
-        this.#spending.add({ ...event, at: new Date().toISOString() });
-      };
-      return {
-        ...{ model: this.#model, prompts: new Prompts(prompts), conversation: `bank/${id}` },
-        windowTokens: this.#model.settings?.contextTokens ?? WINDOW_TOKENS,
-        journal: { append, keep: () => "", secrets: this.#secrets },
-        budget: {
-          reserve: async (speaker, turn, ceiling) => append({ type: "model.called", ...speaker, turn, ceiling }),
-        },
-        signal: new AbortController().signal,
-      };
-    });
   }
 
   #requireClean(lesson: Lesson, place: string): void {

@@ -1,0 +1,60 @@
+import type { Model } from "../../adapters/models/model.ts";
+import { openModel } from "../../adapters/models/registry.ts";
+import type { JournalEvent } from "../../audits/events.ts";
+import type { Secrets } from "../../audits/secrets.ts";
+import type { Usage } from "../../audits/spending.ts";
+import { Spending, sumOf } from "../../audits/spending.ts";
+import type { KeptTrajectory } from "../../audits/trajectory.ts";
+import { Reviewer } from "../../roles/bank/reviewer.ts";
+import { Prompts } from "../../roles/prompts.ts";
+import type { SettledOptions } from "./options.ts";
+import type { Storage } from "./storage.ts";
+
+const WINDOW_TOKENS = 128_000;
+
+/** The bank's model outside a run. It is opened at its first question, and its calls go to the bank's journal. */
+export class Reviewers {
+  readonly #options: SettledOptions;
+  readonly #storage: Storage;
+  readonly #secrets: Secrets;
+  readonly #spending = new Spending();
+  #model?: Model;
+
+  constructor(options: SettledOptions, storage: Storage, secrets: Secrets) {
+    this.#options = options;
+    this.#storage = storage;
+    this.#secrets = secrets;
+  }
+
+  get usage(): Usage {
+    return sumOf([this.#spending.total]);
+  }
+
+  /** Undefined if the bank has no model. */
+  about({ id }: KeptTrajectory): Reviewer | undefined {
+    const { model, baseUrl, variables, prompts } = this.#options;
+    if (!model) return undefined;
+    return new Reviewer(async () => {
+      this.#model ??=
+        typeof model === "string"
+          ? await openModel(model, { baseUrl, variables })
+          : typeof model === "function"
+            ? await model()
+            : model;
+      const journal = this.#storage.journal();
+      const append = (event: JournalEvent): void => {
+        journal.append(event);
+        this.#spending.add({ ...event, at: new Date().toISOString() });
+      };
+      return {
+        ...{ model: this.#model, prompts: new Prompts(prompts), conversation: `bank/${id}` },
+        windowTokens: this.#model.settings?.contextTokens ?? WINDOW_TOKENS,
+        journal: { append, keep: () => "", secrets: this.#secrets },
+        budget: {
+          reserve: async (speaker, turn, ceiling) => append({ type: "model.called", ...speaker, turn, ceiling }),
+        },
+        signal: new AbortController().signal,
+      };
+    });
+  }
+}
