@@ -96,10 +96,16 @@ export class LexicalSpace implements Space {
 
   /** Scaled to the length 1. */
   #weigh(terms: readonly string[]): Counts {
-    const weights = [...groupBy(terms, (term) => term)].map(([term, { length }]) => {
-      const rarity = 1 + Math.log((1 + this.#terms.size) / (1 + (this.#spread.get(term) ?? 0)));
-      return [term, (1 + Math.log(length)) * rarity] as const;
-    });
+    const groups = [...groupBy(terms, (term) => term)];
+    const rarityOf = (term: string): number => {
+      const spread = this.#spread.get(term);
+      return spread ? 1 + Math.log((1 + this.#terms.size) / (1 + spread)) : 0;
+    };
+    // Every new task has names and figures of its own, which as the rarest of all terms would drown the rest.
+    const unseen = groups.reduce((most, [term]) => Math.max(most, rarityOf(term)), 1);
+    const weights = groups.map(
+      ([term, { length }]) => [term, (1 + Math.log(length)) * (rarityOf(term) || unseen)] as const,
+    );
     const norm = Math.sqrt(weights.reduce((sum, [, weight]) => sum + weight ** 2, 0));
     return new Map(weights.map(([term, weight]) => [term, weight / norm]));
   }

@@ -19,10 +19,14 @@ const KEY_BYTES = 8;
 /** Servers give slightly different vectors for one text. Another model gives a quite different one. */
 const SAME_EMBEDDER = 0.999;
 
+/** In two sums, so that the processor need not wait for each addition. */
 export function dot(one: Float32Array, other: Float32Array): number {
-  let sum = 0;
-  for (let at = 0; at < one.length; at++) sum += (one[at] as number) * (other[at] as number);
-  return sum;
+  let [even, odd, at] = [0, 0, 0];
+  for (; at + 1 < one.length; at += 2) {
+    even += (one[at] as number) * (other[at] as number);
+    odd += (one[at + 1] as number) * (other[at + 1] as number);
+  }
+  return even + odd + (one[at] ?? 0) * (other[at] ?? 0);
 }
 
 const bytesOf = (vector: Float32Array): Buffer => Buffer.from(vector.buffer, vector.byteOffset, vector.byteLength);

@@ -19,7 +19,7 @@ function keyOf(text: string): bigint {
 }
 
 function unit(values: ArrayLike<number>, dimensions: number, what: string): Float32Array {
-  const vector = Float32Array.from(values ?? []);
+  const vector = new Float32Array(values ?? []);
   const norm = Math.sqrt(dot(vector, vector));
   if (vector.length !== dimensions || !(norm > 0 && Number.isFinite(norm))) {
     const fault =

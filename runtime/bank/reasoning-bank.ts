@@ -155,7 +155,7 @@ export class ReasoningBank {
 
   /** By a vector of the bank's embedder. */
   retrieve(vector: ArrayLike<number>, k?: number): Promise<Hit[]> {
-    return this.#retrieve(typeof vector === "string" ? vector : Float32Array.from(vector), k);
+    return this.#retrieve(typeof vector === "string" ? vector : new Float32Array(vector), k);
   }
 
   retrieveByContent(text: string, k?: number): Promise<Hit[]> {
