@@ -24,7 +24,7 @@ function describe({ keyword, instancePath, params, message, parentSchema }: Erro
     return `${within(params.additionalProperty)} is not a known key${hint}`;
   }
   if (keyword === "required") return `${within(params.missingProperty)} is missing`;
-  const rule = keyword === "enum" ? `must be one of: ${params.allowedValues.join(", ")}` : message;
+  const rule = keyword === "enum" ? `must be one of: ${params.allowedValues.map(String).join(", ")}` : message;
   return `${place ? `"${place}"` : "it"} ${rule}`;
 }
 
@@ -86,7 +86,8 @@ export function jsonRecords(text: string, name: string): { place: string; value:
     .map((json, index) => ({ json, place: `${name}, line ${index + 1}` }))
     .filter(({ json }) => json.trim());
   // A document over several lines opens with a bracket that its first line does not close.
-  const isDocument = /^\s*(\[|\{\s*\n)/.test(text);
+  const isDocument =
+    /^\s*(\[|\{[^\n]*[[{,:][ \t]*\n|\{\s*\n)/.test(text) && !/^\s*\{[^\n]*\n\s*\{[^\n]*\}[ \t]*(\n|$)/.test(text);
   return (isDocument ? [{ json: text, place: name }] : lines).flatMap(({ json, place }) => {
     try {
       const value = parse(json, place);

@@ -11,6 +11,7 @@ export interface Attempt {
   verdict: Verdict | null;
   firstVerdict: Verdict | null;
   reward: number | null;
+  rewards?: EpisodeState["rewards"];
   /** The reward or, for a task with no grader, 1 for a `pass` and otherwise 0. Null after an error. */
   score: number | null;
   scoredBy: "grader" | "verifier";
@@ -59,11 +60,26 @@ export function toScaledAttempt(tally: Tally, first: EpisodeState, isGraded: boo
 }
 
 export function toAttempt(tally: Tally, episode: EpisodeState, isGraded: boolean): Attempt {
-  const { id, task, arm = "memory", trial = 1, verdict, firstVerdict, reward } = episode;
+  const { id, task, arm = "memory", trial = 1, verdict, firstVerdict, reward, rewards } = episode;
   const { ending, error, retries, suspended, servedBy, lessons, reads = null } = episode;
   const judged = verdict === null || error || suspended ? null : Number(verdict === "pass");
   return {
-    ...{ id, task, arm, trial, verdict, firstVerdict, reward, ending, error, suspended, reads, lessons, servedBy },
+    ...{
+      id,
+      task,
+      arm,
+      trial,
+      verdict,
+      firstVerdict,
+      reward,
+      rewards,
+      ending,
+      error,
+      suspended,
+      reads,
+      lessons,
+      servedBy,
+    },
     score: isGraded ? reward : judged,
     scoredBy: isGraded ? "grader" : "verifier",
     steps: episode.actorSteps,
@@ -72,6 +88,10 @@ export function toAttempt(tally: Tally, episode: EpisodeState, isGraded: boolean
     usage: tally.spending.of(id),
     retriedAfter: retries && tally.episodes.get(retries)?.error,
   };
+}
+
+export function rewardNames(attempts: readonly Attempt[]): string[] {
+  return [...new Set(attempts.flatMap(({ rewards = {} }) => Object.keys(rewards)))].sort();
 }
 
 export function isFullCredit(score: number | null): boolean {

@@ -1,5 +1,5 @@
 import { groupBy } from "../collections.ts";
-import { type Attempt, isFullCredit } from "./attempts.ts";
+import { type Attempt, isFullCredit, rewardNames } from "./attempts.ts";
 import type { Arm } from "./events.ts";
 import { tokensOf } from "./spending.ts";
 import { type Effect, type Interval, mean, pairedChange, pairedEffect, tasksNeeded } from "./statistics.ts";
@@ -46,6 +46,8 @@ export interface Comparison {
   effect: JudgedEffect | null;
   /** The paired differences of the other figures. */
   changes: Record<FigureName, Interval> | null;
+  /** The graders' named rewards, each over the pairs that have it. */
+  rewards: { name: string; memory: number | null; baseline: number | null; change: Interval | null }[];
   /** Each arm's mean score on each task that has a whole pair. */
   byTask: { task: string; memory: number; baseline: number | null }[];
 }
@@ -123,8 +125,21 @@ export function compareArms(attempts: readonly Attempt[], arm: Arm, against: Arm
     arms: { memory, baseline },
     effect: baseline && judge(whole, ended),
     changes: baseline && changesOf(whole),
+    rewards: namedRewards(whole, baseline !== null),
     byTask,
   };
+}
+
+function namedRewards(whole: readonly Pair[], hasBaseline: boolean): Comparison["rewards"] {
+  return rewardNames(whole.flat()).map((name) => {
+    const figure: Figure = ({ rewards }) => rewards?.[name] ?? null;
+    const pairs = having(whole, figure);
+    const [memory = null, baseline = null] = (hasBaseline ? [0, 1] : [0]).map((side) =>
+      meanOrNull(perTask(pairs, side, figure)),
+    );
+    const largest = pairs.flat().reduce((most, one) => Math.max(most, Math.abs(figure(one) ?? 0)), 1);
+    return { name, memory, baseline, change: hasBaseline ? pairedChange(differencesOf(pairs, figure), largest) : null };
+  });
 }
 
 function changesOf(whole: readonly Pair[]): Record<FigureName, Interval> {

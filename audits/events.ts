@@ -189,7 +189,14 @@ export type JournalEvent =
       bookmark?: Bookmark;
     } & Submission)
   | ({ type: "verdict.given"; episode: string } & Finding)
-  | { type: "reward.given"; episode: string; reward: number; inPlace: boolean }
+  | {
+      type: "reward.given";
+      episode: string;
+      reward: number;
+      rewards?: Record<string, number>;
+      submission?: string;
+      inPlace: boolean;
+    }
   | { type: "plan.made"; conversation: string; plan: Plan; bookmark?: Bookmark }
   | { type: "plan.failed"; conversation: string; error: string }
   | { type: "gate.opened"; gate: number; memory: string }

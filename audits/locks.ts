@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, w
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { UserError } from "../errors.ts";
+import { isRunning } from "../processes.ts";
 import type { Workspace } from "./workspace.ts";
 
 export interface Claim {
@@ -40,12 +41,7 @@ function birthOf(pid: number): string | undefined {
 function isAlive({ pid, host, birth }: Holder): boolean {
   // A process on another machine cannot be asked.
   if (host !== hostname()) return true;
-  if (birth) return birthOf(pid) === birth;
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "EPERM";
-  }
+  return birth ? birthOf(pid) === birth : isRunning(pid);
 }
 
 function holders({ stateFolder }: Workspace): Holder[] {

@@ -32,6 +32,8 @@ export interface EpisodeState extends Omit<EpisodeIdentity, "episode"> {
   firstVerdict: Verdict | null;
   report?: string;
   reward: number | null;
+  /** Present if the grader gave other names than `reward`. */
+  rewards?: Record<string, number>;
   gradedInPlace?: boolean;
   commit: string | null;
   refused?: string[];
@@ -206,7 +208,7 @@ function changeTo(episode: EpisodeState, event: Recorded): Partial<EpisodeState>
         firstVerdict: episode.firstVerdict === "fail" ? "fail" : event.verdict,
       };
     case "reward.given":
-      return { reward: event.reward, gradedInPlace: event.inPlace };
+      return { reward: event.reward, rewards: event.rewards, gradedInPlace: event.inPlace };
     case "memory.committed":
       return { commit: event.commit };
     case "memory.refused":

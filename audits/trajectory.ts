@@ -86,7 +86,7 @@ export const TRAJECTORY_SCHEMA = {
 export function keepTrajectory(given: Trajectory, secrets: Secrets, place = "The trajectory"): KeptTrajectory {
   const refuse = (problem: string): never => {
     throw new UserError(`${place} is not accepted: ${problem}.`, {
-      fix: 'A trajectory is {"input": TASK, "actions": [...], "outcome": "success"}; docs/bank.md has the rest.',
+      fix: 'A trajectory is {"input": TASK, "actions": [...], "outcome": "success"}; docs/agents.md has the rest.',
     });
   };
   let json: string;

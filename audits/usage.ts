@@ -133,7 +133,10 @@ async function attemptsIn(
       "reward.given",
     ] as const;
     const { start, episodes, bank } = await Tally.read(workspace.journalOf(run), types);
-    const isPractice = start?.kind === "broad" || start?.kind === "deep";
+    const isPractice =
+      start?.kind === "broad" ||
+      start?.kind === "deep" ||
+      Boolean(start && "learns" in start.settings && start.settings.learns);
     for (const episode of episodes.values())
       if (episode.ending) attempts.push({ ...episode, isPractice, namespace: bank?.namespace });
   }

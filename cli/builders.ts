@@ -17,6 +17,8 @@ const EPISODES: SettingName[] = [
   "sandbox",
   "network",
   "secret",
+  "passEnv",
+  "dockerNetwork",
   "reset",
   "verifierView",
   "concurrency",
@@ -24,6 +26,9 @@ const EPISODES: SettingName[] = [
   "stepTimeout",
   "evidenceRounds",
 ];
+
+const BENCHMARKS: SettingName[] = ["python", "site", "logins", "guest", "provider", "providerOption", "machines"];
+export const SELECTION: SettingName[] = ["only", "limit", "split", "splitSeed", "part"];
 
 export const RETRIEVAL: SettingName[] = [
   "namespace",
@@ -59,6 +64,7 @@ export function running(
   const child = command(parent, usage, description, settings);
   for (const name of MODELS) child.addOption(flagFor(name).helpGroup("Models:"));
   for (const name of EPISODES) child.addOption(flagFor(name).helpGroup("Episodes:"));
+  for (const name of BENCHMARKS) child.addOption(flagFor(name).helpGroup("Benchmarks:"));
   for (const name of BUDGETS) child.addOption(flagFor(name).helpGroup("Budgets:"));
   return child;
 }

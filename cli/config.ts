@@ -50,7 +50,7 @@ const SCHEMA = {
   additionalProperties: false,
 };
 
-function pathFrom(folder: string, path: string): string {
+export function pathFrom(folder: string, path: string): string {
   return resolve(folder, path.replace(/^~(?=\/|$)/, homedir()));
 }
 

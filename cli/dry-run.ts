@@ -1,7 +1,7 @@
 import type { Workspace } from "../audits/workspace.ts";
 import { Prompts } from "../roles/prompts.ts";
 import { ceilingOf } from "../runtime/ceiling.ts";
-import { requirePrices } from "../runtime/conduct.ts";
+import { requirePrices } from "../runtime/prerequisites.ts";
 import { withDefaults } from "../runtime/settings.ts";
 import { count, oneLine } from "../text.ts";
 import { type Invocation, readJob } from "./jobs.ts";

@@ -13,6 +13,7 @@ import { readFolder } from "../sandbox/archive.ts";
 import { type Environment, foldersOf } from "../sandbox/contract.ts";
 import { configure } from "./config.ts";
 import type { Invocation } from "./jobs.ts";
+import type { Config } from "./options.ts";
 
 const MAX_SEARCHED_BYTES = 4 << 20;
 
@@ -34,10 +35,23 @@ export function valuesOf(workspace: Workspace, names: readonly string[] = []): R
   return Object.fromEntries(names.map((name) => [name, variables[name]?.trim() ?? ""]));
 }
 
+/** Those that the user lets tasks have, and that are set. */
+export function hostVariablesOf(workspace: Workspace, { passEnv = [] }: Config): Record<string, string> {
+  const variables = variablesFor(workspace, passEnv);
+  return Object.fromEntries(
+    passEnv.flatMap((name) => (variables[name] === undefined ? [] : [[name, variables[name]]])),
+  );
+}
+
 /** The values of the models' keys, and of the secrets that rsi.toml or any run has named. */
 export async function secretValuesAt(workspace: Workspace): Promise<string[]> {
   const configs = [configure(workspace.folder, {}), ...(await invocationsIn(workspace)).map(({ config }) => config)];
-  return Object.values(valuesOf(workspace, [...KEY_VARIABLES, ...configs.flatMap(({ secret = [] }) => secret)]));
+  return Object.values(
+    valuesOf(workspace, [
+      ...KEY_VARIABLES,
+      ...configs.flatMap(({ secret = [], passEnv = [] }) => [...secret, ...passEnv]),
+    ]),
+  );
 }
 
 export async function secretsAt(workspace: Workspace): Promise<Secrets> {

@@ -1,5 +1,6 @@
-import { loadTasks } from "../adapters/tasks/harbor.ts";
+import type { Part } from "../adapters/tasks/load.ts";
 import type { Task } from "../adapters/tasks/task.ts";
+import { environmentsOf } from "../adapters/tasks/task.ts";
 import type { RunKind } from "../audits/events.ts";
 import type { Workspace } from "../audits/workspace.ts";
 import { isNewBranch } from "../memory-dir/branches.ts";
@@ -11,6 +12,7 @@ import type { Agent } from "../runtime/episode.ts";
 import { evaluate, planEvaluation } from "../runtime/evaluate.ts";
 import { type ExploreOptions, exploreBroad, exploreDeep } from "../runtime/explore.ts";
 import { generateTasks } from "../runtime/generate.ts";
+import type { Uses } from "../runtime/prerequisites.ts";
 import type { RunOptions, RunResult } from "../runtime/run.ts";
 import { planTasks, runTasks } from "../runtime/run-tasks.ts";
 import type { Scale } from "../runtime/scaling.ts";
@@ -22,7 +24,8 @@ import { count } from "../text.ts";
 import { goalOf, required } from "./config.ts";
 import type { Config } from "./options.ts";
 import { requireFolderOrNothing } from "./report/files.ts";
-import { environmentOf, settingsOf, tasksAt } from "./wiring.ts";
+import { heldOutOf, tasksAt } from "./task-sources.ts";
+import { environmentOf, settingsOf } from "./wiring.ts";
 
 /** A run as it was asked for. The journal keeps this, so that `rsi resume` can ask for it again. */
 export interface Invocation {
@@ -46,7 +49,7 @@ export interface Invocation {
 }
 
 /** A run whose inputs have been read and found sound. */
-export interface Job {
+export interface Job extends Uses {
   /** In words, for a dry run. */
   plan: string;
   outline: Omit<Outline, "kind">;
@@ -55,22 +58,26 @@ export interface Job {
   perform(options: RunOptions): Promise<RunResult>;
 }
 
-function about(tasks: readonly Task[]): Pick<Job, "tasks" | "environments"> {
-  return { tasks, environments: tasks.map((task) => task.environment) };
+function about(tasks: readonly Task[], uses: Uses = {}): Pick<Job, "tasks" | "environments"> & Uses {
+  return { tasks, ...uses, environments: tasks.flatMap((task) => environmentsOf(task, Boolean(uses.grades))) };
+}
+
+function measuredTasks(config: Config, part: Part = "held-out"): Promise<Task[]> {
+  return tasksAt(config, required(config.tasks, "task", "--tasks PATH", "tasks"), part);
 }
 
 /** What broad and deep exploration have in common. */
 async function methodOf(
   workspace: Workspace,
-  { config, from }: Invocation,
+  { kind, config, from }: Invocation,
 ): Promise<Omit<ExploreOptions, keyof RunOptions>> {
   const { reconcile, curriculumMemory, gate, gateSample, repeats, seed, projectsFrom } = config;
   await isNewBranch(await workspace.on(MAIN).findMemory(), workspace.branch, from);
   return {
     ...{ from, reconcile, curriculumMemory, gate, gateSample, repeats, seed },
     goal: goalOf(config),
-    heldOut: await tasksAt(config.heldOut),
-    fixedProjects: projectsFrom ? await loadTasks(projectsFrom) : undefined,
+    heldOut: await heldOutOf(config, kind === "deep" ? config.targets : config.practiceTasks),
+    fixedProjects: projectsFrom ? await tasksAt(config, projectsFrom) : undefined,
   };
 }
 
@@ -84,7 +91,7 @@ async function broad(workspace: Workspace, invocation: Invocation): Promise<Job>
   const method = await methodOf(workspace, invocation);
   const { fixedProjects: fixed } = method;
   const { projects = fixed?.length ?? DEFAULTS.projects } = config;
-  const tasks = fixed ? [] : await tasksAt(config.practiceTasks);
+  const tasks = fixed ? [] : await tasksAt(config, config.practiceTasks, "practice");
   if (!fixed && tasks.length === 0) required(method.goal, "goal", '--goal "what to get good at"', "goal");
   const environment = await environmentOf(workspace, config);
   const episodes = Math.min(projects, fixed?.length ?? projects);
@@ -100,7 +107,7 @@ async function broad(workspace: Workspace, invocation: Invocation): Promise<Job>
 async function deep(workspace: Workspace, invocation: Invocation): Promise<Job> {
   const { config } = invocation;
   const { cycles = DEFAULTS.cycles, afterPass } = config;
-  const targets = await loadTasks(required(config.targets, "target", "--tasks PATH", "targets"));
+  const targets = await tasksAt(config, required(config.targets, "target", "--tasks PATH", "targets"), "practice");
   const method = await methodOf(workspace, invocation);
   const episodes = targets.length * (cycles + 2);
   const { words, checks } = gating(config, episodes);
@@ -131,7 +138,7 @@ async function evaluation(workspace: Workspace, { config, arms, out }: Invocatio
   };
   const { memories } = await planEvaluation({ ...asked, workspace, settings: settingsOf(config) });
   parseScale(asked.scale);
-  const tasks = await loadTasks(required(config.tasks, "task", "--tasks PATH", "tasks"));
+  const tasks = await measuredTasks(config);
   if (out) requireFolderOrNothing(out);
   const labels = memories.map(({ label }) => label).join(", ");
   return {
@@ -143,7 +150,7 @@ async function evaluation(workspace: Workspace, { config, arms, out }: Invocatio
       scale: asked.scale,
       isVerified: true,
     },
-    ...about(tasks),
+    ...about(tasks, { grades: true }),
     perform: (options) => evaluate({ ...options, ...asked, tasks }),
   };
 }
@@ -152,12 +159,12 @@ async function bisection(workspace: Workspace, { config, range }: Invocation): P
   const { repeats = DEFAULTS.repeats, repairs = DEFAULTS.repairs } = config;
   const { good, bad } = range as NonNullable<Invocation["range"]>;
   const commits = (await lineBetween(await workspace.requireMemory(), good, bad)).length - 1;
-  const tasks = await loadTasks(required(config.tasks, "task", "--tasks PATH", "tasks"));
+  const tasks = await measuredTasks(config);
   const between = Math.ceil(Math.log2(commits));
   return {
     plan: `Search ${count(commits, "commit")} for each of ${count(tasks.length, "task")}: both ends, and at most ${between} between them.`,
     outline: { episodes: tasks.length * (between + 2) * repeats * PATIENCE, plans: 0, repairs, isVerified: true },
-    ...about(tasks),
+    ...about(tasks, { grades: true }),
     perform: (options) => bisect({ ...options, tasks, good, bad, repeats, repairs }),
   };
 }
@@ -168,7 +175,7 @@ async function attempts(
 ): Promise<Job> {
   const { repairs = 0 } = config;
   await isNewBranch(await workspace.findMemory(), workspace.branch);
-  const tasks = await loadTasks(required(config.tasks, "task", "--tasks PATH", "tasks"));
+  const tasks = await measuredTasks(config, learn ? "practice" : "held-out");
   const scale = agent === "actor" || learn ? (config.scale as Scale | undefined) : undefined;
   const asked = {
     tasks,
@@ -178,13 +185,13 @@ async function attempts(
     verifier,
     learn,
     scale,
-    heldOut: learn ? await tasksAt(config.heldOut) : [],
+    heldOut: learn ? await heldOutOf(config, config.tasks) : [],
   };
   await planTasks({ ...asked, workspace, resume, settings: settingsOf(config) });
   return {
     plan: `Attempt ${count(tasks.length, "task")} once each, with the agent ${agent}${scale ? `, scaled as ${scale}` : ""}${learn ? ", and learn from each before the next" : ""}.`,
     outline: { episodes: tasks.length, plans: 0, repairs, isVerified: verifier, scale, learns: learn },
-    ...about(tasks),
+    ...about(tasks, { grades: true, solves: agent === "oracle" }),
     perform: (options) => runTasks({ ...options, ...asked }),
   };
 }

@@ -3,10 +3,10 @@ import { differences, record } from "../audits/recording.ts";
 import type { Workspace } from "../audits/workspace.ts";
 import type { Models } from "../roles/context.ts";
 import { Prompts } from "../roles/prompts.ts";
-import { requireMaskable, requirePrices } from "../runtime/conduct.ts";
+import { requireHostFor, requireMaskable, requirePrices } from "../runtime/prerequisites.ts";
 import type { RunOptions, RunResult } from "../runtime/run.ts";
 import { goalOf } from "./config.ts";
-import { requireNoSecretIn, secretValuesAt, valuesOf } from "./host.ts";
+import { hostVariablesOf, requireNoSecretIn, secretValuesAt, valuesOf } from "./host.ts";
 import { type Invocation, type Job, readJob } from "./jobs.ts";
 import { Progress } from "./progress.ts";
 import { writeReport } from "./report/files.ts";
@@ -26,6 +26,8 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
   const secretVariables = valuesOf(workspace, config.secret);
   requireMaskable(secretVariables);
   await requireNoSecretIn(job.environments, secretVariables);
+  const hostVariables = hostVariablesOf(workspace, config);
+  await requireHostFor(job.tasks, job, hostVariables);
   const prompts = new Prompts(resume ? undefined : config.prompts);
   const bank = await bankPartsOf(workspace, config);
   // The sandbox comes last, since it may have an image to build.
@@ -49,6 +51,7 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
     settings: settingsOf(config),
     secrets: await secretValuesAt(workspace),
     secretVariables,
+    hostVariables,
     reset: config.reset ? resetWith(config.reset, workspace.folder, secretVariables) : undefined,
     invocation: { ...invocation, config: pinned },
   });

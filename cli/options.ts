@@ -31,7 +31,36 @@ export const SETTINGS = {
   contextTokens: integer(4000, 100_000_000, "the models' context window"),
   maxOutputTokens: integer(256, 1_000_000, "the most tokens of one reply (default: 16384, or a quarter of the window)"),
   prompts: { type: "path", value: "DIR", help: "a folder of prompts that replace the built-in ones" },
-  sandbox: { type: "choice", choices: ["auto", "docker", "bubblewrap"], help: "the back end" },
+  sandbox: { type: "choice", choices: ["auto", "docker", "bubblewrap", "osworld", "ale"], help: "the back end" },
+  dockerNetwork: {
+    type: "text",
+    value: "NAME",
+    help: "the engine's network for builds and for sandboxes that may have one, such as host",
+  },
+  passEnv: {
+    type: "names",
+    value: "NAME",
+    help: "let tasks that ask for this variable of the host have it; may be repeated",
+  },
+  python: { type: "text", value: "PROGRAM", help: "the Python that has the benchmark's package (default: python3)" },
+  site: {
+    type: "names",
+    value: "NAME=URL",
+    help: "a site of WebArena, such as GITLAB=http://host:8023; may be repeated",
+  },
+  logins: { type: "path", value: "DIR", help: "WebArena's login states, if not in .auth beside its configs" },
+  guest: { type: "names", value: "URL", help: "the server of a guest that runs already; may be repeated" },
+  provider: {
+    type: "text",
+    value: "NAME",
+    help: "what makes machines: OSWorld's provider, or an environment file of Agents' Last Exam",
+  },
+  providerOption: {
+    type: "names",
+    value: "KEY=VALUE",
+    help: "an argument of OSWorld's DesktopEnv, such as region=us-east-1; may be repeated",
+  },
+  machines: integer(1, 1000, "how many machines the provider runs at once (default: 1)"),
   network: { type: "switch", help: "give sandboxes the network" },
   secret: {
     type: "names",
@@ -39,7 +68,11 @@ export const SETTINGS = {
     help: "pass this variable to sandboxes, and mask its value; may be repeated",
   },
   reset: { type: "text", value: "COMMAND", help: "run this on the host before each attempt, and make one at a time" },
-  verifierView: { type: "choice", choices: ["rollback", "readonly", "live"], help: "the Verifier's view" },
+  verifierView: {
+    type: "choice",
+    choices: ["rollback", "readonly", "live", "unprotected"],
+    help: "the Verifier's view",
+  },
   concurrency: integer(1, 10_000, "episodes at once"),
   maxSteps: integer(1, 100_000, "replies of the Actor in one attempt"),
   stepTimeout: { type: "number", value: "SECONDS", min: 0.1, max: 604_800, help: "the time that one program may take" },
@@ -76,7 +109,25 @@ export const SETTINGS = {
   memoryBudgetKb: integer(1, 65_536, "the size that all notes together may have"),
   heldOut: { type: "path", value: "PATH", help: "tasks whose words are looked for in notes and projects" },
   onLeak: { type: "choice", choices: ["report", "refuse"], help: "what to do with a write that has such words" },
-  tasks: { type: "path", value: "PATH", help: "a task folder, or a folder of them" },
+  tasks: { type: "path", value: "PATH", help: "a task folder, a folder of them, or a benchmark's own file" },
+  only: {
+    type: "names",
+    value: "GLOB",
+    help: "only the tasks with such a name, or with ! first all but those; may be repeated",
+  },
+  limit: integer(1, 1e9, "only the first N tasks"),
+  split: share("hold out this share of the tasks: what learns takes the rest, and what measures takes these"),
+  splitSeed: integer(0, 2 ** 53 - 1, "decides which tasks are held out (default: 1)"),
+  part: {
+    type: "choice",
+    choices: ["practice", "held-out"],
+    help: "the part of the split to take, if not the command's own",
+  },
+  reward: {
+    type: "text",
+    value: "NAME",
+    help: "which of a grader's named rewards counts (default: reward, or else their mean)",
+  },
   trials: integer(1, 1000, "attempts at each task in each arm"),
   repairs: integer(0, 100, "how often `fail` goes back to the Actor"),
   seed: integer(0, 2 ** 53 - 1, "decides the order of an evaluation, and the gate's samples"),
@@ -152,7 +203,7 @@ export type Config = { -readonly [Name in SettingName]?: ValueOf<(typeof SETTING
 
 export const BUDGETS = ["maxCost", "maxTokens", "maxCalls", "maxMinutes"] as const;
 /** What a resume may change. */
-export const RESUMABLE = [...BUDGETS, "concurrency", "baseUrl", "reset"] as const;
+export const RESUMABLE = [...BUDGETS, "concurrency", "baseUrl", "reset", "guest", "machines"] as const;
 
 export function spelled(name: string, separator: "-" | "_"): string {
   return name.replace(/[A-Z]/g, (letter) => separator + letter.toLowerCase());

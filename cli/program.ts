@@ -1,7 +1,7 @@
 import { Command, Option } from "commander";
 import { packageVersion } from "../installation.ts";
 import { addBank } from "./bank-program.ts";
-import { at, branch, command, DISTILLING, remembering, running, starting } from "./builders.ts";
+import { at, branch, command, DISTILLING, remembering, running, SELECTION, starting } from "./builders.ts";
 import { addExamples } from "./examples.ts";
 import { collect, flagFor, numberParser, RESUMABLE } from "./options.ts";
 
@@ -29,6 +29,7 @@ export function createProgram(): Command {
   );
   remembering(
     starting(rsi, "explore", "practise and keep notes", [
+      ...SELECTION,
       "goal",
       "goalFile",
       "environment",
@@ -66,6 +67,8 @@ export function createProgram(): Command {
   remembering(
     starting(rsi, "eval", "measure a snapshot against no memory, or against others", [
       "tasks",
+      ...SELECTION,
+      "reward",
       "trials",
       "repairs",
       "seed",
@@ -81,10 +84,10 @@ export function createProgram(): Command {
     .option("--out <DIR>", "write the report's files here too")
     .option("--no-baseline", "run only the arm with memory")
     .action(async (flags) => (await import("./commands/start.ts")).evaluate(flags));
-  remembering(starting(rsi, "run", "attempt each task once", ["tasks", "scale", "heldOut", "onLeak"]), [
-    "sameTask",
-    ...DISTILLING,
-  ])
+  remembering(
+    starting(rsi, "run", "attempt each task once", ["tasks", ...SELECTION, "reward", "scale", "heldOut", "onLeak"]),
+    ["sameTask", ...DISTILLING],
+  )
     .option("--learn", "take the tasks as a stream, and learn from each before the next")
     .addOption(
       new Option("--agent <NAME>", "oracle runs the solution, nop does nothing")
@@ -103,13 +106,28 @@ export function createProgram(): Command {
     .option("--all", "also the checkpoints that a resume would use")
     .action(async (flags) => (await import("./commands/clean.ts")).clean(flags));
   command(rsi, "runs [RUN...]", "list the runs, or show one by its id, a part of it, or `last`")
-    .addOption(new Option("--export <FORMAT>", "save the runs for the model replay/FILE").choices(["recording"]))
-    .option("--out <FILE>", "where to save them, if not to standard output")
+    .addOption(
+      new Option(
+        "--export <FORMAT>",
+        "save the runs for replay/FILE, as ATIF trajectories, or as SWE-bench's predictions",
+      ).choices(["recording", "atif", "predictions"]),
+    )
+    .option(
+      "--out <PATH>",
+      "the recording's file, or a folder for the others (default: standard output, or in the run's folder)",
+    )
     .action(async (names, flags) => (await import("./commands/runs.ts")).runs(names, flags));
   addAudit(rsi.command("audit").description("review the history of the memory"));
   addMemory(rsi.command("memory").description("read, import and export the notes"));
   addBank(rsi);
-  starting(rsi.command("tasks").description("make tasks"), "generate", "have a fresh Curriculum write held-out tasks", [
+  const tasks = rsi.command("tasks").description("check and make tasks");
+  command(tasks, "check <PATH>", "read tasks and name each fault, without running any", [
+    ...SELECTION,
+    "python",
+    "site",
+    "logins",
+  ]).action(async (path, flags) => (await import("./commands/tasks.ts")).checkTasks(path, flags));
+  starting(tasks, "generate", "have a fresh Curriculum write held-out tasks", [
     "goal",
     "goalFile",
     "environment",
@@ -164,7 +182,13 @@ function addAudit(audit: Command): void {
     .addOption(at())
     .action(async (flags) => (await import("./commands/usage.ts")).usage(flags));
   remembering(
-    starting(audit, "bisect", "find the commit at which a task began to fail", ["tasks", "repeats", "repairs"]),
+    starting(audit, "bisect", "find the commit at which a task began to fail", [
+      "tasks",
+      ...SELECTION,
+      "reward",
+      "repeats",
+      "repairs",
+    ]),
     ["sameTask"],
   )
     .requiredOption("--good <COMMIT>", "a commit or snapshot on which it passes, or `empty`")

@@ -4,8 +4,8 @@ import { pathToFileURL } from "node:url";
 import { openEmbedder } from "../adapters/models/embedders.ts";
 import type { ModelSettings } from "../adapters/models/model.ts";
 import { openModel, parseModelName } from "../adapters/models/registry.ts";
-import { loadEnvironment, loadTasks } from "../adapters/tasks/harbor.ts";
-import type { Task } from "../adapters/tasks/task.ts";
+import { isFolder } from "../adapters/tasks/format.ts";
+import { loadEnvironment } from "../adapters/tasks/harbor/task.ts";
 import type { RoleName } from "../audits/events.ts";
 import type { Workspace } from "../audits/workspace.ts";
 import { messageOf, UserError } from "../errors.ts";
@@ -14,19 +14,17 @@ import type { Models } from "../roles/context.ts";
 import type { BankOptions } from "../runtime/bank/options.ts";
 import type { BankSettings } from "../runtime/bank/settings.ts";
 import type { Settings } from "../runtime/settings.ts";
+import type { BackendOptions } from "../sandbox/choice.ts";
 import { findBackend } from "../sandbox/choice.ts";
 import type { Backend, Environment } from "../sandbox/contract.ts";
 import { required } from "./config.ts";
 import { variablesFor } from "./host.ts";
 import type { Config } from "./options.ts";
 import { outputFolders } from "./output-folder.ts";
+import { formatOptionsOf, pairsOf } from "./task-sources.ts";
 
 function taskPaths({ tasks, targets, practiceTasks, projectsFrom, heldOut }: Config): string[] {
   return [tasks, targets, practiceTasks, projectsFrom, heldOut].flatMap((path) => path ?? []);
-}
-
-export async function tasksAt(path: string | undefined): Promise<Task[]> {
-  return path ? loadTasks(path) : [];
 }
 
 /** The environment may be a whole repository that also holds the workspace, whose keys and graders stay out. */
@@ -84,13 +82,32 @@ export function backendFor(
   config: Config,
   environments: readonly Environment[],
 ): Promise<Backend> {
-  return findBackend({
-    name: config.sandbox === "auto" ? undefined : config.sandbox,
-    environments,
-    workspace: workspace.folder,
-    masked: taskPaths(config),
-    variables: process.env,
-  });
+  return findBackend(backendOptionsOf(workspace, config, environments));
+}
+
+export function backendOptionsOf(
+  workspace: Workspace,
+  config: Config,
+  environments: readonly Environment[],
+): BackendOptions {
+  const { sandbox, dockerNetwork, guest: guests, provider, machines } = config;
+  return {
+    ...{
+      name: sandbox === "auto" ? undefined : sandbox,
+      environments,
+      workspace: workspace.folder,
+      masked: taskPaths(config),
+    },
+    ...{
+      dockerNetwork,
+      guests,
+      machines,
+      python: formatOptionsOf(config).python,
+      providerOptions: pairsOf(config, "providerOption"),
+    },
+    provider: provider && existsSync(provider) && !isFolder(provider) ? resolve(provider) : provider,
+    variables: variablesFor(workspace, ["RSI_GUEST_PASSWORD"]),
+  };
 }
 
 export function settingsOf(config: Config): Partial<Settings> {
@@ -101,6 +118,7 @@ export function settingsOf(config: Config): Partial<Settings> {
     ...{ concurrency, maxSteps, stepTimeoutSeconds, contextTokens, evidenceRounds, verifierView, network },
     ...bankSettingsOf(config),
     memory: config.memory,
+    reward: config.reward,
     sameTask: config.sameTask,
     ...{ memoryBudgetKb, onLeak, maxCostUsd, maxTokens, maxCalls, maxMinutes },
   };

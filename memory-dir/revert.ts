@@ -1,11 +1,10 @@
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { UserError } from "../errors.ts";
 import type { TreeFile } from "../trees.ts";
 import { hashTree } from "../trees.ts";
+import { entangled, undoLessons } from "./bank/revert.ts";
 import type { BankFiles } from "./bank/tree.ts";
-import { filesAt } from "./bank/tree.ts";
 import type { MemoryCommit } from "./log.ts";
 import type { MemoryStore } from "./store.ts";
 
@@ -24,38 +23,6 @@ export async function undo(
   for (const target of targets) files = await undoNotes(store, target, files);
   const bank = await undoLessons(store, targets, base);
   return bank.size > 0 || hashTree(files) !== hashTree(before) ? { files, bank } : undefined;
-}
-
-/** A lesson that a target added goes, whatever became of it since. Any other must still be as the target left it. */
-export async function undoLessons(
-  store: MemoryStore,
-  targets: readonly MemoryCommit[],
-  base: string,
-): Promise<BankFiles> {
-  const pathsOf = ({ files }: MemoryCommit): string[] =>
-    files.flatMap(({ path }) => (path.startsWith("bank:") ? path.slice(5) : []));
-  const same = (one?: Buffer | null, other?: Buffer | null): boolean =>
-    one && other ? one.equals(other) : !one && !other;
-  const present = await filesAt(store, base, targets.flatMap(pathsOf));
-  const undone = new Map(present);
-  for (const target of targets) {
-    const changed = await filesAt(store, target.commit, pathsOf(target));
-    for (const [path, old] of await filesAt(store, `${target.commit}^`, pathsOf(target))) {
-      if (old && !same(undone.get(path), old) && !same(undone.get(path), changed.get(path)))
-        throw entangled(`bank:${path}`, target);
-      undone.set(path, old);
-    }
-  }
-  return new Map([...undone].filter(([path, content]) => !same(content, present.get(path))));
-}
-
-function entangled(path: string, { commit }: MemoryCommit): UserError {
-  return new UserError(
-    `A later commit changed the same part of ${path}, so ${commit.slice(0, 8)} cannot be undone alone.`,
-    {
-      fix: "Revert the later commits first, or edit the file after an export and import it again.",
-    },
-  );
 }
 
 /** Later edits to other lines of a file are kept. */

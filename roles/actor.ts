@@ -6,6 +6,7 @@ import type { Lesson } from "../memory-dir/bank/lesson.ts";
 import type { Sandbox } from "../sandbox/contract.ts";
 import { abridge, count } from "../text.ts";
 import { describeLessons } from "./bank/words.ts";
+import { withGuide } from "./briefing.ts";
 import { describeSecrets, type RoleContext } from "./context.ts";
 import { Conversation } from "./conversation.ts";
 import { describeUse, inventory, type Note } from "./inventory.ts";
@@ -25,6 +26,7 @@ export interface Workplace {
 export interface Engagement {
   episode: string;
   task: Pick<Task, "instruction" | "timeoutMs">;
+  guide?: string;
   notes: readonly Note[];
   lessons: readonly Lesson[];
   workplace: Workplace;
@@ -43,7 +45,7 @@ export class Actor {
   readonly #workplace: Workplace;
   readonly #timeoutMs: number | undefined;
 
-  constructor(context: RoleContext, { episode, task, notes, lessons, workplace, bookmark }: Engagement) {
+  constructor(context: RoleContext, { episode, task, guide, notes, lessons, workplace, bookmark }: Engagement) {
     const { kind, models, prompts, limits } = context;
     const voice = {
       conversation: actorConversation(kind, episode),
@@ -58,11 +60,9 @@ export class Actor {
       secrets: describeSecrets(context),
       inventory: inventory(notes),
     });
-    // A prompt of its own, so that a replaced `actor-task` cannot leave them out.
-    const opening =
-      lessons.length > 0
-        ? `${brief}\n\n${prompts.fill("actor-lessons", { lessons: describeLessons(lessons) })}`
-        : brief;
+    // Prompts of their own, so that a replaced `actor-task` cannot leave them out.
+    const advice = lessons.length > 0 ? [prompts.fill("actor-lessons", { lessons: describeLessons(lessons) })] : [];
+    const opening = [withGuide(prompts, brief, guide), ...advice].join("\n\n");
     this.#context = context;
     this.#conversation = new Conversation(
       context,

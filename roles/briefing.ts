@@ -1,5 +1,6 @@
 import type { Hypothesis, Undoing, Verdict } from "../audits/events.ts";
 import { abridge, oneLine } from "../text.ts";
+import type { Prompts } from "./prompts.ts";
 
 const MAX_EARLIER = 40;
 
@@ -25,6 +26,10 @@ function listed(hypotheses: readonly Hypothesis[]): string[] {
     ({ id, status, claim, evidence }) =>
       `- ${id} (${status}): ${claim}${evidence.length > 0 ? ` Evidence: ${evidence.join("; ")}` : ""}`,
   );
+}
+
+export function withGuide(prompts: Prompts, opening: string, guide: string | undefined): string {
+  return guide ? `${opening}\n\n${prompts.fill("guide", { guide })}` : opening;
 }
 
 export function describeHypotheses(hypotheses: readonly Hypothesis[]): string {

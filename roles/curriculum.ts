@@ -14,6 +14,7 @@ import {
   describeUndone,
   type EpisodeNews,
   type History,
+  withGuide,
 } from "./briefing.ts";
 import { describeSecrets, type RoleContext, windowOf } from "./context.ts";
 import { Conversation } from "./conversation.ts";
@@ -25,7 +26,7 @@ import { LOOK, PLAN, RUN } from "./tools.ts";
 export const MIN_PLANNING_STEPS = 30;
 
 /** Lists the files that the working directory had when the plan was begun. */
-const BEGUN = "/scratch/.rsi/begun";
+const BEGUN = "/scratch/.rsi-begun";
 
 const LIST_FILES = "find . -maxdepth 3 -type f 2>/dev/null";
 
@@ -39,6 +40,8 @@ export type Assignment = { goal: string; history: History } & (
 
 export interface Occasion {
   sandbox: Sandbox;
+  /** That of the sandbox's environment. */
+  guide?: string;
   /** Null if they are withheld. */
   notes: readonly Note[] | null;
   /** The episodes since the last plan. */
@@ -103,7 +106,7 @@ export class Curriculum {
       steps: maxSteps,
       secrets: describeSecrets(this.#context),
     });
-    this.#conversation ??= this.#open(request);
+    this.#conversation ??= this.#open(request, occasion.guide);
     if (this.#bookmark) this.#conversation.instruct(request);
 
     const outcome = await work(this.#conversation, {
@@ -115,7 +118,7 @@ export class Curriculum {
     return outcome.value;
   }
 
-  #open(request: string): Conversation {
+  #open(request: string, guide: string | undefined): Conversation {
     const { prompts } = this.#context;
     const assignment = this.#assignment;
     const { goal } = assignment;
@@ -137,7 +140,7 @@ export class Curriculum {
     return new Conversation(
       this.#context,
       { ...voice, system: prompts.fill("curriculum"), tools: [RUN, LOOK, PLAN] },
-      { opening, request, bookmark: this.#bookmark },
+      { opening: withGuide(prompts, opening, guide), request, bookmark: this.#bookmark },
     );
   }
 

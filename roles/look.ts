@@ -1,7 +1,7 @@
 import type { Image } from "../adapters/models/model.ts";
 import { messageOf } from "../errors.ts";
 import { quote } from "../sandbox/channel.ts";
-import type { Sandbox } from "../sandbox/contract.ts";
+import type { ProgramResult, Sandbox } from "../sandbox/contract.ts";
 import type { Conversation } from "./conversation.ts";
 import type { LookArguments } from "./tools.ts";
 import { type ToolResult, Transcript } from "./transcript.ts";
@@ -20,7 +20,7 @@ if [ -z "$DISPLAY" ]; then
   for socket in /tmp/.X11-unix/X*; do [ -S "$socket" ] && export DISPLAY=":\${socket##*X}"; done
 fi
 [ -n "$DISPLAY" ] || { echo "there is no display in this sandbox"; exit 1; }
-shot=/scratch/.rsi/screen.png
+shot=/scratch/.rsi-screen.png
 rm -f $shot
 { import -silent -window root $shot || scrot $shot; } >/dev/null 2>&1 ||
   { echo "the display $DISPLAY could not be captured; that needs ImageMagick's import, or scrot"; exit 1; }
@@ -39,13 +39,17 @@ export async function look(
   const { signal, limits, models } = conversation.context;
   const read = `[ -f ${quote(path)} ] || { echo "there is no such file"; exit 1; }; head -c ${(MAX_FILE_MB << 20) + 1} <${quote(path)}`;
   const code = path === "screen" ? CAPTURE : read;
-  const file = await sandbox.run({
+  const program = {
     language: "sh",
     code,
     timeoutMs: limits.stepTimeoutMs,
     maxOutputBytes: MAX_FILE_MB << 20,
     signal,
-  });
+  } as const;
+  const captured = path === "screen" && (await sandbox.screenshot?.());
+  const file: ProgramResult = captured
+    ? { exitCode: 0, timedOut: false, output: captured }
+    : await sandbox.run(program);
   if (file.exitCode !== 0) return refused(file.timedOut ? "it took too long" : file.output.toString("utf8", 0, 300));
   if (file.overflow) return refused(`it is larger than ${MAX_FILE_MB} MB`);
   if (!SIGNATURE.test(file.output.toString("hex", 0, 12)))

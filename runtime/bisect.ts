@@ -105,6 +105,7 @@ export async function bisect(options: BisectOptions): Promise<BisectResult> {
   return conduct(options, {
     ...{
       kind: "bisect",
+      grades: true,
       memory: "both",
       tasks,
       exposes: "bisect",

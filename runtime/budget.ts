@@ -68,7 +68,13 @@ export class Budget implements Purse {
 
       if (overTime || (elders.length === parked && this.#tally.spending.pending.size === 0)) {
         // Unless another episode is about to learn, this attempt ends here and uses what was kept back.
-        const canConclude = stages === 2 && speaker.role !== "curriculum" && parked === 0 && Boolean(own?.actorSteps);
+        // The task of a stream is measured too, so its attempt is left for a resume.
+        const canConclude =
+          this.#tally.start?.kind !== "run" &&
+          stages === 2 &&
+          speaker.role !== "curriculum" &&
+          parked === 0 &&
+          Boolean(own?.actorSteps);
         this.spent ??= short;
         if (!canConclude) this.#halted.add(speaker.episode);
         throw new BudgetSpent(short, canConclude);

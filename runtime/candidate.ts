@@ -1,7 +1,8 @@
 import type { SavedCandidate } from "../audits/events.ts";
 import { attachMemory, detachMemory } from "../memory-dir/attachment.ts";
 import type { Checkpoint, Environment, Sandbox, View } from "../sandbox/contract.ts";
-import { isListening, openView, startFresh } from "../sandbox/lifecycle.ts";
+import { isListening, openView, startFresh, viewOn } from "../sandbox/lifecycle.ts";
+import { fillVariables } from "../sandbox/variables.ts";
 import type { TreeFile } from "../trees.ts";
 import { type Run, release } from "./run.ts";
 
@@ -11,7 +12,10 @@ export function withNetwork({ settings }: Run, environment: Environment): Enviro
 
 /** For a sandbox alone. With its secrets, it must never be saved. */
 export function environmentFor(run: Run, environment: Environment): Environment {
-  return { ...withNetwork(run, environment), variables: { ...environment.variables, ...run.secretVariables } };
+  return {
+    ...withNetwork(run, environment),
+    variables: { ...fillVariables(environment.variables, run.hostVariables), ...run.secretVariables },
+  };
 }
 
 /** The state that an Actor works on and leaves behind: the owner of its sandbox and of its checkpoints. */
@@ -33,7 +37,11 @@ export class Candidate {
   }
 
   get hasNetwork(): boolean {
-    return this.#environment.network;
+    return this.#environment.network || !this.#canFork;
+  }
+
+  get #canFork(): boolean {
+    return this.#run.backend.capabilities.machines === undefined;
   }
 
   /** False if the checkpoint is gone. */
@@ -45,7 +53,7 @@ export class Candidate {
 
   /** Begins what `open` would wait for. */
   prepare(): void {
-    if (this.#saved) this.#ahead ??= this.#fork({ memory: true }).catch(() => undefined);
+    if (this.#saved) this.#ahead ??= this.fork({ memory: true }).catch(() => undefined);
   }
 
   /** Starts the Actor's sandbox, from the saved state if there is one, with `notes` as its memory. */
@@ -53,7 +61,7 @@ export class Candidate {
     const ready = await this.#takeAhead();
     await this.park();
     this.sandbox =
-      ready ?? (await (this.#saved ? this.#fork({ memory: true }) : startFresh(this.#run.backend, this.#environment)));
+      ready ?? (await (this.#saved ? this.fork({ memory: true }) : startFresh(this.#run.backend, this.#environment)));
     await attachMemory(this.sandbox, notes);
     return this.sandbox;
   }
@@ -62,13 +70,13 @@ export class Candidate {
     const sandbox = this.sandbox as Sandbox;
     await release(this.#run, this.#draft);
     this.#draft = await sandbox.checkpoint();
-    return (await this.#view(this.#draft, await isListening(sandbox))).sandbox;
+    return (await this.#view(this.#draft, await this.#hasService())).sandbox;
   }
 
   /** The older checkpoint is deleted only after `record` has journalled the new one. */
   async save(isDraftCurrent: boolean, record: (saved: SavedCandidate) => void): Promise<void> {
     const sandbox = this.sandbox as Sandbox;
-    const hasService = await isListening(sandbox);
+    const hasService = await this.#hasService();
     if (!isDraftCurrent || !this.#draft) {
       await release(this.#run, this.#draft);
       this.#draft = await sandbox.checkpoint();
@@ -85,11 +93,19 @@ export class Candidate {
   }
 
   /** A fresh fork or, since a fork would lack a service that was left listening, the sandbox itself. */
-  async forGrader(): Promise<{ sandbox: Sandbox; inPlace: boolean }> {
+  async forGrader(network: boolean): Promise<{ sandbox: Sandbox; inPlace: boolean }> {
     if (!this.#saved?.isListening || !this.sandbox)
-      return { sandbox: await this.#fork({ memory: false }), inPlace: false };
+      return { sandbox: await this.fork({ memory: false, network }), inPlace: false };
+    if (network && !this.hasNetwork)
+      throw new Error(
+        "The grader needs the network, and the service that it has to reach runs without one. Pass --network.",
+      );
     await detachMemory(this.sandbox);
     return { sandbox: this.sandbox, inPlace: true };
+  }
+
+  fork({ memory, network = this.#environment.network }: { memory: boolean; network?: boolean }): Promise<Sandbox> {
+    return this.#run.backend.start({ environment: this.#environment, from: this.#saved?.checkpoint, memory, network });
   }
 
   /** Frees all but the saved checkpoint. */
@@ -111,19 +127,14 @@ export class Candidate {
     return ahead;
   }
 
-  #fork({ memory }: { memory: boolean }): Promise<Sandbox> {
-    const environment = this.#environment;
-    return this.#run.backend.start({
-      environment,
-      from: this.#saved?.checkpoint,
-      memory,
-      network: environment.network,
-    });
+  /** A whole machine always has some. */
+  async #hasService(): Promise<boolean> {
+    return !this.#canFork || isListening(this.sandbox as Sandbox);
   }
 
   async #view(checkpoint: Checkpoint, hasService: boolean): Promise<{ view: View; sandbox: Sandbox }> {
     const { backend, settings } = this.#run;
-    const view = settings.verifierView ?? (settings.network || hasService ? "live" : "rollback");
+    const view = viewOn(backend.capabilities, settings.verifierView, settings.network || hasService) ?? "rollback";
     return {
       view,
       sandbox: await openView(backend, { environment: this.#environment, sandbox: this.sandbox, checkpoint }, view),

@@ -1,13 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { openEmbedder } from "../adapters/models/embedders.ts";
 import { type Model, ModelError } from "../adapters/models/model.ts";
-import { maxCostUsd } from "../adapters/models/prices.ts";
 import type { Task } from "../adapters/tasks/task.ts";
 import type { RunKind, RunStart } from "../audits/events.ts";
 import { Journal, readJournal } from "../audits/journal.ts";
 import { claim } from "../audits/locks.ts";
 import { Past } from "../audits/past.ts";
-import { MIN_KNOWN_LENGTH, Secrets } from "../audits/secrets.ts";
+import { Secrets } from "../audits/secrets.ts";
 import { Tally } from "../audits/tally.ts";
 import { messageOf, UserError } from "../errors.ts";
 import { packageVersion } from "../installation.ts";
@@ -16,18 +15,22 @@ import type { Models } from "../roles/context.ts";
 import { Prompts } from "../roles/prompts.ts";
 import { Budget } from "./budget.ts";
 import { Health } from "./health.ts";
+import type { Uses } from "./prerequisites.ts";
+import { concurrencyOn, requireHostFor, requireMaskable, requirePrices, requireView } from "./prerequisites.ts";
 import type { Run, RunOptions, RunResult } from "./run.ts";
 import { RunBank } from "./run-bank.ts";
 import type { Settings } from "./settings.ts";
 import { withDefaults } from "./settings.ts";
 
-export interface Undertaking<Details> {
+export interface Undertaking<Details> extends Uses {
   kind: RunKind;
   tasks: readonly Task[];
   exposes?: RunStart["exposes"];
   /** The default of the setting. */
   memory: NonNullable<Settings["memory"]>;
   learns?: boolean;
+  /** The parallel tries of each attempt. */
+  tries?: number;
   /** Recorded with the settings. */
   particulars: object;
   /** Resolves to the error that ended the work early, if one did. */
@@ -41,14 +44,15 @@ export async function conduct<Details>(
   options: RunOptions,
   undertaking: Undertaking<Details>,
 ): Promise<RunResult & Details> {
-  const { workspace, backend, resume, invocation, secretVariables = {} } = options;
+  const { workspace, backend, resume, invocation, secretVariables = {}, hostVariables = {} } = options;
   requireMaskable(secretVariables);
   const twice = undertaking.tasks
     .map(({ name }) => name)
     .sort()
     .find((name, index, names) => name === names[index + 1]);
   if (twice) throw new UserError(`Two tasks are named ${twice}.`, { fix: "Rename one of them." });
-  const { kind, exposes } = undertaking;
+  await requireHostFor(undertaking.tasks, undertaking, hostVariables);
+  const { kind, exposes, tries = 1 } = undertaking;
   const cast = Object.entries(options.models).filter((entry): entry is [string, Model] => Boolean(entry[1]));
   const models = cast.map(([, model]) => model);
   if (options.settings?.maxCostUsd !== undefined) await requirePrices(models);
@@ -60,6 +64,8 @@ export async function conduct<Details>(
     },
     models.map(({ name }) => name),
   );
+  settings.concurrency = concurrencyOn(backend, settings.concurrency, tries);
+  if (models.length > 0 && kind !== "generate") requireView(backend, settings.verifierView);
   requireNamespace(settings.namespace);
   const embedder = openEmbedder(options.embedder);
   const memory = await workspace.createMemory();
@@ -87,20 +93,25 @@ export async function conduct<Details>(
 
   const stop = new AbortController();
   const signal = AbortSignal.any([stop.signal, ...(options.signal ? [options.signal] : [])]);
-  const journal = new Journal(path, new Secrets([...(options.secrets ?? []), ...Object.values(secretVariables)]), {
-    onEvent(event) {
-      tally.add(event);
-      budget.reconsider();
-      options.onEvent?.(event, tally);
+  const journal = new Journal(
+    path,
+    new Secrets([...(options.secrets ?? []), ...Object.values(secretVariables), ...Object.values(hostVariables)]),
+    {
+      onEvent(event) {
+        tally.add(event);
+        budget.reconsider();
+        options.onEvent?.(event, tally);
+      },
+      onFailure: (error) => stop.abort(new Error(`The journal cannot be written: ${messageOf(error)}.`)),
     },
-    onFailure: (error) => stop.abort(new Error(`The journal cannot be written: ${messageOf(error)}.`)),
-  });
+  );
   const budget = new Budget({ settings, tally, journal, isExploring, signal });
   const run: Run = {
     ...{ id, kind, workspace, backend, memory, settings, tally, past, journal, budget, signal },
     cleanups: [],
     bank: new RunBank(() => run, { ...options, embedder }),
     secretVariables,
+    hostVariables,
     // Without it every later attempt would meet what an earlier one left.
     async reset() {
       await options.reset?.(signal).catch((error: unknown) => stop.abort(error));
@@ -123,10 +134,11 @@ export async function conduct<Details>(
       : { type: "run.started", ...start },
   );
 
+  if (backend.caution) journal.append({ type: "run.warned", message: backend.caution });
   const failure = await undertaking.perform(run).catch(messageOf);
   await Promise.all(run.cleanups);
   tally.spending.writeOff();
-  const outcome = outcomeOf(run, failure, options.signal);
+  const outcome = outcomeOf(run, failure, isExploring, options.signal);
   const result = {
     run: id,
     ...outcome,
@@ -148,41 +160,16 @@ export async function conduct<Details>(
 function outcomeOf(
   { signal, budget, tally }: Run,
   failure: string | undefined,
+  learns: boolean,
   caller?: AbortSignal,
 ): Pick<RunResult, "status" | "error" | "budget"> {
   if (caller?.aborted) return { status: "interrupted" };
   if (signal.aborted) return { status: "error", error: messageOf(signal.reason) };
   if (budget.spent) return { status: "budget", budget: budget.spent };
   const all = [...tally.episodes.values()];
-  const isFruitless = all.length > 0 && all.every(({ error, reward }) => error && reward === null);
+  const isFruitless = all.length > 0 && all.every(({ error, reward }) => error && (learns || reward === null));
   const error = failure ?? (isFruitless ? `Every episode ended in an error. The first: ${all[0]?.error}` : undefined);
   return error ? { status: "error", error } : { status: "finished" };
-}
-
-export async function requirePrices(models: readonly Pick<Model, "name" | "settings">[]): Promise<void> {
-  for (const model of models) {
-    if ((await maxCostUsd(model, 1, 1)) !== null) continue;
-    throw new UserError(`--max-cost cannot be kept, since the price of ${model.name} is unknown.`, {
-      fix: `Use --max-tokens, or give dollars for a million tokens in rsi.toml: prices.${JSON.stringify(model.name)} = { input = 3, output = 15 }`,
-    });
-  }
-}
-
-export function requireMaskable(variables: Readonly<Record<string, string>>): void {
-  for (const [name, value] of Object.entries(variables)) {
-    if (!/^[A-Za-z_]\w*$/.test(name))
-      throw new UserError("A secret's name is not the name of a variable.", {
-        fix: "Give the name alone, as in --secret TOOL_TOKEN.",
-      });
-    if (value.length < MIN_KNOWN_LENGTH) {
-      throw new UserError(
-        `The secret ${name} ${value ? `has fewer than ${MIN_KNOWN_LENGTH} characters, too few to mask` : "is not set"}.`,
-        {
-          fix: `Export ${name} with its real value, or put it in the workspace's .env.`,
-        },
-      );
-    }
-  }
 }
 
 function requireSameRun(earlier: RunStart | undefined, now: RunStart): void {

@@ -11,10 +11,12 @@ import { transcriptId } from "../roles/conversation.ts";
 import { notesOf } from "../roles/inventory.ts";
 import { inspect } from "../roles/verifier.ts";
 import type { Sandbox } from "../sandbox/contract.ts";
+import { fillVariables } from "../sandbox/variables.ts";
 import type { TreeFile } from "../trees.ts";
 import { Candidate } from "./candidate.ts";
 import { drive } from "./drive.ts";
 import { createEpisodeMachine, type EpisodeEnd, type EpisodeRules, type EpisodeWork } from "./episode-machine.ts";
+import { gradeCandidate } from "./grading.ts";
 import { type Run, release } from "./run.ts";
 import { usesNotes } from "./run-bank.ts";
 
@@ -121,6 +123,7 @@ export class Episode implements EpisodeWork {
     this.#actor ??= new Actor(this.#run, {
       episode: this.id,
       task: this.task,
+      guide: this.task.environment.guide,
       notes: notesOf(await this.#notes()),
       lessons: await this.#run.bank.give(this.#spec),
       workplace: { sandbox: this.candidate.sandbox as Sandbox, openView: () => this.candidate.viewForChecks() },
@@ -149,6 +152,8 @@ export class Episode implements EpisodeWork {
       ...(this.finding
         ? { verdict: this.finding.verdict, report: this.finding.report }
         : ending !== "done" && { outcome: "failure", report: summary }),
+      // The run's budget says nothing of the Actor.
+      ...(ending === "budget" && { outcome: "error" }),
     };
     return JSON.parse(journal.secrets.toJson(trajectory));
   }
@@ -163,8 +168,9 @@ export class Episode implements EpisodeWork {
     if (this.#recallAttempt()) return;
     const { agent = "actor" } = this.#spec;
     if (agent === "actor") return this.#submit(await (await this.actor()).attempt());
+    const variables = fillVariables(this.task.solutionVariables, this.#run.hostVariables);
     const failure =
-      agent === "oracle" && (await this.task.solve?.(this.candidate.sandbox as Sandbox, this.#run.signal));
+      agent === "oracle" && (await this.task.solve?.(this.candidate.sandbox as Sandbox, this.#run.signal, variables));
     if (failure)
       this.#run.journal.append({ type: "run.warned", message: `The solution of ${this.task.name} ${failure}` });
     return this.#submit({ ending: "done", summary: "", checks: [] });
@@ -199,14 +205,9 @@ export class Episode implements EpisodeWork {
     if (this.#finished.shift()) return;
     // A reward would close the episode before the Verifier has had its turn.
     if (signal.aborted || budget.hasHalted(this.id)) throw new Error("The run was stopped.");
-    const { sandbox, inPlace } = await this.candidate.forGrader();
-    try {
-      const reward = await (this.task as Required<Task>).grade(sandbox, signal);
-      health.requireDiskSpace();
-      journal.append({ type: "reward.given", episode: this.id, reward, inPlace });
-    } finally {
-      await release(this.#run, sandbox);
-    }
+    const graded = await gradeCandidate(this.#run, this.task, this.candidate);
+    health.requireDiskSpace();
+    journal.append({ type: "reward.given", episode: this.id, ...graded });
   }
 
   /** A service dies with its sandbox, so an attempt that left one is kept only if nothing else needs it. */
@@ -271,6 +272,7 @@ export class Episode implements EpisodeWork {
         episode,
         round,
         instruction: task.instruction,
+        guide: task.environment.guide,
         view,
         sandbox,
         screen,

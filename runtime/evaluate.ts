@@ -5,6 +5,7 @@ import { type ArmMemory, type Conditions, type Report, reportOn } from "../audit
 import { UserError } from "../errors.ts";
 import type { Snapshot } from "../memory-dir/snapshots.ts";
 import type { MemoryStore } from "../memory-dir/store.ts";
+import { shuffled } from "../shuffle.ts";
 import { type ArmChoice, type Arms, chooseArms } from "./arms.ts";
 import { attemptAll, attemptsAt, measuring } from "./attempts.ts";
 import { conduct } from "./conduct.ts";
@@ -14,7 +15,6 @@ import { requireMemoryToGive } from "./run-bank.ts";
 import type { Scale } from "./scaling.ts";
 import { parseScale, scaled } from "./scaling.ts";
 import { DEFAULTS } from "./settings.ts";
-import { shuffled } from "./shuffle.ts";
 
 export interface EvaluateOptions extends RunOptions, ArmChoice, Conditions {
   tasks: readonly Task[];
@@ -52,7 +52,7 @@ export async function evaluate(options: EvaluateOptions): Promise<EvaluateResult
   const { trials = DEFAULTS.trials, repairs = DEFAULTS.repairs, seed = DEFAULTS.seed } = options;
   const { snapshot, memories, measured, references, exposed } = await planEvaluation(options);
   const { name, hash, commit } = snapshot;
-  parseScale(scale);
+  const { tries } = parseScale(scale);
   const numbers = Array.from({ length: trials }, (_, index) => index + 1);
 
   function specOf(run: Run, task: Task, { arm, commit: memory, without }: ArmMemory, trial: number): EpisodeSpec {
@@ -116,6 +116,8 @@ export async function evaluate(options: EvaluateOptions): Promise<EvaluateResult
   const exposes = memories.some(({ without }) => without) ? "ablation" : undefined;
   return conduct(options, {
     kind: "eval",
+    grades: true,
+    tries,
     memory: "both",
     tasks,
     exposes,

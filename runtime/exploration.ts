@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { loadTask } from "../adapters/tasks/harbor.ts";
+import { loadTask } from "../adapters/tasks/harbor/task.ts";
 import type { Task } from "../adapters/tasks/task.ts";
 import type { Leak, Verdict } from "../audits/events.ts";
 import type { LeakFinder } from "../audits/leaks.ts";

@@ -5,10 +5,12 @@ import { commitAttested } from "../audits/commits.ts";
 import type { GateCheck } from "../audits/events.ts";
 import { auditLog } from "../audits/history.ts";
 import { UserError } from "../errors.ts";
+import { undoLessons } from "../memory-dir/bank/revert.ts";
 import { type MemoryCommit, readLog } from "../memory-dir/log.ts";
-import { undo, undoLessons } from "../memory-dir/revert.ts";
+import { undo } from "../memory-dir/revert.ts";
 import type { MemoryChange } from "../memory-dir/store.ts";
 import { asEntries } from "../sandbox/archive.ts";
+import { shuffled } from "../shuffle.ts";
 import { abridge } from "../text.ts";
 import { attemptAll, practising } from "./attempts.ts";
 import { drive } from "./drive.ts";
@@ -18,7 +20,6 @@ import type { Run } from "./run.ts";
 import { usesNotes } from "./run-bank.ts";
 import { isForeign, RunMemories } from "./run-memories.ts";
 import { Search } from "./search.ts";
-import { shuffled } from "./shuffle.ts";
 
 export interface GateRules {
   /** How many projects are attempted each time. */

@@ -28,6 +28,12 @@ export class Health {
     }
   }
 
+  /** For a fault that every episode would meet. */
+  fail(error: unknown): never {
+    this.#stop.abort(error);
+    throw error;
+  }
+
   async examine(error: string): Promise<void> {
     if (this.#stop.signal.aborted) return;
     try {

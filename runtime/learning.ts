@@ -5,6 +5,7 @@ import { auditLog } from "../audits/history.ts";
 import type { LeakFinder } from "../audits/leaks.ts";
 import type { EpisodeState } from "../audits/tally.ts";
 import type { Assessment } from "../audits/trajectory.ts";
+import { UserError } from "../errors.ts";
 import { attachMemory, detachMemory } from "../memory-dir/attachment.ts";
 import type { Lesson } from "../memory-dir/bank/lesson.ts";
 import { adding } from "../memory-dir/bank/lesson.ts";
@@ -75,7 +76,9 @@ export class Learning implements LearningWork {
 
   async extract(): Promise<void> {
     this.#run.signal.throwIfAborted();
-    const { assessment, lessons } = await this.#run.bank.learnFrom([this.#episode, ...(this.#lineage.siblings ?? [])]);
+    const { assessment, lessons } = await this.#run.bank
+      .learnFrom([this.#episode, ...(this.#lineage.siblings ?? [])])
+      .catch((error: unknown) => (error instanceof UserError ? this.#run.health.fail(error) : Promise.reject(error)));
     this.#assessment = assessment;
     this.#lessons = lessons;
     if (lessons.length > 0) this.#summaries.push(lessons.map(({ title }) => `Lesson: ${title}`).join("\n"));

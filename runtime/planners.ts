@@ -1,6 +1,6 @@
 import { rm } from "node:fs/promises";
-import { loadTask } from "../adapters/tasks/harbor.ts";
-import { saveProject } from "../adapters/tasks/project.ts";
+import { saveProject } from "../adapters/tasks/harbor/project.ts";
+import { loadTask } from "../adapters/tasks/harbor/task.ts";
 import type { Task } from "../adapters/tasks/task.ts";
 import type { Bookmark, EventOf, Plan, Project } from "../audits/events.ts";
 import type { EpisodeState } from "../audits/tally.ts";
@@ -94,7 +94,7 @@ async function consult(
       for (const folder of environment.files) await upload(sandbox, `/environments/${name}`, await packFolder(folder));
     }
     const { files, ...plan } = await curriculum.plan({
-      ...{ sandbox, remaining, notes: notes && notesOf(notes) },
+      ...{ sandbox, guide: environmentOf().guide, remaining, notes: notes && notesOf(notes) },
       news: since.map((id) => newsOf(tally.episodes.get(id) as EpisodeState)),
       undone: [...tally.gates.values()].flatMap(({ plans, undoings }) =>
         plans === tally.plans.length ? undoings : [],

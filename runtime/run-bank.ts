@@ -66,9 +66,9 @@ export class RunBank {
     this.#shelf = new Shelf(() => openSpace(options.embedder, run().workspace.indexFolder(run().settings.namespace)));
   }
 
-  /** Retrieves the lessons for an attempt, and journals them. An embedder's fault is an error, never an empty list. */
+  /** Retrieves the lessons for an attempt, and journals them. An embedder's fault stops the run, and is never an empty list. */
   async give({ episode, task, memory, without, rules: { isPractice }, learns }: EpisodeSpec): Promise<Lesson[]> {
-    const { settings, journal, workspace, tally } = this.#run();
+    const { settings, journal, workspace, tally, past, health } = this.#run();
     if (!memory || !usesBank(settings)) return [];
     const query = journal.secrets.mask(task.instruction);
     const words = (text: string): string => wordsOf(text).join(" ");
@@ -82,7 +82,7 @@ export class RunBank {
       this.#shelf.lessons.size > 0 || settings.memory === "bank"
         ? this.#shelf.retrieve(query, { ...settings, k: settings.retrievalK, accepts })
         : undefined,
-    );
+    ).catch((error: unknown) => health.fail(error));
     if (hits && !tally.episodes.get(episode)?.lessons) {
       const lessons = hits.map(({ memory, relevanceScore: relevance }) => ({
         path: `bank:${pathOf(memory)}`,
@@ -96,7 +96,7 @@ export class RunBank {
         lessons,
       });
       // What an evaluation retrieves must not decide which lessons are kept.
-      if (learns || isPractice)
+      if ((learns || isPractice) && !past.episodes.has(episode))
         new Journal(workspace.bankJournal, journal.secrets).append({
           type: "lessons.retrieved",
           lessons: hits.map(({ memory }) => pathOf(memory)),

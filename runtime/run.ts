@@ -9,6 +9,7 @@ import type { BankMethod } from "../roles/bank/pipeline.ts";
 import type { Models, RoleContext } from "../roles/context.ts";
 import type { Prompts } from "../roles/prompts.ts";
 import type { Backend } from "../sandbox/contract.ts";
+import type { Variables } from "../sandbox/variables.ts";
 import type { Budget } from "./budget.ts";
 import type { Health } from "./health.ts";
 import type { RunBank } from "./run-bank.ts";
@@ -26,6 +27,8 @@ export interface RunOptions extends Pick<BankMethod, "judge" | "distiller"> {
   secrets?: readonly string[];
   /** Set in every sandbox, and masked like `secrets`. */
   secretVariables?: Readonly<Record<string, string>>;
+  /** The host's variables that a task gets if it asks for them. They are masked too. */
+  hostVariables?: Variables;
   /** Puts a remote service back before each attempt. Attempts then run one at a time, and a rejection stops the run. */
   reset?(signal: AbortSignal): Promise<void>;
   /** The id of a run to go on with. The other options must be those that it began with, budgets aside. */
@@ -49,6 +52,7 @@ export interface Run extends RoleContext {
   budget: Budget;
   health: Health;
   bank: RunBank;
+  hostVariables: Variables;
   reset(): Promise<void>;
   /** Clean-ups that only the end of the run waits for. They never reject. */
   cleanups: Promise<unknown>[];

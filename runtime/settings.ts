@@ -21,6 +21,8 @@ export interface Settings extends BankSettings {
   verifierView?: View;
   /** Gives every sandbox the network, whatever its task says. */
   network: boolean;
+  /** Which of a grader's named rewards counts. Without it `reward`, or else their mean. */
+  reward?: string;
   memoryBudgetKb: number;
   onLeak: "report" | "refuse";
   /** The budgets of the whole run, over all its resumes. A given cost needs every price to be known. */

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, realpathSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join, posix, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import tarFs from "tar-fs";
 import tarStream from "tar-stream";
@@ -99,6 +99,34 @@ export async function unpack(archive: Buffer): Promise<Entry[]> {
     });
   }
   return entries;
+}
+
+/** An untrusted archive, less all that would land outside `root` or lead there. Its owners are dropped. */
+export async function confine(archive: Buffer, root: string, isLeftOut: (path: string) => boolean): Promise<Buffer> {
+  const [extract, pack] = [tarStream.extract(), tarStream.pack()];
+  const packed = collect(pack as AsyncIterable<Buffer>);
+  const links = new Set<string>();
+  const isInside = (path: string): boolean =>
+    path === root || (path.startsWith(`${root}/`) && !links.has(posix.dirname(path)) && isInside(posix.dirname(path)));
+  extract.end(archive);
+  for await (const entry of extract) {
+    const { type, mode, mtime, linkname } = entry.header;
+    const content = await collect(entry as AsyncIterable<Buffer>);
+    const name = posix.join(entry.header.name, ".").replace(/\/$/, "");
+    const isLink = type === "symlink" || type === "link";
+    const target =
+      type === "link" || posix.isAbsolute(linkname ?? "")
+        ? posix.join("/", linkname ?? "").slice(1)
+        : posix.join(name, "..", linkname ?? "");
+    const isSafe = isLink
+      ? isInside(target) && !(type === "link" && links.has(target))
+      : type === "file" || type === "directory";
+    if (!isSafe || !isInside(name) || links.has(name) || isLeftOut(name)) continue;
+    if (type === "symlink") links.add(name);
+    pack.entry({ name, type, mode: mode & 0o777, mtime, linkname: type === "link" ? target : linkname }, content);
+  }
+  pack.finalize();
+  return packed;
 }
 
 export async function readFolder(folder: Folder): Promise<Entry[]> {

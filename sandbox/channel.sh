@@ -7,9 +7,9 @@ exec 3<&0
 
 # rsi_run MARK NUMBER LANGUAGE OUTPUT_LIMIT INPUT_BYTES ESCAPED_CODE
 rsi_run() {
-  rsi_mark=$1 rsi_file=/scratch/.rsi/$2 rsi_limit=$4 rsi_input=/dev/null rsi_pipe=/scratch/.rsi/pipe
-  [ -d /scratch/.rsi ] || mkdir -p /scratch/.rsi || exit
-  [ -p $rsi_pipe ] || mkfifo $rsi_pipe || exit
+  rsi_mark=$1 rsi_file=${rsi_folder:?}/$2 rsi_limit=$4 rsi_input=/dev/null rsi_pipe=$rsi_folder/pipe
+  [ -d "$rsi_folder" ] || mkdir -p "$rsi_folder" || exit
+  [ -p "$rsi_pipe" ] || mkfifo "$rsi_pipe" || exit
   printf %b "$6" >"$rsi_file.code" || exit
   if [ "$5" != 0 ]; then
     rsi_input=$rsi_file.in
@@ -33,13 +33,13 @@ rsi_run() {
     set -- sh "$2"
   fi
   # shellcheck disable=SC3045
-  (ulimit -c 0 && ulimit -f "${rsi_blocks:?}"; exec cat) <$rsi_pipe >&5 2>/dev/null 3<&- &
+  (ulimit -c 0 && ulimit -f "${rsi_blocks:?}"; exec cat) <"$rsi_pipe" >&5 2>/dev/null 3<&- &
   rsi_copier=$!
 
   # The host sends one more line: the process group to kill, or nothing once it has the reply.
   # The process is named too, since it may not lead its group yet. If the channel closes first, everything dies.
   {
-    read -r rsi_group <&3 || kill -9 -1
+    read -r rsi_group <&3 || kill -9 "${rsi_all:?}"
     [ -z "$rsi_group" ] || kill -9 "$rsi_group" "-$rsi_group"
   } 2>/dev/null &
   rsi_watcher=$!
@@ -49,7 +49,7 @@ rsi_run() {
   { (
     read -r rsi_group _ </proc/self/stat
     printf '%s start %s\n' "$rsi_mark" "$rsi_group"
-    exec setsid "$@" <"$rsi_input" >$rsi_pipe 2>&1 3<&- 5>&-
+    exec setsid "$@" <"$rsi_input" >"$rsi_pipe" 2>&1 3<&- 5>&-
   ); } 2>/dev/null
   rsi_status=$?
 
@@ -60,7 +60,7 @@ rsi_run() {
     ([ -z "$rsi_pause" ] || exec sleep $rsi_pause)
   done
   if kill -0 $rsi_copier 2>/dev/null; then
-    rm -f $rsi_pipe
+    rm -f "$rsi_pipe"
     rsi_reply_at_length
   else
     rsi_reply_briefly 2>/dev/null || rsi_reply_at_length

@@ -26,12 +26,16 @@ export interface Connection {
   workdir: string;
   /** Limits that the back end cannot set from outside, as a line of shell. */
   preamble?: string;
+  /** It is one of several ways into its sandbox. So it keeps its files apart, and its end is not the sandbox's. */
+  isShared?: boolean;
   write(bytes: Buffer | string): void;
   output: AsyncIterable<Buffer>;
   /** The end of the process's standard error. */
   complaint(): string;
   checkpoint(): Promise<Checkpoint>;
-  /** Ends `output`, stops every process and deletes the files. Called once. */
+  /** Another way in, as this user or the image's own. Undefined if this one is that user's already. */
+  join?(user: string | undefined): Promise<Connection | undefined>;
+  /** Ends `output` and, unless it is shared, stops every process and deletes the files. Called once. */
   close(): Promise<void>;
 }
 
@@ -58,17 +62,24 @@ function assignment(name: string, value: string): string {
 
 /** Resolves once the sandbox has run a program. The sandbox owns the connection from here on. */
 export async function openSandbox(connection: Connection, launch: Launch): Promise<Sandbox> {
-  const sandbox = new ChannelSandbox(connection);
-  const variables = { ...launch.environment.variables, ...(launch.readonly && { TMPDIR: SCRATCH }) };
+  const folder = `${SCRATCH}/.rsi${connection.isShared ? `-${randomUUID().slice(0, 8)}` : ""}`;
+  const sandbox = new ChannelSandbox(connection, launch, folder);
+  // Whatever the profile reads, it is not the channel.
+  if (launch.environment.isLogin)
+    connection.write(
+      `exec bash -lc 'exec "$@" <&4 4<&-' sh ${channelCommand().map(quote).join(" ")} 4<&0 </dev/null\n`,
+    );
+  const variables = { ...launch.environment.variables, ...(launch.view === "readonly" && { TMPDIR: SCRATCH }) };
   const script = readFileSync(packagePath("sandbox/channel.sh"), "utf8").replace(/^\s*#.*\n|^ +/gm, "");
   connection.write(`eval "$(printf %b ${escaped(script)})"\n`);
   connection.write(`${assignment("rsi_workdir", connection.workdir)}\n`);
+  connection.write(`rsi_folder=${folder} rsi_all=${connection.isShared ? 0 : -1}\n`);
   connection.write(`rsi_blocks=${MAX_KEPT_OUTPUT_BYTES / 512}; ${connection.preamble ?? ":"}\n`);
   for (const [name, value] of Object.entries(variables)) {
     if (/^[A-Za-z_]\w*$/.test(name)) connection.write(`${assignment(name, value)}; export ${name}\n`);
   }
   // A checkpoint holds the empty mount point of the memory that it left out.
-  const code = launch.from && !launch.memory ? `rm -rf ${MEMORY}` : ":";
+  const code = launch.from && !launch.memory && !connection.isShared ? `rm -rf ${MEMORY}` : ":";
   const { output } = await sandbox.run({
     language: "sh",
     code: `${code} 2>/dev/null; echo ready`,
@@ -80,16 +91,32 @@ export async function openSandbox(connection: Connection, launch: Launch): Promi
   throw new SandboxError(`The sandbox runs no program. ${output}`.trim());
 }
 
+/** The same sandbox, which its borrower's disposal leaves open. */
+export function lent(sandbox: Sandbox): Sandbox {
+  return {
+    id: sandbox.id,
+    workdir: sandbox.workdir,
+    run: (program) => sandbox.run(program),
+    checkpoint: () => sandbox.checkpoint(),
+    as: (user) => sandbox.as(user),
+    [Symbol.asyncDispose]: async () => {},
+  };
+}
+
 class ChannelSandbox implements Sandbox {
   readonly id: string;
   readonly workdir: string;
   readonly #connection: Connection;
+  readonly #launch: Launch;
+  readonly #folder: string;
   readonly #reader: Reader;
   readonly #oneAtATime = pLimit(1);
   #programs = 0;
   #closing?: Promise<void>;
 
-  constructor(connection: Connection) {
+  constructor(connection: Connection, launch: Launch, folder: string) {
+    this.#launch = launch;
+    this.#folder = folder;
     this.id = connection.id;
     this.workdir = connection.workdir;
     this.#connection = connection;
@@ -108,6 +135,13 @@ class ChannelSandbox implements Sandbox {
 
   checkpoint(): Promise<Checkpoint> {
     return this.#oneAtATime(() => this.#connection.checkpoint());
+  }
+
+  async as(user?: string): Promise<Sandbox> {
+    const other = await this.#connection.join?.(user);
+    if (!other) return lent(this);
+    await this.run({ language: "sh", code: `chmod a+rwx ${SCRATCH}`, timeoutMs: GRACE_MS, maxOutputBytes: 1024 });
+    return openSandbox(other, this.#launch);
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -161,7 +195,7 @@ class ChannelSandbox implements Sandbox {
       const overflow = {
         tail: await this.#reader.until(`${mark} end\n`, half),
         totalBytes,
-        path: `${SCRATCH}/.rsi/${number}.out`,
+        path: `${this.#folder}/${number}.out`,
       };
       return { exitCode, timedOut, output: output.subarray(0, half), overflow };
     } finally {

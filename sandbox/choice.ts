@@ -1,10 +1,12 @@
 import { messageOf, UserError } from "../errors.ts";
 import { packagePath } from "../installation.ts";
-import type { Backend, Environment } from "./contract.ts";
+import type { Backend, Environment, GuestProtocol } from "./contract.ts";
+import type { DockerOptions } from "./docker/backend.ts";
+import type { RemoteOptions } from "./remote/backend.ts";
 
-export interface BackendOptions {
-  /** Without it, each back end is tried in turn. */
-  name?: "docker" | "bubblewrap";
+export interface BackendOptions extends Omit<RemoteOptions, "variables">, Pick<DockerOptions, "dockerNetwork"> {
+  /** Without it, the one that a benchmark's machines need, or else Docker and then bubblewrap. */
+  name?: keyof typeof OPENERS;
   /** All that the back end will have to serve. */
   environments: readonly Environment[];
   /** The workspace's folder. It labels containers, and is hidden from sandboxes. */
@@ -15,9 +17,13 @@ export interface BackendOptions {
   variables: Readonly<Record<string, string | undefined>>;
 }
 
-export const OPENERS = {
-  docker: async (options: BackendOptions) => (await import("./docker/backend.ts")).openDocker(options),
-  bubblewrap: async ({ workspace, masked = [], variables }: BackendOptions) =>
+type Opener = (options: BackendOptions) => Promise<Backend>;
+
+export const OPENERS: Record<"docker" | "bubblewrap" | GuestProtocol, Opener> = {
+  osworld: async (options) => (await import("./remote/backend.ts")).openRemote("osworld", options),
+  ale: async (options) => (await import("./remote/backend.ts")).openRemote("ale", options),
+  docker: async (options) => (await import("./docker/backend.ts")).openDocker(options),
+  bubblewrap: async ({ workspace, masked = [], variables }) =>
     (await import("./bubblewrap/backend.ts")).openBubblewrap({
       workspace,
       masked: [packagePath(), workspace, ...masked],
@@ -29,7 +35,8 @@ export const OPENERS = {
 export async function findBackend(options: BackendOptions): Promise<Backend> {
   const causes: string[] = [];
   const fixes: string[] = [];
-  for (const name of options.name ? [options.name] : (["docker", "bubblewrap"] as const)) {
+  const chosen = options.name ?? options.environments.find(({ guest }) => guest)?.guest?.protocol;
+  for (const name of chosen ? [chosen] : (["docker", "bubblewrap"] as const)) {
     try {
       const backend = await OPENERS[name](options);
       for (const environment of options.environments) await backend.prepare(environment);

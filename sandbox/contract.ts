@@ -1,6 +1,10 @@
+import { UserError } from "../errors.ts";
+
 export const MEMORY = "/memory";
 /** Private to one sandbox: no checkpoint holds it, and it is writable in every view. */
 export const SCRATCH = "/scratch";
+/** Where the host and the roles make files, and a user other than root could not make the folder. */
+export const SHARED_FOLDERS = [SCRATCH, "/practice", "/environments", "/logs", "/tests", "/solution"];
 /** Where a program's output is cut off, and the program gets SIGPIPE, so that it cannot fill the disk. */
 export const MAX_KEPT_OUTPUT_BYTES = 2 ** 31;
 export const DEFAULT_MEMORY_MB = 4096;
@@ -12,6 +16,26 @@ export const DEFAULT_IMAGE = "python:3.12-slim";
 export interface Folder {
   path: string;
   without?: string[];
+}
+
+/** Work begins once `command` has succeeded. A failure within the start period does not count towards `retries`. */
+export interface HealthCheck {
+  command: string;
+  intervalMs: number;
+  timeoutMs: number;
+  startPeriodMs: number;
+  startIntervalMs: number;
+  retries: number;
+}
+
+export type GuestProtocol = "osworld" | "ale";
+
+/** A task of a benchmark whose own harness sets up the machine. */
+export interface GuestTask {
+  protocol: GuestProtocol;
+  /** The benchmark's folder on the host, and the task's path from there. */
+  root: string;
+  path: string;
 }
 
 /** What a sandbox is made from. With neither `image` nor `build` it is made from plain files. */
@@ -26,6 +50,17 @@ export interface Environment {
   network: boolean;
   cpus?: number;
   memoryMb?: number;
+  buildTimeoutMs?: number;
+  /** Who the roles are, if not the image's own user. */
+  user?: string;
+  /** Programs get the variables of a login shell. */
+  isLogin?: boolean;
+  /** Bash that runs once in a fresh sandbox, when its files are there. What it starts stays running. */
+  setup?: string;
+  healthCheck?: HealthCheck;
+  /** How to work here. Every role is told. */
+  guide?: string;
+  guest?: GuestTask;
 }
 
 /** Every host folder that an environment is made from, the build context first. */
@@ -52,7 +87,10 @@ export interface ProgramResult {
   overflow?: { tail: Buffer; totalBytes: number; path: string };
 }
 
-/** The files of a sandbox at one moment, without its memory and scratch. Disposal deletes them. */
+/**
+ * The files of a sandbox at one moment, without its memory and scratch. Disposal deletes them.
+ * On a back end that cannot fork, it is a hold on the machine itself, and lasts no longer than this process.
+ */
 export interface Checkpoint extends AsyncDisposable {
   readonly id: string;
 }
@@ -78,9 +116,15 @@ export interface Sandbox extends AsyncDisposable {
    */
   run(program: Program): Promise<ProgramResult>;
   checkpoint(): Promise<Checkpoint>;
+  /** The same files and processes as another user, by default the image's own. Disposal leaves the sandbox as it is. */
+  as(user?: string): Promise<Sandbox>;
+  /** A PNG, where the back end has its own way to the screen. */
+  screenshot?(): Promise<Buffer>;
+  /** Asks the harness that set this machine up. */
+  askHarness?(request: string, parameters: object, signal: AbortSignal): Promise<unknown>;
 }
 
-export type View = "rollback" | "readonly" | "live";
+export type View = "rollback" | "readonly" | "live" | "unprotected";
 
 export interface Launch {
   environment: Environment;
@@ -88,14 +132,26 @@ export interface Launch {
   from?: Checkpoint;
   /** Give the sandbox an empty, writable `/memory`. */
   memory?: boolean;
-  readonly?: boolean;
+  /** Runs the image's own entry point. */
+  boot?: boolean;
+  view?: View;
   /** No network, the outside network, or that of another sandbox of this back end. */
   network: boolean | Sandbox;
 }
 
+export interface Capabilities {
+  views: readonly View[];
+  images: boolean;
+  limits: { memory: boolean; processes: boolean };
+  /** Set if it cannot fork, and so has only this many candidates at once. Their network is not its to cut. */
+  machines?: number;
+}
+
 export interface Backend {
   readonly name: string;
-  readonly capabilities: { views: readonly View[]; images: boolean; limits: { memory: boolean; processes: boolean } };
+  readonly capabilities: Capabilities;
+  /** What a run has to warn of. */
+  readonly caution?: string;
   /** Builds or fetches what the environment needs. Rejects with `UserError` if this back end cannot serve it. */
   prepare(environment: Environment): Promise<void>;
   start(launch: Launch): Promise<Sandbox>;
@@ -110,4 +166,24 @@ export interface Backend {
 /** A fault of the infrastructure. It is never a verdict, a lesson or a zero. */
 export class SandboxError extends Error {
   override readonly name = "SandboxError";
+}
+
+/** For the `prepare` of a back end whose sandboxes no harness can reach. */
+export function refuseGuest({ guest }: Environment): void {
+  if (!guest) return;
+  throw new UserError(`it cannot run ${guest.path}, which needs a machine of its benchmark.`, {
+    fix: `Pass --sandbox ${guest.protocol}, or leave out --sandbox.`,
+  });
+}
+
+/** For the `prepare` of a back end that has no images, and one user. */
+export function requirePlainFiles({ build, image, user }: Environment): void {
+  const fix = "Start a Docker engine, or give the environment as plain files.";
+  if (build) throw new UserError(`it cannot build the Dockerfile in ${build.path}.`, { fix });
+  if (image && image !== DEFAULT_IMAGE) throw new UserError(`it cannot run the image ${image}.`, { fix });
+  if (!isRoot(user)) throw new UserError(`it cannot run as the user ${user}.`, { fix: "Start a Docker engine." });
+}
+
+export function isRoot(user = ""): boolean {
+  return /^(root|0|)(:|$)/.test(user);
 }

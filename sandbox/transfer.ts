@@ -1,11 +1,12 @@
 import { mkdir, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { dirname, join, posix } from "node:path";
 import type { TreeFile } from "../trees.ts";
-import { type Entry, unpack } from "./archive.ts";
+import { confine, type Entry, unpack } from "./archive.ts";
 import { quote } from "./channel.ts";
 import { type ProgramResult, type Sandbox, SandboxError } from "./contract.ts";
 
 const TIMEOUT_MS = 300_000;
+const MAX_CARRIED_MB = 512;
 
 /** Runs one of the host's own shell scripts. */
 export function shell(
@@ -15,6 +16,12 @@ export function shell(
   input?: Buffer,
 ): Promise<ProgramResult> {
   return sandbox.run({ language: "sh", code, input, timeoutMs: TIMEOUT_MS, maxOutputBytes });
+}
+
+/** How a program failed, to follow its name in a sentence. */
+export function describeFailure({ timedOut, exitCode, output, overflow }: ProgramResult): string {
+  const said = `${overflow?.tail ?? output}`.trim();
+  return `${timedOut ? "timed out" : `exited with ${exitCode}`}${said ? `: ${said}` : "."}`;
 }
 
 export async function upload(sandbox: Sandbox, folder: string, archive: Buffer): Promise<void> {
@@ -46,6 +53,23 @@ async function readArchive(sandbox: Sandbox, folder: string, maxMb: number): Pro
     (entries) => ({ entries }),
     () => unreadable,
   );
+}
+
+/** Copies a file or a folder to the same place in another sandbox, in place of what is there. One that is missing is left out. */
+export async function carry(
+  from: Sandbox,
+  to: Sandbox,
+  path: string,
+  isLeftOut: (path: string) => boolean,
+): Promise<void> {
+  const name = posix.relative("/", path);
+  const code = `cd / && [ -e ${quote(path)} ] || exit 99; tar -cf - ${quote(`./${name}`)} 2>/dev/null | head -c ${(MAX_CARRIED_MB << 20) + 1}`;
+  const { exitCode, output, overflow } = await shell(from, code, MAX_CARRIED_MB << 20);
+  if (exitCode === 99) return;
+  if (overflow) throw new SandboxError(`${path} holds more than ${MAX_CARRIED_MB} MB.`);
+  await shell(to, `rm -rf ${quote(path)} 2>/dev/null`);
+  await upload(to, "/", await confine(output, name, isLeftOut));
+  await shell(to, `[ ! -d ${quote(path)} ] || chmod a+rwx ${quote(path)}`);
 }
 
 /** Writes files whose paths have been checked into a host folder, and overwrites none. */

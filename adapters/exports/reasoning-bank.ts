@@ -8,6 +8,8 @@ import { sha256 } from "../../trees.ts";
 import { jsonRecords, schemaProblem } from "../documents.ts";
 
 const ITEM = /^[ \t]*#{1,3}[ \t]*\**Memory Item\b.*$/im;
+/** An export puts a backslash before such a line, and an import takes it off. */
+const ITEM_IN_CONTENT = /^\\*[ \t]*#{1,3}[ \t]*\**Memory Item\b/gim;
 const FIELD = /^[ \t]*#{2,3}[ \t]*\**(Title|Description|Content)\b\**[ \t]*:?\**[ \t]*/gim;
 const FENCE = /^[ \t]*```.*$/gm;
 const RECORD_FORMAT = 1;
@@ -22,7 +24,8 @@ const source = {
 const SCHEMA = {
   type: "object",
   properties: {
-    task_id: { type: ["string", "number"] },
+    // A greater number has lost digits by now.
+    task_id: { type: ["string", "number"], maximum: Number.MAX_SAFE_INTEGER },
     query: text,
     memory_items: { type: ["array", "string"], items: text },
     status: { enum: ["success", "fail", null] },
@@ -123,13 +126,17 @@ function parseItem(item: string): Advice {
   );
   const content = [item.slice(0, used[0]?.index).trim(), fields.get("content")].filter(Boolean).join("\n\n");
   const description = fields.get("description") ?? "";
-  return { title: fields.get("title") || oneLine(description || content, 80), description, content };
+  return {
+    title: fields.get("title") || oneLine(description || content, 80),
+    description,
+    content: content.replace(ITEM_IN_CONTENT, (line) => line.replace(/^\\/, "")),
+  };
 }
 
 /** One record for the lessons of each trajectory. `stepsOf` gives what is known of its thoughts and actions. */
 export function toRecords(
   lessons: readonly Lesson[],
-  stepsOf: (trajectory: string) => Pick<BankRecord, "think_list" | "action_list">,
+  stepsOf: (source: Source) => Pick<BankRecord, "think_list" | "action_list">,
 ): BankRecord[] {
   const ordered = lessons.toSorted(
     (one, other) =>
@@ -141,12 +148,12 @@ export function toRecords(
     const { task, query, outcome, template, trajectory, digest, byRules, also, preamble } = items[0] as Lesson;
     const blocks = items.map(
       ({ title, description, content }, index) =>
-        `# Memory Item ${index + 1}\n## Title ${title}\n## Description ${description}\n## Content ${content}`,
+        `# Memory Item ${index + 1}\n## Title ${title}\n## Description ${description}\n## Content ${content.replace(ITEM_IN_CONTENT, "\\$&")}`,
     );
     return {
       task_id: task,
       query,
-      ...stepsOf(trajectory),
+      ...stepsOf(items[0] as Lesson),
       status: ({ success: "success", failure: "fail", unknown: undefined } as const)[outcome],
       memory_items: [preamble ?? [], blocks].flat().join("\n\n").split("\n\n"),
       template_id: template,

@@ -1,7 +1,40 @@
 import { UserError } from "../../errors.ts";
 import { hashFolder } from "../../sandbox/archive.ts";
-import { type Environment, foldersOf, type Sandbox } from "../../sandbox/contract.ts";
+import type { Environment, Sandbox } from "../../sandbox/contract.ts";
+import { DEFAULT_IMAGE, foldersOf } from "../../sandbox/contract.ts";
+import type { Variables } from "../../sandbox/variables.ts";
 import { sha256 } from "../../trees.ts";
+
+/** What a grader found. */
+export interface Grade {
+  /** By name. One of them, `reward` unless the user names another, is the attempt's. */
+  rewards: Record<string, number>;
+  /** What was handed to a grader outside the sandbox, such as a patch. */
+  submission?: string;
+}
+
+/** What a grader needs besides the candidate's files. */
+export interface GraderNeeds {
+  /** Who it runs as, and whether it has the network, if not as the roles. */
+  user?: string;
+  network?: boolean;
+  /** These may ask for the host's, as `${NAME}`. */
+  variables?: Variables;
+  /** That of a sandbox of its own. */
+  environment?: Environment;
+  /** Rejects with `UserError` if the host lacks something. It is called before a run that grades. */
+  check?(): Promise<void>;
+}
+
+/** What the runtime offers a grader. It disposes of the sandboxes that it starts here. */
+export interface Grading {
+  /** The grader's variables, filled in. */
+  variables: Variables;
+  /** Starts the grader's own sandbox, perhaps in the network of another. */
+  startOwn(beside?: Sandbox): Promise<Sandbox>;
+  /** A copy of the candidate without its processes. Present only if the grader was given the candidate itself, and it can be copied. */
+  fork?(): Promise<Sandbox>;
+}
 
 /** An instruction and an environment. The grader and the solution are sealed: they can be run, and not read. */
 export interface Task {
@@ -9,29 +42,52 @@ export interface Task {
   name: string;
   /** A hash of the instruction and the environment, by which a task is recognised under any name. */
   digest: string;
-  /** Where it is on the host, or empty if it is nowhere. */
+  /** Its Harbor folder on the host, or empty if it has none. */
   folder: string;
   instruction: string;
   environment: Environment;
   timeoutMs?: number;
   /** The model that wrote it, if one did. */
   writtenBy?: string;
+  grader?: GraderNeeds;
   /** Resolves to the reward. A grader that gives none is an error, never a zero. */
-  grade?(sandbox: Sandbox, signal: AbortSignal): Promise<number>;
+  grade?(sandbox: Sandbox, signal: AbortSignal, grading: Grading): Promise<number | Grade>;
+  solutionVariables?: Variables;
   /** Runs the reference solution. Resolves to how it failed, if it did. */
-  solve?(sandbox: Sandbox, signal: AbortSignal): Promise<string | undefined>;
+  solve?(sandbox: Sandbox, signal: AbortSignal, variables: Variables): Promise<string | undefined>;
   /** The text of the grader and the solution, for the host's search for leaks alone. */
   sealedTexts(): Promise<string[]>;
 }
 
-export type TaskDefinition = Pick<Task, "name" | "instruction"> & Partial<Omit<Task, "digest">>;
+export interface TaskDefinition
+  extends Pick<Task, "name" | "instruction">,
+    Partial<Omit<Task, "name" | "instruction" | "digest" | "environment">> {
+  environment?: Partial<Environment>;
+  /** Stands for the environment in the digest, where that holds what changes from host to host. */
+  identity?: string;
+}
 
 /** Makes a task from any source. Without an environment it starts in an empty working directory. */
-export async function defineTask(definition: TaskDefinition): Promise<Task> {
-  const { name, instruction, environment = { files: [], variables: {}, network: false } } = definition;
-  if (!name || !instruction.trim())
+export async function defineTask({ identity, ...definition }: TaskDefinition): Promise<Task> {
+  const { name, instruction } = definition;
+  const environment = { files: [], variables: {}, network: false, ...definition.environment };
+  if (!name || !instruction?.trim())
     throw new UserError(`The task "${name}" lacks a name or an instruction.`, { fix: "Give it both." });
-  const hashes = await Promise.all(foldersOf(environment).map(hashFolder));
-  const digest = sha256(JSON.stringify([instruction, environment.image ?? null, hashes]));
+  const hashes = identity ? [identity] : await Promise.all(foldersOf(environment).map(hashFolder));
+  const setup = identity ? [] : (environment.setup ?? []);
+  const digest = sha256(
+    JSON.stringify([
+      instruction,
+      environment.image === DEFAULT_IMAGE ? null : (environment.image ?? null),
+      hashes.concat(setup),
+    ]),
+  );
   return { folder: "", sealedTexts: async () => [], ...definition, environment, digest };
+}
+
+/** All that a back end has to serve for this task. */
+export function environmentsOf({ environment, grader }: Task, isGraded: boolean): Environment[] {
+  if (!isGraded || !grader) return [environment];
+  const own = grader.environment ?? environment;
+  return [environment, { ...own, user: grader.user }];
 }

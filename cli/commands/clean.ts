@@ -4,9 +4,13 @@ import { claim } from "../../audits/locks.ts";
 import { Past } from "../../audits/past.ts";
 import { UserError } from "../../errors.ts";
 import { OPENERS } from "../../sandbox/choice.ts";
+import { SandboxError } from "../../sandbox/contract.ts";
 import { count, oneLine } from "../../text.ts";
 import { workspaceAt } from "../here.ts";
+import type { Invocation } from "../jobs.ts";
+import type { Config } from "../options.ts";
 import { type OutputFlags, present } from "../terminal.ts";
+import { backendOptionsOf } from "../wiring.ts";
 
 export async function clean(flags: OutputFlags & { all?: boolean }): Promise<void> {
   const workspace = workspaceAt();
@@ -14,7 +18,8 @@ export async function clean(flags: OutputFlags & { all?: boolean }): Promise<voi
     ? claim(workspace, { activity: "a clean-up", owns: "everything" })
     : null;
   const keep = new Set<string>();
-  const used = new Set<string>();
+  /** How each back end that a run used was last set up. */
+  const configs = new Map<string, Config>();
   for (const run of workspace.runs()) {
     const past = new Past(workspace.journalOf(run));
     for await (const event of readJournal(workspace.journalOf(run), [
@@ -23,7 +28,8 @@ export async function clean(flags: OutputFlags & { all?: boolean }): Promise<voi
       "attempt.ended",
       "episode.ended",
     ])) {
-      if (event.type === "run.started") used.add(event.sandbox);
+      if (event.type === "run.started")
+        configs.set(event.sandbox, (event.invocation as Invocation | undefined)?.config ?? {});
       past.add(event);
     }
     if (!flags.all) for (const checkpoint of past.checkpoints()) keep.add(checkpoint);
@@ -32,13 +38,13 @@ export async function clean(flags: OutputFlags & { all?: boolean }): Promise<voi
   const result = { sandboxes: 0, checkpoints: 0, kept: keep.size, unreachable: [] as string[] };
   for (const [name, open] of Object.entries(OPENERS)) {
     try {
-      const backend = await open({ workspace: workspace.folder, environments: [], variables: process.env });
+      const backend = await open(backendOptionsOf(workspace, configs.get(name) ?? {}, []));
       const { sandboxes, checkpoints } = await backend.sweep(keep);
       result.sandboxes += sandboxes;
       result.checkpoints += checkpoints;
     } catch (error) {
-      if (!(error instanceof UserError)) throw error;
-      if (used.has(name)) result.unreachable.push(`${name}: ${error.message}`);
+      if (!(error instanceof UserError || error instanceof SandboxError)) throw error;
+      if (configs.has(name)) result.unreachable.push(`${name}: ${error.message}`);
     }
   }
   present(flags, result, () =>

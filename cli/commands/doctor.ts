@@ -2,11 +2,12 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { maxCostUsd } from "../../adapters/models/prices.ts";
 import { tryToolCall } from "../../adapters/models/trial.ts";
-import { loadEnvironment } from "../../adapters/tasks/harbor.ts";
+import { loadEnvironment } from "../../adapters/tasks/harbor/task.ts";
+import { environmentsOf } from "../../adapters/tasks/task.ts";
 import type { Workspace } from "../../audits/workspace.ts";
 import { messageOf, UserError } from "../../errors.ts";
 import { Prompts } from "../../roles/prompts.ts";
-import { requireMaskable } from "../../runtime/conduct.ts";
+import { requireMaskable } from "../../runtime/prerequisites.ts";
 import type { Environment } from "../../sandbox/contract.ts";
 import { shell } from "../../sandbox/transfer.ts";
 import { count, printable } from "../../text.ts";
@@ -14,8 +15,9 @@ import { configure, goalOf } from "../config.ts";
 import { workspaceAt } from "../here.ts";
 import { requireNoSecretIn, valuesOf } from "../host.ts";
 import type { Config } from "../options.ts";
+import { tasksAt } from "../task-sources.ts";
 import { indent, type OutputFlags, paint, present } from "../terminal.ts";
-import { backendFor, environmentOf, modelsOf, tasksAt } from "../wiring.ts";
+import { backendFor, environmentOf, modelsOf } from "../wiring.ts";
 
 interface Check {
   name: string;
@@ -54,8 +56,13 @@ export async function doctor(flags: Config & OutputFlags): Promise<void> {
   });
   await check("tasks", async () => {
     const paths = new Set([config.tasks, config.targets, config.practiceTasks, config.heldOut]);
-    const tasks = (await Promise.all([...paths].map(tasksAt))).flat();
-    environments.push(...tasks.map((task) => task.environment));
+    const tasks = (
+      await Promise.all(
+        [...paths].map((path) => tasksAt({ ...config, split: undefined, part: undefined }, path, "practice")),
+      )
+    ).flat();
+    for (const task of tasks) await task.grader?.check?.();
+    environments.push(...tasks.flatMap((task) => environmentsOf(task, true)));
     return `${count(tasks.length, "task")}, ${tasks.filter((task) => task.grade).length} with a grader`;
   });
   await check("memory", async () => {

@@ -7,8 +7,9 @@ import { type BranchFlag, workspaceFor } from "../here.ts";
 import { invocationsIn } from "../host.ts";
 import type { Config } from "../options.ts";
 import { describeLeaks } from "../report/words.ts";
+import { heldOutOf, tasksAt } from "../task-sources.ts";
 import { type OutputFlags, present, short } from "../terminal.ts";
-import { environmentOf, tasksAt } from "../wiring.ts";
+import { environmentOf } from "../wiring.ts";
 
 export async function freezeCommand(name: string, flags: Config & OutputFlags & BranchFlag): Promise<void> {
   const workspace = workspaceFor(flags);
@@ -32,7 +33,7 @@ export async function freezeWith(workspace: Workspace, config: Config, name: str
     [...new Set(paths)].flatMap((path) => (path && existsSync(path) ? path : []));
   const practised = await Promise.all(
     existing(configs.flatMap(({ targets, practiceTasks, projectsFrom }) => [targets, practiceTasks, projectsFrom])).map(
-      tasksAt,
+      (path) => tasksAt(config, path, config.split === undefined ? undefined : "practice"),
     ),
   );
   const environments = [
@@ -44,7 +45,7 @@ export async function freezeWith(workspace: Workspace, config: Config, name: str
     ...practised.flat().map((task) => task.environment),
   ];
   return freeze(workspace, name, {
-    heldOut: await tasksAt(config.heldOut),
+    heldOut: await heldOutOf(config),
     goal: configs.map(goalOf).join("\n"),
     environments,
   });

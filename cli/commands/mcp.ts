@@ -97,7 +97,7 @@ export async function mcp(flags: BankFlags): Promise<void> {
   const postTask = answering(async (trajectory: Trajectory) => {
     const { trajectories, commit } = await bank.record(trajectory);
     const { id, judgement, lessons } = trajectories[0] as Learned["trajectories"][number];
-    const text = `Recorded ${id} as a ${judgement.outcome}, with ${count(lessons.length, "lesson")}.`;
+    const text = `Recorded ${id} (${judgement.outcome}), with ${count(lessons.length, "lesson")}.`;
     return {
       text: [text, ...lessons.map(({ title }) => `- ${title}`)].join("\n"),
       data: { id, judgement, lessons, commit },

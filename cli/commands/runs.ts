@@ -1,28 +1,30 @@
 import type { Plan } from "../../audits/events.ts";
 import { statusOf } from "../../audits/locks.ts";
-import { record } from "../../audits/recording.ts";
 import { Tally } from "../../audits/tally.ts";
 import { describeUsage } from "../../audits/words.ts";
 import type { Workspace } from "../../audits/workspace.ts";
 import { UserError } from "../../errors.ts";
 import type { ExploreResult } from "../../runtime/explore.ts";
-import { count, oneLine } from "../../text.ts";
+import { oneLine } from "../../text.ts";
 import { workspaceAt } from "../here.ts";
-import { writeNewFile } from "../output-folder.ts";
 import { describeResult, type Outcome } from "../report/results.ts";
 import { describeGate, describeLeaks } from "../report/words.ts";
-import { type OutputFlags, paint, present, short, table, toJson } from "../terminal.ts";
+import { type OutputFlags, paint, present, short, table } from "../terminal.ts";
+import type { FolderFormat } from "./run-exports.ts";
+import { exportFiles, exportRecording } from "./run-exports.ts";
 
 export async function runs(
   names: string[],
-  flags: OutputFlags & { export?: "recording"; out?: string },
+  flags: OutputFlags & { export?: "recording" | FolderFormat; out?: string },
 ): Promise<void> {
   const workspace = workspaceAt();
   const [run, ...others] = names.map((name) => workspace.findRun(name));
-  if (flags.export && run) return exportRecording(workspace, [run, ...others], flags);
+  if (flags.export === "recording" && run) return exportRecording(workspace, [run, ...others], flags);
+  if (flags.export && flags.export !== "recording" && run && others.length === 0)
+    return exportFiles(workspace, run, flags.export, flags);
   if (flags.export || flags.out || others.length > 0) {
     throw new UserError("That is not a way to call rsi runs.", {
-      fix: "Use `rsi runs`, `rsi runs RUN`, or `rsi runs RUN... --export recording --out FILE`.",
+      fix: "Use `rsi runs`, `rsi runs RUN`, `rsi runs RUN --export atif`, or `rsi runs RUN... --export recording --out FILE`.",
     });
   }
   return run ? show(workspace, run, flags) : list(workspace, flags);
@@ -152,18 +154,4 @@ function describePlan(
     ...changes,
     ...set,
   ].join("\n");
-}
-
-async function exportRecording(
-  workspace: Workspace,
-  runs: string[],
-  flags: OutputFlags & { out?: string },
-): Promise<void> {
-  const recording = await record(workspace, runs);
-  if (!flags.out) return present({ json: true }, recording, String);
-  await writeNewFile(flags.out, `${toJson(recording)}\n`);
-  const conversations = Object.keys(recording.conversations).length;
-  present(flags, { file: flags.out, conversations }, () =>
-    oneLine(`Saved ${count(conversations, "conversation")}. Play them with --model replay/${flags.out}.`),
-  );
 }

@@ -38,6 +38,7 @@ export function attemptsSection(attempts: readonly Attempt[], labelOf = (arm: st
     const { task, arm, trial, verdict, firstVerdict, reward, steps, ending, error } = attempt;
     const remarks = [
       ending !== "done" && ending,
+      ...Object.entries(attempt.rewards ?? {}).map(([name, value]) => `${name} ${value}`),
       attempt.gradedInPlace && "graded in place",
       attempt.lessons?.length && count(attempt.lessons.length, "lesson"),
       attempt.scaling?.tries &&
@@ -54,7 +55,11 @@ export function attemptsSection(attempts: readonly Attempt[], labelOf = (arm: st
   };
 }
 
-function comparisonSection({ arms, effect, changes, byTask }: Comparison, labels: string[], group: string): Section {
+function comparisonSection(
+  { arms, effect, changes, byTask, rewards = [] }: Comparison,
+  labels: string[],
+  group: string,
+): Section {
   const sides = [arms.memory, arms.baseline ?? []].flat();
   const none = effect ? ["", ""] : [];
   return {
@@ -62,6 +67,11 @@ function comparisonSection({ arms, effect, changes, byTask }: Comparison, labels
     rows: [
       ["", ...labels, ...(effect ? ["difference", "95% interval"] : [])],
       ["mean score", ...sides.map(({ mean }) => shown(mean)), ...(effect ? intervalCells(effect) : [])],
+      ...rewards.map(({ name, memory, baseline, change }) => [
+        `reward ${name}`,
+        shown(memory),
+        ...(change ? [shown(baseline), ...intervalCells(change)] : []),
+      ]),
       ...FIGURES.map(([name, words, format]) => [
         words,
         ...sides.map((side) => shown(side[name], format)),

@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { rewardNames } from "../../audits/attempts.ts";
 import { tokensOf } from "../../audits/spending.ts";
 import { messageOf, UserError } from "../../errors.ts";
 import type { EvaluateResult } from "../../runtime/evaluate.ts";
@@ -20,6 +21,7 @@ function csvCell(value: string | number | boolean | null | undefined): string {
 function toCsv({ attempts, memories, exposed, modelWritten }: EvaluateResult): string {
   const heading =
     "task,arm,memory,trial,exposed,model_written,score,scored_by,reward,first_verdict,verdict,ending,steps,tokens,cost_usd,seconds,served_by,error";
+  const names = rewardNames(attempts);
   const rows = attempts.map((one) => [
     ...[
       one.task,
@@ -31,8 +33,13 @@ function toCsv({ attempts, memories, exposed, modelWritten }: EvaluateResult): s
     ],
     ...[one.score, one.scoredBy, one.reward, one.firstVerdict, one.verdict, one.ending],
     ...[one.steps, tokensOf(one.usage), one.usage.costUsd, one.seconds, one.servedBy.join(" "), one.error],
+    ...names.map((name) => one.rewards?.[name]),
   ]);
-  return [heading, ...rows.map((row) => row.map(csvCell).join(",")), ""].join("\n");
+  return [
+    [heading, ...names.map((name) => csvCell(`reward_${name}`))].join(","),
+    ...rows.map((row) => row.map(csvCell).join(",")),
+    "",
+  ].join("\n");
 }
 
 export function requireFolderOrNothing(path: string): void {

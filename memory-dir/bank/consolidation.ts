@@ -213,6 +213,7 @@ export function settle(lessons: ReadonlyMap<string, Lesson>, keep: readonly stri
       edits.set(pathOf(lesson), {
         ...lesson,
         contradicts: [],
+        overrules: [...(lesson.overrules ?? []), ...contradicts.filter((other) => lost.has(other))],
         compatible: [...compatible, ...contradicts.filter((other) => !lost.has(other))],
       });
     else if (contradicts.some((other) => lost.has(other)))

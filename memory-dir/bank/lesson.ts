@@ -53,6 +53,8 @@ export interface Lesson extends Advice, Source {
   contradicts?: string[];
   /** Those that seemed to, until a person kept both. */
   compatible?: string[];
+  /** Those that a person deleted in its favour. An import does not bring them back. */
+  overrules?: string[];
 }
 
 /** What is to become of each lesson, by its path below `bank/`. Null deletes it. */
@@ -145,7 +147,7 @@ export function parseLesson(path: string, bytes: Buffer): Lesson {
     preamble: text("preamble") || undefined,
     template: fields.get("template") as Source["template"],
     byRules: fields.get("byRules") === true || undefined,
-    ...{ also, contradicts: list("contradicts"), compatible: list("compatible") },
+    ...{ also, contradicts: list("contradicts"), compatible: list("compatible"), overrules: list("overrules") },
   };
 }
 

@@ -2,7 +2,7 @@ import { schemaProblem } from "../../adapters/documents.ts";
 import type { Secrets } from "../../audits/secrets.ts";
 import type { Assessment, KeptTrajectory } from "../../audits/trajectory.ts";
 import { distinct } from "../../collections.ts";
-import { UserError } from "../../errors.ts";
+import { messageOf, UserError } from "../../errors.ts";
 import type { Advice, Lesson, LessonOutcome } from "../../memory-dir/bank/lesson.ts";
 import { MAX_QUERY_LENGTH, newLesson } from "../../memory-dir/bank/lesson.ts";
 import { abridge, oneLine } from "../../text.ts";
@@ -42,7 +42,15 @@ const ADVICE = {
   },
 };
 
-function checked<Value>(value: Value, schema: object, who: string, shape: string): Value {
+async function checked<Value>(
+  call: () => Value | Promise<Value>,
+  schema: object,
+  who: string,
+  shape: string,
+): Promise<Value> {
+  const value = await (async () => call())().catch((cause) => {
+    throw new UserError(`Your ${who} failed: ${messageOf(cause)}`, { fix: "Mend that function.", cause });
+  });
   const problem = schemaProblem(schema, value);
   if (problem)
     throw new UserError(`The answer of your ${who} is not accepted: ${problem}.`, { fix: `Have it return ${shape}.` });
@@ -64,8 +72,8 @@ export async function assess(
       judge: "rules",
     };
   if (typeof judge === "function") {
-    const { score, outcome, reasoning } = checked(
-      await judge(trajectory),
+    const { score, outcome, reasoning } = await checked(
+      () => judge(trajectory),
       ASSESSMENT,
       "judge",
       "{score, outcome, reasoning}",
@@ -128,8 +136,8 @@ export async function distil(
     drafts.push([
       one,
       typeof distiller === "function"
-        ? checked(
-            await distiller(trajectory, assessment),
+        ? await checked(
+            () => distiller(trajectory, assessment),
             ADVICE,
             "distiller",
             "a list of {title, description, content}",

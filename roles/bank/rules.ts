@@ -14,8 +14,11 @@ export function judgeByVerdict({ verdict, report }: KeptTrajectory): Assessment 
   return { score, outcome, reasoning: report ?? `The verdict was ${verdict}.` };
 }
 
-/** Goes by the stated outcome and reward or, with neither, by the last step. Failed steps lower the score of a success. */
-export function judgeByRules({ outcome: stated, reward, actions }: KeptTrajectory): Assessment {
+/** Goes by the verdict, or the stated outcome and reward, or else the last step. Failed steps lower the score of a success. */
+export function judgeByRules(trajectory: KeptTrajectory): Assessment {
+  const { verdict, actions } = trajectory;
+  // An independent check beats what the agent says of itself.
+  const [stated, reward] = verdict ? [judgeByVerdict(trajectory).outcome] : [trajectory.outcome, trajectory.reward];
   const failed = actions.filter(({ isError }) => isError).length;
   const isSilent = stated === undefined && reward === undefined;
   if (isSilent && actions.length === 0)

@@ -221,7 +221,13 @@ export class ReasoningBank {
     });
     for (const { place, lessons } of records) for (const lesson of lessons) this.#requireClean(lesson, place);
     const lessons = records.flatMap((record) => record.lessons);
-    const { added, commit } = await this.#add(lessons, `Import ${basename(name)}`);
+    const overruled = await this.#current(
+      async () => new Set([...this.#shelf.lessons.values()].flatMap(({ overrules = [] }) => overrules)),
+    );
+    const { added, commit } = await this.#add(
+      lessons.filter(({ id }) => !overruled.has(id)),
+      `Import ${basename(name)}`,
+    );
     const isNew = new Set(added.map(({ trajectory }) => trajectory));
     keepSteps(
       this.#storage,
@@ -235,7 +241,7 @@ export class ReasoningBank {
     const lessons = (await this.list()).filter((lesson) => !isWithheld(lesson));
     for (const lesson of lessons) this.#requireClean(lesson, `bank:${pathOf(lesson)}`);
     const steps = await readSteps(this.#storage);
-    return toRecords(lessons, (id) => steps.get(id) ?? {})
+    return toRecords(lessons, steps)
       .map((record) => `${this.#secrets.toJson(record)}\n`)
       .join("");
   }

@@ -1,4 +1,5 @@
 import type { BankRecord } from "../../adapters/exports/reasoning-bank.ts";
+import type { Source } from "../../memory-dir/bank/lesson.ts";
 import type { Storage } from "./storage.ts";
 
 type Steps = Pick<BankRecord, "think_list" | "action_list">;
@@ -19,15 +20,16 @@ export function keepSteps(storage: Storage, records: readonly { trajectory: stri
   }
 }
 
-/** By the id of their trajectory. */
-export async function readSteps(storage: Storage): Promise<Map<string, Steps>> {
+/** Callers may give two trajectories one id, so their tasks tell them apart. */
+export async function readSteps(storage: Storage): Promise<(source: Source) => Steps> {
+  const keyOf = (id: string, input: string): string => `${id}\0${input.slice(0, 2000)}`;
   const steps = new Map<string, Steps>();
-  for await (const { id, actions, metadata } of storage.trajectories()) {
+  for await (const { id, input, actions, metadata } of storage.trajectories()) {
     const own = {
       think_list: actions.map(({ thought }) => thought ?? ""),
       action_list: actions.map(({ action }) => action),
     };
-    steps.set(id, id.startsWith("import/") && metadata ? metadata : own);
+    steps.set(keyOf(id, input), id.startsWith("import/") && metadata ? metadata : own);
   }
-  return steps;
+  return ({ trajectory, query }) => steps.get(keyOf(trajectory, query)) ?? {};
 }

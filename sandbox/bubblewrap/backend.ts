@@ -12,13 +12,14 @@ import {
   type Backend,
   type Checkpoint,
   checkpointOf,
-  DEFAULT_IMAGE,
   DEFAULT_MEMORY_MB,
   DEFAULT_WORKDIR,
   type Environment,
   type Launch,
   MAX_PROCESSES,
   MEMORY,
+  refuseGuest,
+  requirePlainFiles,
   type Sandbox,
   SCRATCH,
 } from "../contract.ts";
@@ -85,10 +86,10 @@ class Bubblewrap implements Backend {
     this.#chores = new Chores(this.#env);
   }
 
-  async prepare({ build, image, workdir }: Environment): Promise<void> {
-    const fix = "Start a Docker engine, or give the environment as plain files.";
-    if (build) throw new UserError(`it cannot build the Dockerfile in ${build.path}.`, { fix });
-    if (image && image !== DEFAULT_IMAGE) throw new UserError(`it cannot run the image ${image}.`, { fix });
+  async prepare(environment: Environment): Promise<void> {
+    const { workdir } = environment;
+    refuseGuest(environment);
+    requirePlainFiles(environment);
     if (workdir && isSystemPath(workdir)) {
       throw new UserError(`the working directory ${workdir} is in a read-only system folder.`, {
         fix: "Set another workdir in task.toml, or use Docker.",
@@ -99,12 +100,13 @@ class Bubblewrap implements Backend {
   async start(launch: Launch): Promise<Sandbox> {
     const folder = await mkdtemp(join(tmpdir(), this.#prefix));
     const root = join(folder, "root");
+    const isReadonly = launch.view === "readonly";
     const source = launch.from && join(this.#checkpoints, launch.from.id, "root");
     try {
       for (const name of ["root/tmp", "root/root", "scratch", "memory"]) {
         await mkdir(join(folder, name), { recursive: true });
       }
-      if (source && !launch.readonly) await this.#chores.copy(source, folder, STILL);
+      if (source && !isReadonly) await this.#chores.copy(source, folder, STILL);
     } catch (error) {
       await this.#chores.remove(folder, STILL);
       throw error;
@@ -112,10 +114,10 @@ class Bubblewrap implements Backend {
 
     const { network } = launch;
     const mounts = [
-      ...["--bind", source && launch.readonly ? source : root, "/", ...this.#system],
+      ...["--bind", source && isReadonly ? source : root, "/", ...this.#system],
       ...["--bind", join(folder, "scratch"), SCRATCH],
       ...(launch.memory ? ["--bind", join(folder, "memory"), MEMORY] : []),
-      ...(launch.readonly ? ["--remount-ro", "/"] : []),
+      ...(isReadonly ? ["--remount-ro", "/"] : []),
       ...(network === false ? ["--unshare-net"] : []),
       ...["--setenv", "PATH", PATH, "--setenv", "HOME", "/root", "--setenv", "LANG", "C.UTF-8", "--chdir", "/"],
     ];

@@ -2,6 +2,7 @@ import type { Duplex } from "node:stream";
 import type Docker from "dockerode";
 import { messageOf, UserError } from "../../errors.ts";
 import { packSharedFolders } from "../archive.ts";
+import type { Connection } from "../channel.ts";
 import { channelCommand, openSandbox } from "../channel.ts";
 import {
   type Backend,
@@ -10,17 +11,20 @@ import {
   DEFAULT_MEMORY_MB,
   DEFAULT_WORKDIR,
   type Environment,
+  isRoot,
   type Launch,
   MAX_PROCESSES,
   MEMORY,
+  refuseGuest,
   type Sandbox,
   SCRATCH,
+  SHARED_FOLDERS,
 } from "../contract.ts";
-import { connectEngine, standardOutput } from "./engine.ts";
+import { preparing } from "../lifecycle.ts";
+import { boot } from "./boot.ts";
+import { connectEngine, streamsOf } from "./engine.ts";
 import { Images } from "./images.ts";
 
-/** Where the host and the roles make files, and a user other than root could not make the folder. */
-const SHARED_FOLDERS = [SCRATCH, "/practice", "/environments", "/logs", "/tests", "/solution"];
 const SHARED_TMPFS = "exec,mode=1777,size=1g";
 
 export interface DockerOptions {
@@ -28,12 +32,14 @@ export interface DockerOptions {
   variables: Readonly<Record<string, string | undefined>>;
   /** Marks every container and checkpoint, as the label `rsi.workspace`. */
   workspace: string;
+  /** The engine's network for builds, and for sandboxes that may have one. */
+  dockerNetwork?: string;
 }
 
 /** Rejects with `UserError` if no engine answers. */
-export async function openDocker({ variables, workspace }: DockerOptions): Promise<Backend> {
-  const docker = await connectEngine(variables);
-  return new DockerBackend(docker, workspace, await docker.info());
+export async function openDocker(options: DockerOptions): Promise<Backend> {
+  const docker = await connectEngine(options.variables);
+  return new DockerBackend(docker, options, await docker.info());
 }
 
 interface EngineInfo {
@@ -50,20 +56,23 @@ class DockerBackend implements Backend {
   readonly #images: Images;
   readonly #labels: Record<string, string>;
   readonly #maxCpus: number;
+  readonly #network: string;
 
-  constructor(docker: Docker, workspace: string, info: EngineInfo) {
+  constructor(docker: Docker, { workspace, dockerNetwork = "default" }: DockerOptions, info: EngineInfo) {
     this.capabilities = {
       views: ["rollback", "readonly", "live"],
       images: true,
       limits: { memory: info.MemoryLimit, processes: info.PidsLimit },
     };
     this.#docker = docker;
-    this.#images = new Images(docker);
+    this.#images = new Images(docker, dockerNetwork);
+    this.#network = dockerNetwork;
     this.#labels = { "rsi.workspace": workspace };
     this.#maxCpus = info.CpuCfsQuota ? info.NCPU : 0;
   }
 
   async prepare(environment: Environment): Promise<void> {
+    refuseGuest(environment);
     const image = await this.#images.of(environment);
     const workdir = workdirOf(environment, image);
     const volume = Object.keys(image.Config.Volumes ?? {}).find((path) => `${workdir}/`.startsWith(`${path}/`));
@@ -88,9 +97,8 @@ class DockerBackend implements Backend {
       // Without an empty `_body` the client would send these options again, as the first bytes of standard input.
       const _query = { stream: true, stdin: true, stdout: true, stderr: true };
       stream = (await container.attach({ hijack: true, stream: true, ...{ _query, _body: {} } })) as Duplex;
-      // A broken connection shows as the end of the output, where it is reported.
       stream.on("error", () => {});
-      if (!isRoot(image) && !launch.readonly) {
+      if (!isRoot(userOf(launch.environment, image)) && launch.view !== "readonly") {
         const workdir = workdirOf(launch.environment, image);
         const folders = launch.from
           ? [SCRATCH]
@@ -106,21 +114,21 @@ class DockerBackend implements Backend {
       throw error;
     }
 
-    let complaint = "";
-    return openSandbox(
-      {
-        id: container.id,
-        workdir: workdirOf(launch.environment, image),
-        write: (bytes) => stream.write(bytes),
-        output: standardOutput(stream, (bytes) => {
-          complaint = `${complaint}${bytes}`.slice(-500);
-        }),
-        complaint: () => complaint,
-        checkpoint: async () => this.#own((await container.commit()).Id),
-        close,
-      },
-      launch,
-    );
+    const own = {
+      id: container.id,
+      workdir: workdirOf(launch.environment, image),
+      checkpoint: async () => this.#own((await container.commit()).Id),
+    };
+    const join = async (user = image.Config.User ?? ""): Promise<Connection | undefined> => {
+      const current = userOf(launch.environment, image);
+      if (user === current || (isRoot(user) && isRoot(current))) return undefined;
+      const streams = { AttachStdin: true, AttachStdout: true, AttachStderr: true };
+      const exec = await container.exec({ ...streams, Cmd: channelCommand(), User: user || "0", WorkingDir: "/" });
+      const other = await exec.start({ hijack: true, stdin: true });
+      return { ...own, ...streamsOf(other), isShared: true, close: async () => void other.destroy() };
+    };
+    const sandbox = await openSandbox({ ...own, ...streamsOf(stream), join, close }, launch);
+    return launch.boot ? preparing(sandbox, () => boot(sandbox, image)) : sandbox;
   }
 
   async adopt(id: string): Promise<Checkpoint | undefined> {
@@ -153,13 +161,14 @@ class DockerBackend implements Backend {
   #settings(launch: Launch, image: Docker.ImageInspectInfo): Docker.ContainerCreateOptions {
     const { environment, network } = launch;
     // A new volume belongs to root, and cannot be opened to others in a read-only container.
-    const isScratchInRam = launch.readonly && !isRoot(image);
+    const isScratchInRam = launch.view === "readonly" && !isRoot(userOf(launch.environment, image));
     const memoryBytes = Math.round(environment.memoryMb ?? DEFAULT_MEMORY_MB) * 2 ** 20;
-    const outside = network ? "default" : "none";
+    const outside = network ? this.#network : "none";
     return {
       Image: launch.from?.id ?? image.Id,
       Entrypoint: channelCommand(),
       Cmd: [],
+      User: environment.user,
       WorkingDir: launch.from ? "/" : workdirOf(environment, image),
       Labels: this.#labels,
       Healthcheck: { Test: ["NONE"] },
@@ -172,7 +181,7 @@ class DockerBackend implements Backend {
         Init: true,
         LogConfig: { Type: "none", Config: {} },
         NetworkMode: typeof network === "object" ? `container:${network.id}` : outside,
-        ReadonlyRootfs: launch.readonly,
+        ReadonlyRootfs: launch.view === "readonly",
         CapDrop: ["NET_RAW", "MKNOD"],
         Memory: memoryBytes,
         MemorySwap: memoryBytes,
@@ -190,8 +199,8 @@ class DockerBackend implements Backend {
   }
 }
 
-function isRoot(image: Docker.ImageInspectInfo): boolean {
-  return /^(root|0|)(:|$)/.test(image.Config.User ?? "");
+function userOf(environment: Environment, image: Docker.ImageInspectInfo): string {
+  return environment.user ?? image.Config.User ?? "";
 }
 
 function workdirOf(environment: Environment, image: Docker.ImageInspectInfo): string {

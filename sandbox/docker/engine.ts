@@ -5,6 +5,7 @@ import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
 import Docker from "dockerode";
 import { messageOf, UserError } from "../../errors.ts";
+import type { Connection } from "../channel.ts";
 
 /** The newest API whose requests this client is known to get right. */
 const NEWEST_API_MINOR = 44;
@@ -81,8 +82,21 @@ export async function connectEngine(variables: Variables): Promise<Docker> {
   }
 }
 
+export function streamsOf(stream: Duplex): Pick<Connection, "write" | "output" | "complaint"> {
+  let complaint = "";
+  // A broken connection shows as the end of the output, where it is reported.
+  stream.on("error", () => {});
+  return {
+    write: (bytes) => stream.write(bytes),
+    output: standardOutput(stream, (bytes) => {
+      complaint = `${complaint}${bytes}`.slice(-500);
+    }),
+    complaint: () => complaint,
+  };
+}
+
 /** The standard output in an attached container's stream. Unlike the client's own splitter, it keeps backpressure. */
-export async function* standardOutput(
+async function* standardOutput(
   stream: AsyncIterable<Buffer>,
   onStandardError: (bytes: Buffer) => void,
 ): AsyncGenerator<Buffer> {

@@ -1,7 +1,15 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import dockerignore from "@balena/dockerignore";
 import type Docker from "dockerode";
 import { messageOf, UserError } from "../../errors.ts";
-import { hashFolder, streamFolder } from "../archive.ts";
+import { decodeText } from "../../text.ts";
+import { hashFolder, resolved, streamFolder } from "../archive.ts";
 import { DEFAULT_IMAGE, type Environment, type Folder } from "../contract.ts";
+
+const BUILD_TIMEOUT_MS = 3_600_000;
+/** What the classic builder, whose log is easier to read, cannot do. */
+const BUILDKIT = /^#\s*syntax\s*=|^\s*(RUN|COPY|ADD)\s(.*<<-?["']?\w|\s*(--\S+\s+)*--(mount|chmod|link|network)\b)/im;
 
 interface Progress {
   stream?: string;
@@ -11,15 +19,17 @@ interface Progress {
 /** Fetches or builds each environment's image once. */
 export class Images {
   readonly #docker: Docker;
+  readonly #network: string;
   readonly #known = new Map<string, Promise<Docker.ImageInspectInfo>>();
 
-  constructor(docker: Docker) {
+  constructor(docker: Docker, network: string) {
+    this.#network = network;
     this.#docker = docker;
   }
 
-  of({ build, image = DEFAULT_IMAGE }: Environment): Promise<Docker.ImageInspectInfo> {
+  of({ build, buildTimeoutMs, image = DEFAULT_IMAGE }: Environment): Promise<Docker.ImageInspectInfo> {
     const key = build?.path ?? image;
-    const found = this.#known.get(key) ?? (build ? this.#build(build) : this.#pull(image));
+    const found = this.#known.get(key) ?? (build ? this.#build(build, buildTimeoutMs) : this.#pull(image));
     this.#known.set(key, found);
     return found;
   }
@@ -34,15 +44,27 @@ export class Images {
   }
 
   /** The tag is the hash of the context, so an unchanged environment is built once. */
-  async #build(context: Folder): Promise<Docker.ImageInspectInfo> {
+  async #build(folder: Folder, timeoutMs = BUILD_TIMEOUT_MS): Promise<Docker.ImageInspectInfo> {
+    const context = contextOf(folder);
     const name = `rsi-environment:${(await hashFolder(context)).slice(0, 24)}`;
-    const build = (): Promise<NodeJS.ReadableStream> =>
-      this.#docker.buildImage(streamFolder(context), { t: name, forcerm: true });
+    const abortSignal = AbortSignal.timeout(timeoutMs);
+    const needsBuildKit = BUILDKIT.test(readFileSync(join(context.path, "Dockerfile"), "utf8"));
+    const options = {
+      t: name,
+      forcerm: true,
+      networkmode: this.#network,
+      abortSignal,
+      ...(needsBuildKit && { version: "2" as const }),
+    };
+    const build = (): Promise<NodeJS.ReadableStream> => this.#docker.buildImage(streamFolder(context), options);
     return this.#obtain(name, build).catch((cause) => {
-      throw new UserError(`could not build ${context.path}: ${messageOf(cause)}`, {
-        fix: "Mend the Dockerfile; `docker build` in that folder shows the whole log.",
-        cause,
-      });
+      throw new UserError(
+        `could not build ${context.path}: ${abortSignal.aborted ? `it took more than ${timeoutMs / 1000} s` : messageOf(cause)}`,
+        {
+          fix: "Mend the Dockerfile; `docker build` in that folder shows the whole log.",
+          cause,
+        },
+      );
     });
   }
 
@@ -61,4 +83,17 @@ export class Images {
     if (failure) throw new Error(`${failure.error}\n${log.slice(-600)}`.trim());
     return image.inspect();
   }
+}
+
+/** The folder less what its `.dockerignore` names, which is the client's job to leave out. */
+function contextOf(folder: Folder): Folder {
+  const { path, without } = resolved(folder);
+  if (!existsSync(join(path, ".dockerignore"))) return folder;
+  const rules = dockerignore.default({ ignorecase: false }).add(decodeText(readFileSync(join(path, ".dockerignore"))));
+  const all = readdirSync(path, { recursive: true, encoding: "utf8" });
+  const kept = new Set(["Dockerfile"]);
+  // A folder stays if an exception keeps something in it.
+  for (const name of rules.filter(all)) for (let part = name; part !== "."; part = dirname(part)) kept.add(part);
+  const ignored = all.filter((name) => !kept.has(name) && (dirname(name) === "." || kept.has(dirname(name))));
+  return { path, without: [...without, ...ignored.map((name) => join(path, name))] };
 }

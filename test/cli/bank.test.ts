@@ -39,6 +39,30 @@ test("an import names its bad line and adds nothing; a consolidation is one comm
   expect(await json("audit", "verify")).toMatchObject({ ok: true, attested: 3, unattested: [] });
 });
 
+test("a revert frees a withheld lesson and refuses a folded one, and an import respects what was settled", async () => {
+  const { json, rsi } = workspaceWith({
+    always: line("a", "Pin", "Always pin the version."),
+    never: line("b", "Pin", "Never pin the version."),
+    copy: line("c", "Pin again", "Always pin the version."),
+  });
+  const first = await json("bank", "import", "always");
+  const second = await json("bank", "import", "never");
+  await json("bank", "consolidate");
+  await json("audit", "revert", second.commit);
+  const [kept] = (await json("bank", "list")).lessons;
+  expect(kept.withheld).toBe(false);
+
+  await json("bank", "import", "never");
+  await json("bank", "consolidate");
+  await json("bank", "settle", kept.id);
+  expect(await json("bank", "import", "never")).toMatchObject({ added: 0 });
+
+  const third = await json("bank", "import", "copy");
+  await json("bank", "consolidate");
+  for (const { commit } of [first, third])
+    expect((await rsi("audit", "revert", commit)).stderr).toContain("cannot be undone alone");
+});
+
 async function connect({ folder, env }, ...flags) {
   const client = new Client({ name: "test", version: "1" });
   await client.connect(

@@ -137,3 +137,20 @@ test("a model judges once and distils, without the reward or a secret, and its s
   expect(model.seenBy("bank")).not.toMatch(/0\.987|hunter2/);
   expect(bank.usage.calls).toBe(1 + 2 + 3);
 });
+
+test("an export keeps apart two trajectories with one id, and a heading inside a lesson", async () => {
+  const distiller = () => [{ title: "T", description: "D", content: "Before.\n# Memory Item 2\nAfter." }];
+  const bank = new ReasoningBank({ inMemory: true, embedder: "lexical", distiller });
+  await bank.record(
+    ["make", "yq"].map((action) => ({ id: "t", input: `Use ${action}`, actions: [action], outcome: "success" })),
+  );
+  const text = await bank.exportJsonLines();
+  expect(
+    text
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line).action_list)
+      .sort(),
+  ).toEqual([["make"], ["yq"]]);
+  expect(await bank.importJsonLines(text)).toMatchObject({ lessons: 2, added: 0 });
+});

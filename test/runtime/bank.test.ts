@@ -53,20 +53,45 @@ onOneBackend((sandbox) => {
     // Tasks, and within each the memory and the baseline. April's only lesson is its own.
     expect(rewardsOf(await evaluate("--tasks", "tasks"))).toEqual([0, 0, 1, 0]);
     expect(rewardsOf(await evaluate("--tasks", "first", "--same-task", "--ablate", path))).toEqual([1, 0]);
-    expect((await json("audit", "usage")).files).toMatchObject([{ path, reads: 3, retrievals: 1 }]);
+    expect((await json("audit", "usage")).files).toMatchObject([
+      { path, reads: 3, retrievals: 1, practice: { reads: 1 } },
+    ]);
     expect(await rsi("eval", "--frozen", "v1", "--tasks", "tasks", "--memory", "notes")).toMatchObject({
       code: 2,
       stderr: expect.stringContaining("would get nothing"),
     });
 
     server.state.status = 404;
-    expect((await json("run", "--tasks", "first")).attempts).toMatchObject([
-      { reward: null, error: expect.stringContaining("The embedder compat/words failed") },
-    ]);
+    expect(await json("run", "--tasks", "first")).toMatchObject({
+      code: 1,
+      error: expect.stringContaining("The embedder compat/words failed"),
+    });
+    server.state.status = 200;
+    expect(rewardsOf(await json("resume"))).toEqual([0]);
     expect(await json("audit", "verify")).toMatchObject({ ok: true, attested: 3 });
     const tag = git("cat-file", "-p", "v1").split("\n\n").slice(1).join("\n\n");
     git("tag", "-f", "-m", tag, "v1", stream.attempts[1].commit);
     expect((await rsi("eval", "--frozen", "v1", "--tasks", "tasks")).stderr).toContain("no longer holds the memory");
+  });
+
+  test("a stream that a budget stops learns nothing from the cut, and rules follow the verdict", async () => {
+    const actor = [...["a", "b", "c", "d"].map((word) => bash(`echo ${word}`)), bash("echo wrong > answer"), done()];
+    const { json } = await scripted(sandbox, { actor, verifier: passIf(IS_RIGHT) }, { files: tasksOf(["april"]) });
+    const stopped = await json(
+      "run",
+      "--tasks",
+      "tasks",
+      "--learn",
+      "--judge",
+      "rules",
+      "--distiller",
+      "rules",
+      "--max-calls",
+      "6",
+    );
+    expect(stopped).toMatchObject({ code: 3, attempts: [{ suspended: true, commit: null }] });
+    expect((await json("resume", "--max-calls", "100")).attempts).toMatchObject([{ ending: "done", verdict: "fail" }]);
+    expect((await json("bank", "list")).lessons).toMatchObject([{ outcome: "failure" }]);
   });
 
   test("with both, an episode's notes and lessons are one commit, and the gate undoes a harmful lesson", async () => {

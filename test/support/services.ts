@@ -49,5 +49,7 @@ export default async function setup({ provide }) {
   provide("backends", working);
   skipped.push("Tests marked [long] run only with `npm run test:long`.");
   if (!process.env.RSI_TEST_LLAMA_URL) skipped.push("Skipped the opt-in llama.cpp suite (see scripts/with-llama.sh).");
+  if (!process.env.RSI_TEST_BENCHMARKS)
+    skipped.push("Skipped the opt-in suites with the benchmarks' own packages (see scripts/with-benchmarks.sh).");
   return () => console.log(skipped.join("\n"));
 }

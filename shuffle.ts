@@ -1,4 +1,4 @@
-import { sha256 } from "../trees.ts";
+import { sha256 } from "./trees.ts";
 
 /** An order that depends on `seed` and on each item's name alone. */
 export function shuffled<Item>(items: readonly Item[], seed: string, nameOf: (item: Item) => string): Item[] {

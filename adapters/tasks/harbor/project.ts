@@ -2,11 +2,12 @@ import { constants } from "node:fs";
 import { cp, lstat, mkdir, readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "smol-toml";
-import { resolved } from "../../sandbox/archive.ts";
-import { type Environment, type Folder, foldersOf } from "../../sandbox/contract.ts";
-import { writeFiles } from "../../sandbox/transfer.ts";
-import type { TreeFile } from "../../trees.ts";
-import { PROJECT_FORMAT } from "./harbor-config.ts";
+import { resolved } from "../../../sandbox/archive.ts";
+import type { Environment, Folder } from "../../../sandbox/contract.ts";
+import { foldersOf } from "../../../sandbox/contract.ts";
+import { writeFiles } from "../../../sandbox/transfer.ts";
+import type { TreeFile } from "../../../trees.ts";
+import { PROJECT_FORMAT } from "./config.ts";
 
 export interface ProjectDraft {
   instruction: string;
@@ -28,9 +29,21 @@ export async function saveProject(
   await writeFiles(join(folder, "files"), files);
   if (overlay) await copy(overlay, join(folder, "files"));
   if (base) await copy(base, join(folder, "environment"));
+  const { isLogin, setup, guide, guest, user, healthCheck: check } = environment;
   const config = {
     schema_version: "1.4",
-    metadata: { rsi: { version: PROJECT_FORMAT, files: "files", written_by: writtenBy } },
+    metadata: {
+      rsi: {
+        version: PROJECT_FORMAT,
+        files: "files",
+        written_by: writtenBy,
+        login_shell: isLogin,
+        setup,
+        guide,
+        guest,
+      },
+    },
+    agent: user && { user },
     environment: {
       docker_image: environment.image,
       workdir: environment.workdir,
@@ -38,6 +51,14 @@ export async function saveProject(
       cpus: environment.cpus,
       memory_mb: environment.memoryMb,
       env: environment.variables,
+      healthcheck: check && {
+        command: check.command,
+        interval_sec: check.intervalMs / 1000,
+        timeout_sec: check.timeoutMs / 1000,
+        start_period_sec: check.startPeriodMs / 1000,
+        start_interval_sec: check.startIntervalMs / 1000,
+        retries: check.retries,
+      },
     },
   };
   await writeFile(join(folder, "task.toml"), `${stringify(config)}\n`);

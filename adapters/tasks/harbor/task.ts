@@ -1,0 +1,145 @@
+import { existsSync } from "node:fs";
+import { basename, join } from "node:path";
+import { UserError } from "../../../errors.ts";
+import { readFolder } from "../../../sandbox/archive.ts";
+import type { Environment, Folder } from "../../../sandbox/contract.ts";
+import { readText } from "../../documents.ts";
+import type { TaskFormat } from "../format.ts";
+import { isFolder, unsupportedError } from "../format.ts";
+import type { Task } from "../task.ts";
+import { defineTask } from "../task.ts";
+import type { HarborConfig } from "./config.ts";
+import { environmentIn, hasNetwork, readHarborConfig } from "./config.ts";
+import type { Handover, SealedScript } from "./scripts.ts";
+import { ARTIFACTS, gradeApart, gradeShared, runSolution } from "./scripts.ts";
+
+const SCRIPT_TIMEOUT_SECONDS = 600;
+const HOOK_TIMEOUT_SECONDS = 60;
+const CANARY = /^\s*(?:[ \t]*(?:<!--[^\n]*canary[^\n]*-->|#[^\n]*canary GUID[^\n]*)\s*)+/i;
+
+export const listHarbor: TaskFormat = (source) =>
+  source
+    .folders((folder) => ["task.toml", "instruction.md"].some((name) => existsSync(join(folder, name))))
+    .map((folder) => ({ name: basename(folder), place: folder, load: () => loadTask(folder) }));
+
+/** An environment from a folder of plain files, or from one that holds a Dockerfile. */
+export function loadEnvironment(folder: Folder | undefined, image?: string): Environment {
+  const bare = { files: [], variables: {}, network: false, ...(image && { image }) };
+  if (!folder) return bare;
+  if (!isFolder(folder.path)) {
+    throw new UserError(`The environment ${folder.path} is not a folder.`, {
+      fix: "Give a folder of plain files, or one with a Dockerfile.",
+    });
+  }
+  if (!existsSync(join(folder.path, "Dockerfile"))) return { ...bare, files: [folder] };
+  return image ? bare : { ...bare, build: folder };
+}
+
+export async function loadTask(folder: string): Promise<Task> {
+  const config = readHarborConfig(join(folder, "task.toml"));
+  const { agent = {}, solution, metadata } = config;
+  const instruction = readText(join(folder, "instruction.md")).replace(CANARY, "").trim();
+  if (!instruction)
+    throw new UserError(`${join(folder, "instruction.md")} is empty.`, { fix: "Write in it what the Actor is to do." });
+  // A project's environment is the user's plain files, among which this name means nothing.
+  if (!metadata?.rsi && ["environment", "tests"].some((part) => existsSync(join(folder, part, "docker-compose.yaml"))))
+    throw unsupportedError(folder, "Compose");
+
+  const context = join(folder, "environment");
+  const base = {
+    ...loadEnvironment(existsSync(context) ? { path: context } : undefined, config.environment?.docker_image),
+    ...environmentIn(config.environment ?? {}),
+  };
+  const environment = withProject(folder, metadata?.rsi, {
+    ...base,
+    user: agent.user?.toString(),
+    network: hasNetwork(agent) ?? base.network,
+    setup: instruction.includes("/logs/") ? `mkdir -p ${ARTIFACTS} /logs/agent` : undefined,
+  });
+  const solver = scriptIn(folder, "solution", "solve.sh", agent);
+  return defineTask({
+    ...{ name: basename(folder), folder, instruction, environment, ...graderOf(folder, config, base) },
+    writtenBy: metadata?.rsi?.written_by,
+    timeoutMs: agent.timeout_sec && agent.timeout_sec * 1000,
+    solutionVariables: solution?.env,
+    solve: solver && ((sandbox, signal, variables) => runSolution(sandbox, solver, variables, signal)),
+    async sealedTexts() {
+      const parts = ["tests", "solution"].map((part) => join(folder, part)).filter(isFolder);
+      return (await Promise.all(parts.map((path) => readFolder({ path }))))
+        .flat()
+        .map(({ content }) => content.toString());
+    },
+  });
+}
+
+function withProject(
+  folder: string,
+  project: NonNullable<HarborConfig["metadata"]>["rsi"],
+  environment: Environment,
+): Environment {
+  if (!project) return environment;
+  const { files, login_shell: isLogin, setup, guide, guest } = project;
+  const overlay = files && isFolder(join(folder, files)) ? [{ path: join(folder, files) }] : [];
+  return { ...environment, files: [...environment.files, ...overlay], isLogin, setup, guide, guest };
+}
+
+interface ScriptTable {
+  timeout_sec?: number;
+  user?: string | number;
+}
+
+function scriptOf(
+  part: string,
+  name: string,
+  { timeout_sec = SCRIPT_TIMEOUT_SECONDS, user }: ScriptTable,
+): SealedScript {
+  return { mount: `/${part}`, name, user: user?.toString(), timeoutMs: timeout_sec * 1000 };
+}
+
+function scriptIn(folder: string, part: string, name: string, table: ScriptTable): SealedScript | undefined {
+  if (!existsSync(join(folder, part))) return undefined;
+  return {
+    ...scriptOf(part, name, table),
+    source: { folder: join(folder, part), text: readText(join(folder, part, name), 16) },
+  };
+}
+
+/** `base` is the environment as `[environment]` alone has it. */
+function graderOf(folder: string, config: HarborConfig, base: Environment): Pick<Task, "grade" | "grader"> {
+  const { verifier = {}, artifacts = [] } = config;
+  const needs = { user: verifier.user?.toString(), variables: verifier.env };
+  if (!verifier.environment && verifier.environment_mode !== "separate") {
+    const script = scriptIn(folder, "tests", "test.sh", verifier);
+    if (!script) return {};
+    return {
+      grader: { ...needs, network: hasNetwork(verifier) ?? base.network },
+      grade: (sandbox, signal, grading) => gradeShared(sandbox, script, grading, signal),
+    };
+  }
+
+  const tests = join(folder, "tests");
+  const image = verifier.environment?.docker_image;
+  const hasOwnImage = Boolean(image) || existsSync(join(tests, "Dockerfile"));
+  const script = hasOwnImage ? scriptOf("tests", "test.sh", verifier) : scriptIn(folder, "tests", "test.sh", verifier);
+  if (!script)
+    throw new UserError(`${folder} asks for separate grading, and has no grader.`, { fix: "Add tests/test.sh." });
+  const settings = environmentIn(verifier.environment ?? config.environment ?? {});
+  const environment = {
+    ...(hasOwnImage ? loadEnvironment(image ? undefined : { path: tests }, image) : base),
+    ...settings,
+    network: hasNetwork(verifier) ?? Boolean(settings.network),
+    healthCheck: undefined,
+  };
+  const handover: Handover = {
+    hooks: (verifier.collect ?? []).map(({ command, user, timeout_sec = HOOK_TIMEOUT_SECONDS }) => ({
+      command,
+      user: user?.toString(),
+      timeoutMs: timeout_sec * 1000,
+    })),
+    artifacts: artifacts.map((artifact) => (typeof artifact === "string" ? { source: artifact } : artifact)),
+  };
+  return {
+    grader: { ...needs, environment },
+    grade: (sandbox, signal, grading) => gradeApart(sandbox, script, handover, grading, signal),
+  };
+}

@@ -1,0 +1,108 @@
+import { isUtf8 } from "node:buffer";
+import type { FromSchema } from "json-schema-to-ts";
+import type { ProgramResult, Sandbox } from "../../sandbox/contract.ts";
+import { SandboxError, SCRATCH } from "../../sandbox/contract.ts";
+import { describeFailure, shell } from "../../sandbox/transfer.ts";
+import type { TaskFormat } from "./format.ts";
+import { checked, entriesOf, ID_SCHEMA, TEXT_SCHEMA } from "./format.ts";
+import { OfficialGrader } from "./swe-bench-grader.ts";
+import type { Task } from "./task.ts";
+import { defineTask } from "./task.ts";
+
+const WORKDIR = "/testbed";
+const MAX_PATCH_MB = 16;
+const START = "refs/rsi/start";
+
+/** Puts the whole working tree, new files too, into an index of its own. */
+const STAGE = `export GIT_INDEX_FILE=${SCRATCH}/index; cp .git/index $GIT_INDEX_FILE 2>/dev/null
+git() { command git -c safe.directory='*' "$@"; }
+git add --all --ignore-errors >/dev/null 2>&1`;
+
+const SCHEMA = {
+  type: "object",
+  properties: {
+    instance_id: ID_SCHEMA,
+    problem_statement: TEXT_SCHEMA,
+    image: { type: ["string", "null"] },
+    image_name: { type: ["string", "null"] },
+    patch: { type: ["string", "null"] },
+    test_patch: { type: ["string", "null"] },
+  },
+  required: ["instance_id", "problem_statement"],
+} as const;
+
+export type Instance = FromSchema<typeof SCHEMA>;
+
+export const listSweBench: TaskFormat = (source, options) => {
+  const isInstance = (value: unknown): boolean => typeof value === "object" && value !== null && "instance_id" in value;
+  // One document may also hold the instances by their ids.
+  const records = source.records.flatMap((record) =>
+    source.records.length === 1 && Object.values(record.value).some(isInstance)
+      ? Object.entries(record.value).map(([id, value]) => ({
+          ...record,
+          place: `${record.place}, ${id}`,
+          value: { ...(value as object) },
+        }))
+      : [record],
+  );
+  const grader = new OfficialGrader(options);
+  return entriesOf(
+    source,
+    records,
+    isInstance,
+    ({ value }) => `${value.instance_id}`,
+    (record) => loadInstance(checked(SCHEMA, record), grader),
+  );
+};
+
+export function imageOf({ instance_id, image, image_name }: Instance): string {
+  return (
+    image ||
+    image_name ||
+    `swebench/sweb.eval.x86_64.${`${instance_id}`.toLowerCase().replaceAll("__", "_1776_")}:latest`
+  );
+}
+
+function loadInstance(instance: Instance, grader: OfficialGrader): Promise<Task> {
+  const { instance_id, problem_statement, patch, test_patch } = instance;
+  const row = { ...instance, image: imageOf(instance) };
+  // An image may differ from its last commit, so the patch is taken against the tree as it was found.
+  const setup = `${STAGE}; tree=$(git write-tree) && git update-ref ${START} $tree`;
+  return defineTask({
+    name: `${instance_id}`,
+    instruction: `Resolve this issue in the repository.\n\n${problem_statement.replace(/\r\n?/g, "\n").trim()}`,
+    environment: { image: row.image, workdir: WORKDIR, isLogin: true, setup },
+    identity: `${instance_id}`,
+    grader: { check: () => grader.check(row) },
+    async grade(sandbox, signal) {
+      const submission = await patchOf(sandbox);
+      return { rewards: { reward: submission ? await grader.grade(row, submission, signal) : 0 }, submission };
+    },
+    solve: patch
+      ? async (sandbox) => {
+          const result = await shell(sandbox, "git apply -", 1000, Buffer.from(patch));
+          return result.exitCode === 0 ? undefined : describeFailure(result);
+        }
+      : undefined,
+    sealedTexts: async () => [patch ?? "", test_patch ?? ""],
+  });
+}
+
+/** Empty if the Actor changed nothing, or destroyed the repository. */
+async function patchOf(sandbox: Sandbox): Promise<string> {
+  const diff = (attributes: string): Promise<ProgramResult> =>
+    shell(
+      sandbox,
+      `${STAGE}
+      git cat-file -e ${START} 2>/dev/null || exit 0
+      ${attributes}
+      git diff-index --cached --patch --binary --no-ext-diff --no-textconv ${START} 2>${SCRATCH}/said || { cat ${SCRATCH}/said; exit 1; }`,
+      MAX_PATCH_MB << 20,
+    );
+  let result = await diff("");
+  // JSON cannot carry text in another encoding, but it can the binary form.
+  if (!isUtf8(result.output)) result = await diff("mkdir -p .git/info; echo '* binary' >.git/info/attributes");
+  if (result.overflow) throw new Error(`The patch is larger than ${MAX_PATCH_MB} MB.`);
+  if (result.exitCode !== 0) throw new SandboxError(`Taking the patch ${describeFailure(result)}`);
+  return result.output.toString();
+}

@@ -1,0 +1,31 @@
+import { predictionOf } from "../adapters/tasks/swe-bench-grader.ts";
+import { groupBy } from "../collections.ts";
+import type { TreeFile } from "../trees.ts";
+import { readJournal } from "./journal.ts";
+import { Tally } from "./tally.ts";
+import type { Workspace } from "./workspace.ts";
+
+/** The patches of a run as SWE-bench's predictions, in a file for each arm and trial. */
+export async function toPredictions(workspace: Workspace, run: string): Promise<TreeFile[]> {
+  const tally = new Tally();
+  const patches = new Map<string, string>();
+  for await (const event of readJournal(workspace.journalOf(run), [
+    "run.started",
+    "episode.started",
+    "choice.made",
+    "reward.given",
+  ])) {
+    tally.add(event);
+    if (event.type === "reward.given" && event.submission !== undefined) patches.set(event.episode, event.submission);
+  }
+  // Of parallel tries, the chosen one counts.
+  const episodes = [...tally.episodes.values()];
+  const passedOver = new Set(
+    episodes.flatMap(({ choice }) => choice?.tries.filter((id) => id !== choice.chosen) ?? []),
+  );
+  const counted = episodes.filter(({ id }) => patches.has(id) && !passedOver.has(id));
+  return [...groupBy(counted, ({ arm, trial }) => `${arm}.${trial}`)].map(([name, group]) => {
+    const lines = group.map(({ id, task }) => predictionOf(task, `rsi.${name}`, patches.get(id) as string));
+    return { path: `${name}.jsonl`, content: Buffer.from(lines.join("")), executable: false };
+  });
+}

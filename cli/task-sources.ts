@@ -1,0 +1,63 @@
+import type { FormatOptions } from "../adapters/tasks/format.ts";
+import type { Part, Selection } from "../adapters/tasks/load.ts";
+import { listTasks, loadTasks } from "../adapters/tasks/load.ts";
+import type { Task } from "../adapters/tasks/task.ts";
+import { UserError } from "../errors.ts";
+import { pathFrom } from "./config.ts";
+import type { Config } from "./options.ts";
+import { SETTINGS, spelled } from "./options.ts";
+
+/** The values of a setting that is written as `KEY=VALUE`. */
+export function pairsOf(config: Config, name: "site" | "providerOption"): Record<string, string> {
+  const pairs = (config[name] ?? []).map((text) => {
+    const [, key, value] = /^\s*([^=\s]+)\s*=\s*(.*?)\s*$/s.exec(text) ?? [];
+    if (!key)
+      throw new UserError(`--${spelled(name, "-")} is given "${text}".`, {
+        fix: `Write it as ${SETTINGS[name].value}.`,
+      });
+    return [key, value];
+  });
+  return Object.fromEntries(pairs);
+}
+
+export function formatOptionsOf(config: Config): FormatOptions {
+  const { python, logins } = config;
+  // A harness runs in its benchmark's folder.
+  return {
+    python: python?.includes("/") ? pathFrom(".", python) : python,
+    variables: process.env,
+    logins,
+    sites: pairsOf(config, "site"),
+  };
+}
+
+/** `own` is the part that the command takes of a split, unless the user names one. */
+export function selectionOf({ only, limit, split, splitSeed, part }: Config, own: Part | undefined): Selection {
+  return { only, limit, split, splitSeed, part: part ?? (split === undefined ? undefined : own) };
+}
+
+/** The tasks at a path: with `part` those that the config selects, and otherwise all. */
+export async function tasksAt(config: Config, path: string | undefined, part?: Part): Promise<Task[]> {
+  return path ? loadTasks(path, { ...formatOptionsOf(config), ...(part && selectionOf(config, part)) }) : [];
+}
+
+/** The tasks whose words are looked for in what is learned. With a split, those that it holds out of `practised` are. */
+export async function heldOutOf(config: Config, practised?: string): Promise<Task[]> {
+  if (config.split === undefined || config.part === "held-out") return tasksAt(config, config.heldOut);
+  const path = config.heldOut ?? practised;
+  if (!path) return [];
+  const { entries } = await listTasks(path, {
+    ...formatOptionsOf(config),
+    split: config.split,
+    splitSeed: config.splitSeed,
+    part: "held-out",
+  });
+  // A task that does not load will not be measured either.
+  const tasks: Task[] = [];
+  for (const { load } of entries)
+    await load().then(
+      (task) => tasks.push(task),
+      (error) => (error instanceof UserError ? undefined : Promise.reject(error)),
+    );
+  return tasks;
+}

@@ -1,0 +1,1 @@
+"""rsi as an outside agent of Agents' Last Exam: `class: rsi_ale.deployer.RsiDeployer`."""
