@@ -28,6 +28,21 @@ const EPISODES: SettingName[] = [
 ];
 
 const BENCHMARKS: SettingName[] = ["python", "site", "logins", "guest", "provider", "providerOption", "machines"];
+const KUBERNETES: SettingName[] = [
+  "kubeContext",
+  "kubeNamespace",
+  "podRequest",
+  "podLimit",
+  "nodeSelector",
+  "pullSecret",
+  "runtimeClass",
+  "runAsUser",
+  "registry",
+  "defaultImage",
+  "podDeadline",
+  "scheduleTimeout",
+  "acceptOpenNetwork",
+];
 export const SELECTION: SettingName[] = ["only", "limit", "split", "splitSeed", "part"];
 
 export const RETRIEVAL: SettingName[] = [
@@ -65,6 +80,7 @@ export function running(
   for (const name of MODELS) child.addOption(flagFor(name).helpGroup("Models:"));
   for (const name of EPISODES) child.addOption(flagFor(name).helpGroup("Episodes:"));
   for (const name of BENCHMARKS) child.addOption(flagFor(name).helpGroup("Benchmarks:"));
+  for (const name of KUBERNETES) child.addOption(flagFor(name).helpGroup("Kubernetes:"));
   for (const name of BUDGETS) child.addOption(flagFor(name).helpGroup("Budgets:"));
   return child;
 }

@@ -3,6 +3,7 @@ import type { ModelSettings, Price } from "../adapters/models/model.ts";
 import type { RoleName } from "../audits/events.ts";
 import { CONSOLIDATION_DEFAULTS } from "../runtime/bank/settings.ts";
 import { DEFAULTS } from "../runtime/settings.ts";
+import { KUBERNETES_DEFAULTS } from "../sandbox/kubernetes/options.ts";
 
 type Spec = { help: string } & (
   | { type: "text" | "path" | "names"; value: string }
@@ -31,12 +32,37 @@ export const SETTINGS = {
   contextTokens: integer(4000, 100_000_000, "the models' context window"),
   maxOutputTokens: integer(256, 1_000_000, "the most tokens of one reply (default: 16384, or a quarter of the window)"),
   prompts: { type: "path", value: "DIR", help: "a folder of prompts that replace the built-in ones" },
-  sandbox: { type: "choice", choices: ["auto", "docker", "bubblewrap", "osworld", "ale"], help: "the back end" },
+  sandbox: {
+    type: "choice",
+    choices: ["auto", "docker", "bubblewrap", "kubernetes", "osworld", "ale"],
+    help: "the back end",
+  },
   dockerNetwork: {
     type: "text",
     value: "NAME",
     help: "the engine's network for builds and for sandboxes that may have one, such as host",
   },
+  kubeContext: { type: "text", value: "NAME", help: "the kubeconfig's context, if not its current one" },
+  kubeNamespace: { type: "text", value: "NAME", help: "the namespace, if not the context's" },
+  podRequest: {
+    type: "names",
+    value: "NAME=AMOUNT",
+    help: "what a pod requests; may be repeated (default: cpu=100m, memory=256Mi)",
+  },
+  podLimit: {
+    type: "names",
+    value: "NAME=AMOUNT",
+    help: "a pod's limit, unless its task has one; may be repeated (default: memory=4096Mi)",
+  },
+  nodeSelector: { type: "names", value: "LABEL=VALUE", help: "only nodes with this label; may be repeated" },
+  pullSecret: { type: "names", value: "NAME", help: "a secret for pulling images; may be repeated" },
+  runtimeClass: { type: "text", value: "NAME", help: "the pods' runtime class, such as gvisor" },
+  runAsUser: integer(1, 2 ** 31 - 1, "run pods as this user id, for a namespace that allows no root"),
+  registry: { type: "text", value: "HOST/PATH", help: "where images that are built from Dockerfiles are pushed" },
+  defaultImage: { type: "text", value: "NAME", help: "a copy of python:3.12-slim that the cluster can pull" },
+  podDeadline: { type: "number", value: "MINUTES", min: 0.01, max: 1e6, help: "the longest that a pod lives" },
+  scheduleTimeout: { type: "number", value: "SECONDS", min: 0, max: 1e6, help: "how long a pod may wait for a node" },
+  acceptOpenNetwork: { type: "switch", help: "run on a cluster that does not enforce a NetworkPolicy" },
   passEnv: {
     type: "names",
     value: "NAME",
@@ -203,7 +229,16 @@ export type Config = { -readonly [Name in SettingName]?: ValueOf<(typeof SETTING
 
 export const BUDGETS = ["maxCost", "maxTokens", "maxCalls", "maxMinutes"] as const;
 /** What a resume may change. */
-export const RESUMABLE = [...BUDGETS, "concurrency", "baseUrl", "reset", "guest", "machines"] as const;
+export const RESUMABLE = [
+  ...BUDGETS,
+  "concurrency",
+  "baseUrl",
+  "reset",
+  "guest",
+  "machines",
+  "podDeadline",
+  "scheduleTimeout",
+] as const;
 
 export function spelled(name: string, separator: "-" | "_"): string {
   return name.replace(/[A-Z]/g, (letter) => separator + letter.toLowerCase());
@@ -217,6 +252,8 @@ export function flagFor(name: SettingName, help?: string): Option {
       ...DEFAULTS,
       ...CONSOLIDATION_DEFAULTS,
       maxAgeDays: CONSOLIDATION_DEFAULTS.maxPatternAgeDays,
+      podDeadline: KUBERNETES_DEFAULTS.deadlineMinutes,
+      scheduleTimeout: KUBERNETES_DEFAULTS.scheduleTimeoutSeconds,
       stepTimeout: DEFAULTS.stepTimeoutSeconds,
       maxCost: `${DEFAULTS.maxCostUsd}, where prices are known`,
     } as Record<string, unknown>

@@ -8,7 +8,10 @@ import type { Config } from "./options.ts";
 import { SETTINGS, spelled } from "./options.ts";
 
 /** The values of a setting that is written as `KEY=VALUE`. */
-export function pairsOf(config: Config, name: "site" | "providerOption"): Record<string, string> {
+export function pairsOf(
+  config: Config,
+  name: "site" | "providerOption" | "podRequest" | "podLimit" | "nodeSelector",
+): Record<string, string> {
   const pairs = (config[name] ?? []).map((text) => {
     const [, key, value] = /^\s*([^=\s]+)\s*=\s*(.*?)\s*$/s.exec(text) ?? [];
     if (!key)

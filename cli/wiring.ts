@@ -17,11 +17,14 @@ import type { Settings } from "../runtime/settings.ts";
 import type { BackendOptions } from "../sandbox/choice.ts";
 import { findBackend } from "../sandbox/choice.ts";
 import type { Backend, Environment } from "../sandbox/contract.ts";
+import type { KubernetesOptions } from "../sandbox/kubernetes/options.ts";
+import { oneLine } from "../text.ts";
 import { required } from "./config.ts";
 import { variablesFor } from "./host.ts";
 import type { Config } from "./options.ts";
 import { outputFolders } from "./output-folder.ts";
 import { formatOptionsOf, pairsOf } from "./task-sources.ts";
+import { remark } from "./terminal.ts";
 
 function taskPaths({ tasks, targets, practiceTasks, projectsFrom, heldOut }: Config): string[] {
   return [tasks, targets, practiceTasks, projectsFrom, heldOut].flatMap((path) => path ?? []);
@@ -107,6 +110,30 @@ export function backendOptionsOf(
     },
     provider: provider && existsSync(provider) && !isFolder(provider) ? resolve(provider) : provider,
     variables: variablesFor(workspace, ["RSI_GUEST_PASSWORD"]),
+    kubernetes: kubernetesOf(config),
+    acceptOpenNetwork: config.acceptOpenNetwork,
+    onWait: (reason) => remark(oneLine(reason, 400)),
+  };
+}
+
+function kubernetesOf(config: Config): KubernetesOptions {
+  const {
+    kubeContext: context,
+    kubeNamespace: namespace,
+    pullSecret: pullSecrets,
+    runtimeClass,
+    runAsUser,
+    registry,
+    defaultImage,
+  } = config;
+  return {
+    ...{ context, namespace, pullSecrets, runtimeClass, runAsUser, registry, defaultImage },
+    ...{
+      requests: pairsOf(config, "podRequest"),
+      limits: pairsOf(config, "podLimit"),
+      nodeSelector: pairsOf(config, "nodeSelector"),
+    },
+    ...{ deadlineMinutes: config.podDeadline, scheduleTimeoutSeconds: config.scheduleTimeout },
   };
 }
 

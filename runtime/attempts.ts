@@ -1,12 +1,13 @@
 import pLimit from "p-limit";
 import { type Attempt, episodeFor, retryOf, toAttempt, toScaledAttempt } from "../audits/attempts.ts";
+import { wasTakenAway } from "../sandbox/contract.ts";
 import { drive } from "./drive.ts";
 import type { EpisodeSpec } from "./episode.ts";
 import { createEvaluationMachine, type Slot } from "./evaluation-machine.ts";
 import type { Run } from "./run.ts";
 import { Tries } from "./scaling.ts";
 
-/** Runs episodes that do not learn, starting them in the order given. Rejects if the run stops before all have ended. */
+/** Runs episodes that do not learn, starting them in the order given. Without `retries`, only one whose sandbox was taken away is made again. Rejects if the run stops before all have ended. */
 export async function attemptAll(run: Run, specs: readonly EpisodeSpec[], { retries = true } = {}): Promise<Attempt[]> {
   const byId = new Map(specs.map((spec) => [spec.episode, spec]));
   const limit = pLimit(run.settings.concurrency);
@@ -17,12 +18,11 @@ export async function attemptAll(run: Run, specs: readonly EpisodeSpec[], { retr
     await tries.attempt(limit);
     await tries.conclude();
     const state = run.tally.episodes.get(tries.chosen);
-    return !state?.error || state.reward !== null;
+    return !state?.error || state.reward !== null || !(retries || wasTakenAway(state.error));
   }
   const rules = {
     waiting: specs.map(({ episode }) => ({ id: episode })),
     concurrency: run.settings.concurrency,
-    retries,
   };
   const { error } = await drive(createEvaluationMachine({ attempt }), rules);
   if (error) throw new Error(error);

@@ -37,7 +37,7 @@ export class Candidate {
   }
 
   get hasNetwork(): boolean {
-    return this.#environment.network || !this.#canFork;
+    return this.#environment.network || Boolean(this.#run.backend.capabilities.hasOpenNetwork);
   }
 
   get #canFork(): boolean {
@@ -94,8 +94,10 @@ export class Candidate {
 
   /** A fresh fork or, since a fork would lack a service that was left listening, the sandbox itself. */
   async forGrader(network: boolean): Promise<{ sandbox: Sandbox; inPlace: boolean }> {
-    if (!this.#saved?.isListening || !this.sandbox)
+    if (!this.#saved?.isListening || !this.sandbox) {
+      await this.park();
       return { sandbox: await this.fork({ memory: false, network }), inPlace: false };
+    }
     if (network && !this.hasNetwork)
       throw new Error(
         "The grader needs the network, and the service that it has to reach runs without one. Pass --network.",

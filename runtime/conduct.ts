@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { setMaxListeners } from "node:events";
 import { openEmbedder } from "../adapters/models/embedders.ts";
 import { type Model, ModelError } from "../adapters/models/model.ts";
 import type { Task } from "../adapters/tasks/task.ts";
@@ -13,6 +14,7 @@ import { packageVersion } from "../installation.ts";
 import { requireNamespace } from "../memory-dir/bank/lesson.ts";
 import type { Models } from "../roles/context.ts";
 import { Prompts } from "../roles/prompts.ts";
+import type { Backend } from "../sandbox/contract.ts";
 import { Budget } from "./budget.ts";
 import { Health } from "./health.ts";
 import type { Uses } from "./prerequisites.ts";
@@ -93,6 +95,8 @@ export async function conduct<Details>(
 
   const stop = new AbortController();
   const signal = AbortSignal.any([stop.signal, ...(options.signal ? [options.signal] : [])]);
+  // Each episode listens to it.
+  setMaxListeners(0, signal);
   const journal = new Journal(
     path,
     new Secrets([...(options.secrets ?? []), ...Object.values(secretVariables), ...Object.values(hostVariables)]),
@@ -107,7 +111,8 @@ export async function conduct<Details>(
   );
   const budget = new Budget({ settings, tally, journal, isExploring, signal });
   const run: Run = {
-    ...{ id, kind, workspace, backend, memory, settings, tally, past, journal, budget, signal },
+    backend: stoppedBy(signal, backend),
+    ...{ id, kind, workspace, memory, settings, tally, past, journal, budget, signal },
     cleanups: [],
     bank: new RunBank(() => run, { ...options, embedder }),
     secretVariables,
@@ -194,6 +199,15 @@ function newRunId(kind: RunKind): string {
     .replace(/[-:.Z]/g, "")
     .split("T");
   return `${date}-${time}-${kind}-${randomBytes(2).toString("hex")}`;
+}
+
+function stoppedBy(signal: AbortSignal, backend: Backend): Backend {
+  const { name, capabilities } = backend;
+  return {
+    ...{ name, capabilities, start: (launch) => backend.start({ ...launch, signal }) },
+    ...{ prepare: backend.prepare.bind(backend), adopt: backend.adopt.bind(backend) },
+    ...{ check: backend.check.bind(backend), sweep: backend.sweep.bind(backend) },
+  };
 }
 
 /** A bad key would fail every other call too, so it ends the run and not just one episode. */

@@ -7,18 +7,16 @@ export interface Slot {
 }
 
 export interface EvaluationWork {
-  /** One episode. Resolves to whether it got a score, and rejects only if the whole run has to end. */
+  /** One episode. Resolves to false if it is worth making once more, and rejects only if the whole run has to end. */
   attempt(slot: Slot): Promise<boolean>;
 }
 
 export interface EvaluationRules {
   waiting: Slot[];
   concurrency: number;
-  /** Whether an attempt that an error left without a score is made once more. */
-  retries: boolean;
 }
 
-type Report = { type: "attempt.ended"; slot: Slot; isScored: boolean } | { type: "attempt.aborted"; error: string };
+type Report = { type: "attempt.ended"; slot: Slot; isSettled: boolean } | { type: "attempt.aborted"; error: string };
 
 /** Keeps `concurrency` episodes running until every slot is filled. Nothing in it can write to memory. */
 export function createEvaluationMachine(work: EvaluationWork) {
@@ -32,7 +30,7 @@ export function createEvaluationMachine(work: EvaluationWork) {
     actors: {
       attempt: fromCallback<Report, Slot>(({ input: slot, sendBack }) => {
         work.attempt(slot).then(
-          (isScored) => sendBack({ type: "attempt.ended", slot, isScored }),
+          (isSettled) => sendBack({ type: "attempt.ended", slot, isSettled }),
           (error: unknown) => sendBack({ type: "attempt.aborted", error: messageOf(error) }),
         );
       }),
@@ -40,8 +38,7 @@ export function createEvaluationMachine(work: EvaluationWork) {
     guards: {
       hasRoom: ({ context }) => context.waiting.length > 0 && context.running < context.concurrency && !context.error,
       isBusy: ({ context }) => context.running > 0,
-      canRetry: ({ context, event }) =>
-        context.retries && event.type === "attempt.ended" && !event.isScored && !event.slot.isRetry,
+      canRetry: ({ event }) => event.type === "attempt.ended" && !event.isSettled && !event.slot.isRetry,
     },
   }).createMachine({
     id: "evaluation",

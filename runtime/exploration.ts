@@ -2,11 +2,14 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { loadTask } from "../adapters/tasks/harbor/task.ts";
 import type { Task } from "../adapters/tasks/task.ts";
+import { episodeFor, retryOf } from "../audits/attempts.ts";
 import type { Leak, Verdict } from "../audits/events.ts";
 import type { LeakFinder } from "../audits/leaks.ts";
 import { UserError } from "../errors.ts";
 import { readFolder } from "../sandbox/archive.ts";
+import { wasTakenAway } from "../sandbox/contract.ts";
 import { practising } from "./attempts.ts";
+import type { EpisodeSpec } from "./episode.ts";
 import { Episode } from "./episode.ts";
 import { type GateRules, type Passed, passGate } from "./gate.ts";
 import type { Earlier } from "./history.ts";
@@ -54,18 +57,25 @@ export class Exploration implements AsyncDisposable {
    * Rejects if the run stopped before the episode had its verdict.
    */
   async attempt(id: string, memory: string, target?: Task): Promise<Verdict | null> {
-    const { past, tally } = this.#run;
+    const { tally } = this.#run;
     if (target) this.#tasks.set(id, { task: target, leaks: [] });
-    if (!past.episodes.get(id)?.hasEnded) {
-      const task = this.#tasks.get(id)?.task as Task;
-      const rules = practising(this.#run);
-      const episode = await Episode.open(this.#run, { episode: id, task, memory, rules });
-      this.#waiting.set(id, episode);
-      const { verdict, error } = await episode.attempt();
-      if (verdict === "pass" || verdict === "fail") episode.enter("waiting");
-      else await this.#end(episode, error);
-    }
-    return tally.episodes.get(id)?.verdict ?? null;
+    await this.#try(id, { episode: id, memory });
+    if (wasTakenAway(tally.episodes.get(id)?.error) && !tally.episodes.get(id)?.verdict)
+      await this.#try(id, { episode: retryOf(id), retries: id, memory });
+    return episodeFor(tally, id)?.verdict ?? null;
+  }
+
+  async #try(id: string, spec: Pick<EpisodeSpec, "episode" | "retries" | "memory">): Promise<void> {
+    if (this.#run.past.episodes.get(spec.episode)?.hasEnded) return;
+    const episode = await Episode.open(this.#run, {
+      ...spec,
+      task: this.#tasks.get(id)?.task as Task,
+      rules: practising(this.#run),
+    });
+    this.#waiting.set(id, episode);
+    const { verdict, error } = await episode.attempt();
+    if (verdict === "pass" || verdict === "fail") episode.enter("waiting");
+    else await this.#end(id, error);
   }
 
   isWaiting(id: string): boolean {
@@ -90,7 +100,7 @@ export class Exploration implements AsyncDisposable {
     });
     // Learning goes in order, so the next sandbox starts while this episode waits for the model.
     const [, next] = this.#waiting.values();
-    await this.#end(episode, await learning.perform(rules, () => next?.candidate.prepare()));
+    await this.#end(id, await learning.perform(rules, () => next?.candidate.prepare()));
   }
 
   async gate(): Promise<void> {
@@ -106,8 +116,9 @@ export class Exploration implements AsyncDisposable {
     await Promise.allSettled([...this.#waiting.values()].map((episode) => episode.suspend()));
   }
 
-  async #end(episode: Episode, error: string | undefined): Promise<void> {
-    this.#waiting.delete(episode.id);
+  async #end(id: string, error: string | undefined): Promise<void> {
+    const episode = this.#waiting.get(id) as Episode;
+    this.#waiting.delete(id);
     await episode.end(error);
     if (this.#run.tally.episodes.get(episode.id)?.suspended) throw new Error(error);
   }
@@ -127,8 +138,8 @@ export class Exploration implements AsyncDisposable {
       const unlessGone = (error: unknown) => (error instanceof UserError ? undefined : Promise.reject(error));
       if (verdict === "pass") passed.set(id, { id, memory: null, load: () => load().catch(unlessGone) });
     }
-    for (const { id: episode, task: id, memory, verdict } of tally.ownEpisodes.toReversed()) {
-      const task = this.#tasks.get(episode)?.task;
+    for (const { id: episode, retries, task: id, memory, verdict } of tally.ownEpisodes.toReversed()) {
+      const task = this.#tasks.get(retries ?? episode)?.task;
       if (task && verdict === "pass") passed.set(id, { id, memory, load: async () => task });
     }
     return [...passed.values()];

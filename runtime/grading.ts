@@ -29,7 +29,12 @@ export async function gradeCandidate(run: Run, task: Task, candidate: Candidate)
   const grading: Grading = {
     variables: fillVariables(grader.variables, hostVariables),
     startOwn: async (beside) =>
-      own(await startFresh(backend, environmentFor(run, grader.environment ?? task.environment), beside)),
+      own(
+        await startFresh(backend, environmentFor(run, grader.environment ?? task.environment), {
+          isBrief: true,
+          ...(beside && { network: beside }),
+        }),
+      ),
     fork: inPlace && !backend.capabilities.machines ? fork : undefined,
   };
   try {

@@ -2,6 +2,7 @@ import { rm } from "node:fs/promises";
 import { saveProject } from "../adapters/tasks/harbor/project.ts";
 import { loadTask } from "../adapters/tasks/harbor/task.ts";
 import type { Task } from "../adapters/tasks/task.ts";
+import { episodeFor } from "../audits/attempts.ts";
 import type { Bookmark, EventOf, Plan, Project } from "../audits/events.ts";
 import type { EpisodeState } from "../audits/tally.ts";
 import { messageOf } from "../errors.ts";
@@ -95,7 +96,7 @@ async function consult(
     }
     const { files, ...plan } = await curriculum.plan({
       ...{ sandbox, guide: environmentOf().guide, remaining, notes: notes && notesOf(notes) },
-      news: since.map((id) => newsOf(tally.episodes.get(id) as EpisodeState)),
+      news: since.map((id) => newsOf(episodeFor(tally, id) as EpisodeState)),
       undone: [...tally.gates.values()].flatMap(({ plans, undoings }) =>
         plans === tally.plans.length ? undoings : [],
       ),

@@ -1,6 +1,8 @@
 import pLimit from "p-limit";
 import type { Task } from "../adapters/tasks/task.ts";
+import { retryOf } from "../audits/attempts.ts";
 import { LeakFinder } from "../audits/leaks.ts";
+import { wasTakenAway } from "../sandbox/contract.ts";
 import { createBroadMachine } from "./broad-machine.ts";
 import { drive } from "./drive.ts";
 import type { Episode, EpisodeSpec } from "./episode.ts";
@@ -26,6 +28,15 @@ export async function stream(
     async practise(wave) {
       const spec = specs.find(({ episode }) => episode === wave[0]) as EpisodeSpec;
       tries = new Tries(run, { ...spec, memory: await run.memory.head() });
+      await tries.attempt(limit);
+      const { error, verdict } = run.tally.episodes.get(tries.chosen) ?? {};
+      if (verdict || !wasTakenAway(error)) return wave;
+      tries = new Tries(run, {
+        ...spec,
+        episode: retryOf(spec.episode),
+        retries: spec.episode,
+        memory: await run.memory.head(),
+      });
       await tries.attempt(limit);
       return wave;
     },

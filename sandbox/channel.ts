@@ -32,7 +32,7 @@ export interface Connection {
   output: AsyncIterable<Buffer>;
   /** The end of the process's standard error. */
   complaint(): string;
-  checkpoint(): Promise<Checkpoint>;
+  checkpoint(sandbox: Sandbox): Promise<Checkpoint>;
   /** Another way in, as this user or the image's own. Undefined if this one is that user's already. */
   join?(user: string | undefined): Promise<Connection | undefined>;
   /** Ends `output` and, unless it is shared, stops every process and deletes the files. Called once. */
@@ -134,7 +134,7 @@ class ChannelSandbox implements Sandbox {
   }
 
   checkpoint(): Promise<Checkpoint> {
-    return this.#oneAtATime(() => this.#connection.checkpoint());
+    return this.#connection.checkpoint(this);
   }
 
   async as(user?: string): Promise<Sandbox> {

@@ -1,10 +1,14 @@
 import { messageOf, UserError } from "../errors.ts";
 import { packagePath } from "../installation.ts";
 import type { Backend, Environment, GuestProtocol } from "./contract.ts";
-import type { DockerOptions } from "./docker/backend.ts";
+import type { ClusterOptions } from "./kubernetes/backend.ts";
+import type { KubernetesOptions } from "./kubernetes/options.ts";
 import type { RemoteOptions } from "./remote/backend.ts";
 
-export interface BackendOptions extends Omit<RemoteOptions, "variables">, Pick<DockerOptions, "dockerNetwork"> {
+export interface BackendOptions
+  extends Omit<RemoteOptions, "variables">,
+    Pick<ClusterOptions, "dockerNetwork" | "acceptOpenNetwork" | "onWait"> {
+  kubernetes?: KubernetesOptions;
   /** Without it, the one that a benchmark's machines need, or else Docker and then bubblewrap. */
   name?: keyof typeof OPENERS;
   /** All that the back end will have to serve. */
@@ -19,7 +23,9 @@ export interface BackendOptions extends Omit<RemoteOptions, "variables">, Pick<D
 
 type Opener = (options: BackendOptions) => Promise<Backend>;
 
-export const OPENERS: Record<"docker" | "bubblewrap" | GuestProtocol, Opener> = {
+export const OPENERS: Record<"docker" | "bubblewrap" | "kubernetes" | GuestProtocol, Opener> = {
+  kubernetes: async (options) =>
+    (await import("./kubernetes/backend.ts")).openKubernetes({ ...options, ...options.kubernetes }),
   osworld: async (options) => (await import("./remote/backend.ts")).openRemote("osworld", options),
   ale: async (options) => (await import("./remote/backend.ts")).openRemote("ale", options),
   docker: async (options) => (await import("./docker/backend.ts")).openDocker(options),
@@ -42,6 +48,7 @@ export async function findBackend(options: BackendOptions): Promise<Backend> {
       for (const environment of options.environments) await backend.prepare(environment);
       const [environment] = options.environments;
       if (environment) await (await backend.start({ environment, network: false }))[Symbol.asyncDispose]();
+      if (!options.acceptOpenNetwork && (await backend.isolatesNetwork?.()) === false) throw openNetworkError();
       return backend;
     } catch (error) {
       causes.push(`${name}: ${messageOf(error)}`);
@@ -50,5 +57,11 @@ export async function findBackend(options: BackendOptions): Promise<Backend> {
   }
   throw new UserError(`No sandbox can start.\n${causes.map((cause) => `  ${cause}`).join("\n")}`, {
     fix: fixes.join("\n   or: ") || "Mend the cause above, or choose another back end with --sandbox.",
+  });
+}
+
+export function openNetworkError(): UserError {
+  return new UserError("the cluster does not enforce a NetworkPolicy, so no sandbox can be kept off the network.", {
+    fix: "Use a cluster whose network plugin does, or accept that with --accept-open-network.",
   });
 }

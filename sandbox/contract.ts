@@ -135,6 +135,10 @@ export interface Launch {
   /** Runs the image's own entry point. */
   boot?: boolean;
   view?: View;
+  /** No view of it will be asked for. */
+  isBrief?: boolean;
+  /** Ends a wait for room. */
+  signal?: AbortSignal;
   /** No network, the outside network, or that of another sandbox of this back end. */
   network: boolean | Sandbox;
 }
@@ -143,8 +147,10 @@ export interface Capabilities {
   views: readonly View[];
   images: boolean;
   limits: { memory: boolean; processes: boolean };
-  /** Set if it cannot fork, and so has only this many candidates at once. Their network is not its to cut. */
+  /** Set if it cannot fork, and so has only this many candidates at once. */
   machines?: number;
+  /** A sandbox may have a network that it was not given. */
+  hasOpenNetwork?: boolean;
 }
 
 export interface Backend {
@@ -157,10 +163,19 @@ export interface Backend {
   start(launch: Launch): Promise<Sandbox>;
   /** Takes over a checkpoint that an earlier process left. Undefined if it is gone. */
   adopt(id: string): Promise<Checkpoint | undefined>;
+  /** Tries whether a sandbox without a network really has none, where that is not certain. */
+  isolatesNetwork?(): Promise<boolean>;
   /** Rejects if the back end as a whole is down. */
   check(): Promise<void>;
   /** Removes every sandbox and checkpoint of this workspace but the checkpoints in `keep`, and counts them. */
   sweep(keep: ReadonlySet<string>): Promise<{ sandboxes: number; checkpoints: number }>;
+}
+
+/** Stands in the error of a sandbox that was evicted or deleted. That says nothing of its attempt, which is made once more. */
+export const TAKEN_AWAY = "the cluster took it away";
+
+export function wasTakenAway(error: string | undefined): boolean {
+  return error?.includes(TAKEN_AWAY) ?? false;
 }
 
 /** A fault of the infrastructure. It is never a verdict, a lesson or a zero. */

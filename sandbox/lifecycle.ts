@@ -22,10 +22,16 @@ export async function preparing(sandbox: Sandbox, work: () => Promise<void>): Pr
 export async function startFresh(
   backend: Backend,
   environment: Environment,
-  network: Launch["network"] = environment.network,
+  launch: Partial<Launch> = {},
 ): Promise<Sandbox> {
   const { files, setup, healthCheck } = environment;
-  const sandbox = await backend.start({ environment, memory: true, boot: true, network });
+  const sandbox = await backend.start({
+    environment,
+    memory: true,
+    boot: true,
+    network: environment.network,
+    ...launch,
+  });
   return preparing(sandbox, async () => {
     for (const folder of files) await addFiles(sandbox, await packFolder(folder));
     const result =

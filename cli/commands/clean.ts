@@ -6,6 +6,7 @@ import { UserError } from "../../errors.ts";
 import { OPENERS } from "../../sandbox/choice.ts";
 import { SandboxError } from "../../sandbox/contract.ts";
 import { count, oneLine } from "../../text.ts";
+import { configure } from "../config.ts";
 import { workspaceAt } from "../here.ts";
 import type { Invocation } from "../jobs.ts";
 import type { Config } from "../options.ts";
@@ -19,7 +20,8 @@ export async function clean(flags: OutputFlags & { all?: boolean }): Promise<voi
     : null;
   const keep = new Set<string>();
   /** How each back end that a run used was last set up. */
-  const configs = new Map<string, Config>();
+  const own = configure(workspace.folder, {});
+  const configs = new Map<string, Config>([[own.sandbox ?? "auto", own]]);
   for (const run of workspace.runs()) {
     const past = new Past(workspace.journalOf(run));
     for await (const event of readJournal(workspace.journalOf(run), [
@@ -37,6 +39,8 @@ export async function clean(flags: OutputFlags & { all?: boolean }): Promise<voi
 
   const result = { sandboxes: 0, checkpoints: 0, kept: keep.size, unreachable: [] as string[] };
   for (const [name, open] of Object.entries(OPENERS)) {
+    // No cluster is asked that this workspace has nothing to do with.
+    if (name === "kubernetes" && !configs.has(name)) continue;
     try {
       const backend = await open(backendOptionsOf(workspace, configs.get(name) ?? {}, []));
       const { sandboxes, checkpoints } = await backend.sweep(keep);

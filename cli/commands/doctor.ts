@@ -4,11 +4,11 @@ import { maxCostUsd } from "../../adapters/models/prices.ts";
 import { tryToolCall } from "../../adapters/models/trial.ts";
 import { loadEnvironment } from "../../adapters/tasks/harbor/task.ts";
 import { environmentsOf } from "../../adapters/tasks/task.ts";
-import type { Workspace } from "../../audits/workspace.ts";
 import { messageOf, UserError } from "../../errors.ts";
 import { Prompts } from "../../roles/prompts.ts";
 import { requireMaskable } from "../../runtime/prerequisites.ts";
-import type { Environment } from "../../sandbox/contract.ts";
+import { openNetworkError } from "../../sandbox/choice.ts";
+import type { Backend, Environment } from "../../sandbox/contract.ts";
 import { shell } from "../../sandbox/transfer.ts";
 import { count, printable } from "../../text.ts";
 import { configure, goalOf } from "../config.ts";
@@ -81,9 +81,19 @@ export async function doctor(flags: Config & OutputFlags): Promise<void> {
     );
     return (await Promise.all(seen)).join(". ");
   });
-  await check("sandbox", () =>
-    trySandbox(workspace, config, environments.length > 0 ? environments : [loadEnvironment(undefined)]),
-  );
+  let backend: Backend | undefined;
+  await check("sandbox", async () => {
+    if (environments.length === 0) environments.push(loadEnvironment(undefined));
+    backend = await backendFor(workspace, { ...config, acceptOpenNetwork: true }, environments);
+    return trySandbox(backend, environments);
+  });
+  if (backend?.isolatesNetwork) {
+    await check("network", async () => {
+      if (await backend?.isolatesNetwork?.()) return "a NetworkPolicy cuts off a pod";
+      if (config.acceptOpenNetwork) return "a NetworkPolicy does nothing here, which you have accepted";
+      throw openNetworkError();
+    });
+  }
 
   const ok = checks.every((one) => one.ok);
   const describe = ({ name, ok, detail, fix }: Check): string =>
@@ -99,8 +109,7 @@ async function gitVersion(): Promise<string> {
   return stdout.trim();
 }
 
-async function trySandbox(workspace: Workspace, config: Config, environments: Environment[]): Promise<string> {
-  const backend = await backendFor(workspace, config, environments);
+async function trySandbox(backend: Backend, environments: Environment[]): Promise<string> {
   await using sandbox = await backend.start({ environment: environments[0] as Environment, network: false });
   const { output } = await shell(
     sandbox,

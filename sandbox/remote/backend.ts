@@ -53,6 +53,7 @@ class RemoteBackend implements Backend {
       images: false,
       limits: { memory: false, processes: false },
       machines: this.#free.length,
+      hasOpenNetwork: true,
     };
     if (!options.provider)
       this.caution =

@@ -1,4 +1,3 @@
-import pLimit from "p-limit";
 import type { Connection } from "../channel.ts";
 import { channelCommand, quote } from "../channel.ts";
 import type { Guest } from "./guest.ts";
@@ -9,41 +8,48 @@ const CHUNK_BYTES = 4 << 20;
 
 /**
  * The streams of a process in a guest, whose server only answers requests. Input goes to a named pipe, and output is
- * read from a file, both in the same request. `starter` wraps the channel's command.
+ * read from a file. `starter` wraps the channel's command.
  */
 export async function openPipe(
   guest: Guest,
   folder: string,
   starter: (command: string) => string,
 ): Promise<Pick<Connection, "write" | "output" | "complaint" | "close">> {
-  const wrapper = `cd /; ${starter(channelCommand().map(quote).join(" "))}; : >${folder}/ended`;
+  // Output passes through a pipe, since a program could truncate a file that the channel has open.
+  const wrapper = `cd /; { ${starter(channelCommand().map(quote).join(" "))}; sleep .1; : >${folder}/ended; } | cat`;
   // The wrapper holds the pipe open, so that nothing is lost before the channel reads.
   await guest.execute(`mkdir -p ${folder} && cd ${folder} && mkfifo -m 600 in && : >out && : >err &&
     setsid -f env --default-signal sh -c ${quote(wrapper)} 0<>in >>out 2>>err`);
 
   const pending: Buffer[] = [];
-  const oneAtATime = pLimit(1);
+  let sending = Promise.resolve();
+  let fault: unknown;
   let complaint = "";
   let isClosed = false;
 
-  /** Sends what has been written, and then runs `script`. */
-  function exchange(script: string): Promise<string> {
-    return oneAtATime(async () => {
-      let input = Buffer.concat(pending.splice(0));
-      for (; input.length > MAX_INLINE_BYTES; input = input.subarray(CHUNK_BYTES)) {
-        await guest.write(`${folder}/chunk`, input.subarray(0, CHUNK_BYTES));
-        await guest.execute(`cd ${folder} && timeout 100 cat chunk 1<>in && rm chunk`);
-      }
-      const send =
-        input.length > 0 ? `printf %s ${input.toString("base64")} | timeout 100 base64 -d 1<>in || exit` : "";
-      return guest.execute(`cd ${folder} || exit\n${send}\n${script}`);
+  async function send(): Promise<void> {
+    let input = Buffer.concat(pending.splice(0));
+    for (; input.length > MAX_INLINE_BYTES && !fault; input = input.subarray(CHUNK_BYTES)) {
+      await guest.write(`${folder}/chunk`, input.subarray(0, CHUNK_BYTES));
+      await guest.execute(`cd ${folder} && timeout 100 cat chunk 1<>in && rm chunk`);
+    }
+    if (input.length > 0 && !fault)
+      await guest.execute(`cd ${folder} && printf %s ${input.toString("base64")} | timeout 100 base64 -d 1<>in`);
+  }
+
+  function write(bytes: Buffer | string): void {
+    pending.push(Buffer.from(bytes));
+    sending = sending.then(send).catch((error: unknown) => {
+      fault = error;
     });
   }
 
-  /** Each wait is short, since an order to kill a program has to go with the next request. */
+  /** Each wait is short, in case the server takes one request at a time. */
   async function* read(): AsyncGenerator<Buffer> {
     for (let offset = 0; !isClosed; ) {
-      const reply = await exchange(`for pause in .005 .01 .02 .04 .08 .15 .2; do
+      if (fault) throw fault;
+      const reply = await guest.execute(`cd ${folder} || exit
+        for pause in .005 .01 .02 .04 .08 .15 .2; do
           [ -e ended ] || [ "$(wc -c <out)" -gt ${offset} ] && break
           sleep $pause
         done
@@ -61,16 +67,17 @@ export async function openPipe(
   }
 
   return {
-    write: (bytes) => void pending.push(Buffer.from(bytes)),
+    write,
     output: read(),
     complaint: () => complaint,
     async close() {
       isClosed = true;
-      pending.push(Buffer.from("\nexit\n"));
+      write("\nexit\n");
+      await sending;
       // What outlives this, or a guest that no longer answers, is left to the end of the lease.
-      await exchange(`for pause in .01 .05 .2 .5 1; do [ -e ended ] || sleep $pause; done; rm -rf ${folder}`).catch(
-        () => {},
-      );
+      await guest
+        .execute(`for pause in .02 .1 .1 .3 .5 1; do [ -e ${folder}/ended ] || sleep $pause; done; rm -rf ${folder}`)
+        .catch(() => {});
     },
   };
 }

@@ -108,7 +108,9 @@ export function conformance(open) {
 
   test("survives a program that deletes its working directory and the channel's files", async () => {
     const { sandbox } = await start();
-    expect(await say(sandbox, "echo before; rm -rf /app /scratch/.rsi; echo after")).toBe("before\nafter\n");
+    expect(await say(sandbox, "echo before; rm -rf /app /scratch/.rsi* 2>/dev/null; echo after")).toBe(
+      "before\nafter\n",
+    );
     expect(await say(sandbox, "pwd")).toBe("/app\n");
   });
 
@@ -141,6 +143,19 @@ export function conformance(open) {
     await fork[Symbol.asyncDispose]();
     expect(await say(sandbox, "cat b.txt /memory/note /scratch/mine")).toBe("new\nnew\nnew\n");
   });
+
+  test.for(["rollback", "readonly"])(
+    "changes outside the working directory, deletions too, reach a %s view",
+    async (kind, { skip }) => {
+      const { backend, sandbox, view } = await start();
+      if (!backend.capabilities.images) skip("its system folders are not the Actor's to change");
+      const change = `rm -r /usr/bin/tac /usr/share/doc; echo more >> /etc/issue; chmod 600 /etc/issue.net; mv /etc/skel /opt/moved
+      rmdir /srv && echo file > /srv; ln -s /opt /var/link; printf odd > $'/opt/a\\nb\\351'`;
+      const state = `ls -d /usr/bin/tac /usr/share/doc /etc/skel 2>&1; tail -n1 /etc/issue; stat -c %a /etc/issue.net; ls -A /var/link/moved; cat /srv /opt/a?b?`;
+      expect((await run(sandbox, `set -e; ${change}`)).exitCode).toBe(0);
+      expect(await say(await view(kind, skip), state)).toBe(await say(sandbox, state));
+    },
+  );
 
   test("a readonly view writes only to scratch", async ({ skip }) => {
     const { sandbox, view } = await start();

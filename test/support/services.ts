@@ -51,5 +51,7 @@ export default async function setup({ provide }) {
   if (!process.env.RSI_TEST_LLAMA_URL) skipped.push("Skipped the opt-in llama.cpp suite (see scripts/with-llama.sh).");
   if (!process.env.RSI_TEST_BENCHMARKS)
     skipped.push("Skipped the opt-in suites with the benchmarks' own packages (see scripts/with-benchmarks.sh).");
+  if (!process.env.RSI_TEST_REGISTRY)
+    skipped.push("Skipped the suites on Kubernetes (see scripts/with-kubernetes.sh).");
   return () => console.log(skipped.join("\n"));
 }

@@ -1,6 +1,6 @@
 # A machine like those of OSWorld and Agents' Last Exam: a display, and a user whose sudo asks for a password.
 FROM python:3.12-slim
-RUN apt-get update && apt-get install --yes --no-install-recommends p7zip-full procps scrot sudo xvfb
+RUN apt-get update && apt-get install --yes --no-install-recommends mount p7zip-full procps scrot sudo xvfb
 RUN pip install 'fastapi<0.130' aiohttp cua-core==0.3.2 flask lxml numpy pillow pyperclip python-xlib requests uvicorn \
  && pip install --no-deps --ignore-requires-python cua-computer-server==0.3.46 pynput
 RUN useradd --create-home --groups sudo user && echo user:password | chpasswd && touch /home/user/.Xauthority \

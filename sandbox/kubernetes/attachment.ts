@@ -1,0 +1,50 @@
+import { PassThrough } from "node:stream";
+import { Attach } from "@kubernetes/client-node";
+import type { Connection } from "../channel.ts";
+import { SandboxError } from "../contract.ts";
+import type { Cluster } from "./cluster.ts";
+
+/** The API server limits a message. */
+const MESSAGE_BYTES = 1 << 18;
+/** A load balancer drops a connection that is silent while a model thinks. */
+const PING_MS = 30_000;
+
+export interface Streams extends Pick<Connection, "write" | "complaint"> {
+  output: PassThrough;
+  /** Whether the other side has ended them. */
+  isBroken(): boolean;
+  /** Ends the container's input, and so the container. */
+  hangUp(): void;
+}
+
+/** The standard streams of a running container. */
+export async function attach({ config, namespace }: Cluster, pod: string, container: string): Promise<Streams> {
+  const [input, output, errors] = [new PassThrough(), new PassThrough(), new PassThrough()];
+  let complaint = "";
+  errors.on("data", (chunk) => {
+    complaint = `${complaint}${chunk}`.slice(-500);
+  });
+  const socket = await new Attach(config)
+    .attach(namespace, pod, container, output, errors, input, false)
+    .catch((event) => {
+      throw new SandboxError(`Could not attach to the pod: ${event?.message ?? event}.`);
+    });
+  const pings = setInterval(() => socket.ping(), PING_MS).unref();
+  // The client itself would take in all that a sandbox sends.
+  socket.on("message", () => output.writableNeedDrain && socket.pause());
+  output.on("drain", () => socket.resume()).on("error", () => {});
+  socket.on("close", () => {
+    clearInterval(pings);
+    output.end();
+  });
+  return {
+    output,
+    complaint: () => complaint,
+    write(data) {
+      const bytes = Buffer.from(data);
+      for (let at = 0; at < bytes.length; at += MESSAGE_BYTES) input.write(bytes.subarray(at, at + MESSAGE_BYTES));
+    },
+    isBroken: () => output.writableEnded,
+    hangUp: () => socket.terminate(),
+  };
+}

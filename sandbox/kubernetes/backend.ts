@@ -1,0 +1,202 @@
+import { hostname } from "node:os";
+import { messageOf, UserError } from "../../errors.ts";
+import { packagePath } from "../../installation.ts";
+import { sha256 } from "../../trees.ts";
+import type { Connection } from "../channel.ts";
+import { openSandbox } from "../channel.ts";
+import type { Backend, Capabilities, Checkpoint, Environment, Launch, Sandbox } from "../contract.ts";
+import { isRoot, refuseGuest, SandboxError } from "../contract.ts";
+import type { DockerOptions } from "../docker/backend.ts";
+import { boot } from "../docker/boot.ts";
+import { preparing } from "../lifecycle.ts";
+import type { Streams } from "./attachment.ts";
+import { attach } from "./attachment.ts";
+import type { Listing } from "./checkpoints.ts";
+import { Checkpoints, listFiles, stage } from "./checkpoints.ts";
+import type { Cluster } from "./cluster.ts";
+import { askCluster, ClusterError, connectCluster } from "./cluster.ts";
+import { isPolicyEnforced, selectorOf } from "./isolation.ts";
+import type { Layout } from "./layout.ts";
+import { greet } from "./layout.ts";
+import { MAIN_CONTAINER, OFFLINE, podOf, policyOf, visitorOf } from "./manifests.ts";
+import type { PodOptions } from "./pods.ts";
+import { Pods } from "./pods.ts";
+import { Registry } from "./registry.ts";
+
+export interface ClusterOptions extends PodOptions, DockerOptions {
+  /** Runs even where a NetworkPolicy does nothing. */
+  acceptOpenNetwork?: boolean;
+}
+
+/** Rejects with `UserError` if there is no cluster to use. */
+export async function openKubernetes(options: ClusterOptions): Promise<Backend> {
+  const backend = new KubernetesBackend(connectCluster(options.variables, options), options);
+  await backend.check().catch(advised);
+  return backend;
+}
+
+function advised(error: unknown): never {
+  if (!(error instanceof ClusterError)) throw error;
+  const fix =
+    error.status === 403
+      ? `Bind the Role in ${packagePath("sandbox/kubernetes/role.yaml")} to these credentials.`
+      : "Check that kubectl works with this context and namespace.";
+  throw new UserError(error.message, { fix, cause: error });
+}
+
+class KubernetesBackend implements Backend {
+  readonly name = "kubernetes";
+  readonly capabilities: Capabilities;
+  readonly caution?: string;
+  readonly #cluster: Cluster;
+  readonly #options: ClusterOptions;
+  readonly #labels: Record<string, string>;
+  readonly #pods: Pods;
+  readonly #registry: Registry;
+  readonly #checkpoints: Checkpoints;
+  readonly #layouts = new Map<string, Layout>();
+  #policy?: Promise<unknown>;
+
+  constructor(cluster: Cluster, options: ClusterOptions) {
+    const { workspace, acceptOpenNetwork: hasOpenNetwork } = options;
+    // A limit on processes is the kubelet's to set.
+    this.capabilities = {
+      views: ["rollback", "readonly", "live"],
+      images: true,
+      limits: { memory: true, processes: false },
+      hasOpenNetwork,
+    };
+    if (hasOpenNetwork)
+      this.caution = "The cluster may not enforce a NetworkPolicy, so every sandbox may have a network.";
+    this.#cluster = cluster;
+    this.#options = options;
+    this.#labels = {
+      "app.kubernetes.io/managed-by": "rsi",
+      "rsi.workspace": sha256(`${hostname()}\0${workspace}`).slice(0, 32),
+    };
+    this.#pods = new Pods(cluster, options);
+    this.#registry = new Registry(options);
+    this.#checkpoints = new Checkpoints(workspace);
+  }
+
+  async prepare(environment: Environment): Promise<void> {
+    refuseGuest(environment);
+    if (!isRoot(environment.user))
+      throw new UserError(`it cannot run as the user ${environment.user}.`, {
+        fix: "Make that the image's USER, or use Docker.",
+      });
+    await this.#registry.imageOf(environment);
+  }
+
+  async start(launch: Launch, labels: Record<string, string> = {}): Promise<Sandbox> {
+    const { environment, from, network, view } = launch;
+    const { name: image, details } = await this.#registry.imageOf(environment);
+    const key = JSON.stringify([image, environment.workdir, environment.user]);
+    const { changed, links = [] } = from && view === "readonly" ? await this.#checkpoints.manifestOf(from) : {};
+    if (links.length > 0) throw new SandboxError(`the link /${links[0]} cannot be mounted`);
+    const plan = {
+      launch,
+      image,
+      changed,
+      labels: { ...this.#labels, ...labels },
+      volumes: this.#layouts.get(key)?.volumes ?? [],
+    };
+    if (!network) await this.#requirePolicy();
+
+    const visitor = typeof network === "object" ? visitorOf(plan, this.#options) : undefined;
+    const pod = typeof network === "object" ? network.id : await this.#pods.create(podOf(plan, this.#options), launch);
+    const remove = async (): Promise<void> => (visitor ? undefined : this.#pods.remove(pod));
+    try {
+      if (visitor) await this.#pods.addVisitor(pod, visitor);
+      const streams = await this.#enter(pod, visitor?.name ?? (changed ? "stage" : MAIN_CONTAINER), launch);
+      const { since, ...found } = await greet(streams, launch, visitor ? plan.volumes : undefined);
+      const layout: Layout = this.#layouts.get(key) ?? found;
+      this.#layouts.set(key, layout);
+      if (layout.volumes.length > plan.volumes.length) {
+        streams.hangUp();
+        await remove();
+        return await this.start(launch, labels);
+      }
+      const open = (own: Streams, close: () => Promise<void>, given = launch): Promise<Sandbox> =>
+        openSandbox(
+          {
+            ...this.#connectionOf(pod, own, close),
+            workdir: layout.workdir,
+            checkpoint: (sandbox) => this.#checkpoints.take(sandbox, layout.pristine as Listing, since),
+          },
+          given,
+        );
+      const sandbox = await open(streams, changed ? async () => {} : remove);
+      await preparing(sandbox, async () => {
+        layout.pristine ??= (await listFiles(sandbox, since)).listing;
+        if (from) await this.#checkpoints.restore(sandbox, from);
+        if (changed) await stage(sandbox, changed);
+        if (launch.boot && details) await boot(sandbox, details);
+      });
+      if (!changed) return sandbox;
+      await sandbox[Symbol.asyncDispose]();
+      return await open(await this.#enter(pod, MAIN_CONTAINER, launch), remove);
+    } catch (error) {
+      await remove().catch(() => {});
+      throw error;
+    }
+  }
+
+  isolatesNetwork(): Promise<boolean> {
+    const launch = { environment: { files: [], variables: {}, network: true }, network: true, isBrief: true };
+    return isPolicyEnforced(this.#cluster, this.#labels, (labels) => this.start(launch, labels));
+  }
+
+  async adopt(id: string): Promise<Checkpoint | undefined> {
+    return this.#checkpoints.adopt(id);
+  }
+
+  async check(): Promise<void> {
+    const { core, namespace } = this.#cluster;
+    await askCluster(() => core.listNamespacedPod({ namespace, labelSelector: selectorOf(this.#labels), limit: 1 }));
+  }
+
+  async sweep(keep: ReadonlySet<string>): Promise<{ sandboxes: number; checkpoints: number }> {
+    const { core, networking, namespace } = this.#cluster;
+    const own = { namespace, labelSelector: selectorOf(this.#labels) };
+    const { items = [] } = (await askCluster(() => core.listNamespacedPod(own))) ?? {};
+    for (const { metadata } of items) await this.#pods.remove(metadata?.name as string);
+    await askCluster(() => networking.deleteCollectionNamespacedNetworkPolicy(own));
+    return { sandboxes: items.length, checkpoints: await this.#checkpoints.sweep(keep) };
+  }
+
+  /** One policy serves all the workspace's pods, and is there before any of them. */
+  async #requirePolicy(): Promise<void> {
+    const { networking, namespace } = this.#cluster;
+    const body = policyOf(`rsi-${this.#labels["rsi.workspace"]}`, this.#labels, { ...this.#labels, ...OFFLINE });
+    this.#policy ??= askCluster(() => networking.createNamespacedNetworkPolicy({ namespace, body }), 409);
+    await this.#policy;
+  }
+
+  async #enter(pod: string, container: string, { signal }: Launch): Promise<Streams> {
+    await this.#pods.awaitStart(pod, container, signal);
+    const streams = await attach(this.#cluster, pod, container).catch(async (error: unknown) => {
+      const fate = await this.#pods.explain(pod);
+      throw fate ? new SandboxError(`The sandbox did not start: ${fate}`) : error;
+    });
+    streams.write("\n");
+    return streams;
+  }
+
+  #connectionOf(
+    pod: string,
+    streams: Streams,
+    remove: () => Promise<void>,
+  ): Omit<Connection, "workdir" | "checkpoint"> {
+    let fate: string | undefined;
+    return {
+      ...{ id: pod, write: streams.write, output: streams.output },
+      complaint: () => fate ?? streams.complaint(),
+      close: async () => {
+        if (streams.isBroken()) fate = await this.#pods.explain(pod).catch(messageOf);
+        streams.hangUp();
+        await remove();
+      },
+    };
+  }
+}

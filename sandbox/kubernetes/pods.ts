@@ -1,0 +1,174 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { V1Container, V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
+import { PatchStrategy, setHeaderOptions } from "@kubernetes/client-node";
+import pLimit from "p-limit";
+import type { Launch } from "../contract.ts";
+import { SandboxError, TAKEN_AWAY } from "../contract.ts";
+import type { Cluster } from "./cluster.ts";
+import { askCluster, ClusterError } from "./cluster.ts";
+import { MAIN_CONTAINER } from "./manifests.ts";
+import type { KubernetesOptions } from "./options.ts";
+import { KUBERNETES_DEFAULTS } from "./options.ts";
+
+/** How long a pod that has a node may take to start, which is mostly to pull its image. */
+const START_TIMEOUT_MS = 1_800_000;
+/** A view that has waited this long for the quota is waiting for the run's own pods. */
+const VIEW_WAIT_MS = 1_800_000;
+const HOPELESS = /ImagePullBackOff|InvalidImageName|ErrImageNeverPull|CreateContainer\w*Error/;
+
+export interface PodOptions extends KubernetesOptions {
+  onWait?(reason: string): void;
+}
+
+function isOverQuota(error: unknown): error is ClusterError {
+  if (!(error instanceof ClusterError) || error.status !== 403) return false;
+  // A pod that is too large for an unused quota would wait for ever.
+  return /exceeded quota: .*used: [^ ]*=[0.]*[1-9]|status unknown for quota/.test(error.message);
+}
+
+function statusOf({ status = {} }: V1Pod, container: string): V1ContainerStatus | undefined {
+  const { initContainerStatuses = [], containerStatuses = [], ephemeralContainerStatuses = [] } = status;
+  return [...initContainerStatuses, ...containerStatuses, ...ephemeralContainerStatuses].find(
+    ({ name }) => name === container,
+  );
+}
+
+function worded({ reason, message }: { reason?: string; message?: string }): string {
+  return [reason, message].filter(Boolean).join(": ");
+}
+
+/** Why a pod has ended or is ending, if it is. */
+function fateOf(pod: V1Pod | undefined): string | undefined {
+  const { status = {}, metadata } = pod ?? {};
+  const disruption = status.conditions?.find(({ type, status }) => type === "DisruptionTarget" && status === "True");
+  if (status.reason === "DeadlineExceeded") return `its pod reached --pod-deadline (${worded(status)}).`;
+  if (disruption || status.reason) return `${TAKEN_AWAY} (${worded(disruption ?? status)}).`;
+  if (!pod || metadata?.deletionTimestamp) return `${TAKEN_AWAY} (the pod was deleted).`;
+  const ended = statusOf(pod, MAIN_CONTAINER)?.state?.terminated;
+  return ended && `its container ended (${worded(ended)}, exit code ${ended.exitCode}).`;
+}
+
+/** The lives of pods. Kubernetes places them; this only waits, and says why. */
+export class Pods {
+  readonly #cluster: Cluster;
+  readonly #options: PodOptions;
+  readonly #admission = pLimit(1);
+  /** The pods that may yet ask for a view. */
+  readonly #holders = new Set<string>();
+  #hasWaited = false;
+
+  constructor(cluster: Cluster, options: PodOptions) {
+    this.#cluster = cluster;
+    this.#options = options;
+  }
+
+  /**
+   * Waits while the quota is full, and resolves to the pod's name. A candidate will need a second pod for its view,
+   * so it is admitted only if it leaves room for one. Otherwise candidates could fill the quota and wait for each other.
+   */
+  async create(pod: V1Pod, { from, isBrief, signal }: Launch): Promise<string> {
+    const name = pod.metadata?.name as string;
+    if (from || isBrief) await this.#whileFull(() => this.#post(pod), signal, VIEW_WAIT_MS);
+    else await this.#admission(() => this.#whileFull(() => this.#admit(name, pod), signal));
+    return name;
+  }
+
+  async addVisitor(name: string, container: V1Container): Promise<void> {
+    const { core, namespace } = this.#cluster;
+    const request = { name, namespace, body: { spec: { ephemeralContainers: [container] } } };
+    await askCluster(() =>
+      core.patchNamespacedPodEphemeralcontainers(
+        request,
+        setHeaderOptions("Content-Type", PatchStrategy.StrategicMergePatch),
+      ),
+    );
+  }
+
+  /** Resolves once the container runs. */
+  async awaitStart(name: string, container: string, signal?: AbortSignal): Promise<V1Pod> {
+    const { scheduleTimeoutSeconds = KUBERNETES_DEFAULTS.scheduleTimeoutSeconds } = this.#options;
+    const startedAt = Date.now();
+    for (;;) {
+      const waitedMs = Date.now() - startedAt;
+      await sleep(Math.min(2000, 150 + waitedMs / 10), undefined, { signal });
+      const pod = await this.read(name);
+      const fate = fateOf(pod);
+      if (!pod || fate) throw new SandboxError(`The sandbox did not start: ${fate}`);
+      const { running, waiting = {}, terminated } = statusOf(pod, container)?.state ?? {};
+      if (running) return pod;
+      const unplaced = pod.status?.conditions?.find(
+        ({ type, status }) => type === "PodScheduled" && status === "False",
+      );
+      if (unplaced) this.#remark(`A pod waits for a node: ${unplaced.message}`);
+      if (unplaced && waitedMs > scheduleTimeoutSeconds * 1000)
+        throw new SandboxError(`No node took the pod within ${scheduleTimeoutSeconds} s: ${worded(unplaced)}`);
+      if (terminated || HOPELESS.test(waiting.reason ?? "") || waitedMs > START_TIMEOUT_MS)
+        throw new SandboxError(`The pod cannot start: ${worded(terminated ?? waiting)}`);
+    }
+  }
+
+  /** Why a pod's channel has closed. Its status may lag a little. */
+  async explain(name: string): Promise<string | undefined> {
+    for (let tries = 0; tries < 15; tries++, await sleep(200)) {
+      const fate = fateOf(await this.read(name));
+      if (fate) return fate;
+    }
+    return undefined;
+  }
+
+  read(name: string): Promise<V1Pod | undefined> {
+    const { core, namespace } = this.#cluster;
+    return askCluster(() => core.readNamespacedPod({ name, namespace }), 404);
+  }
+
+  async remove(name: string): Promise<void> {
+    const { core, namespace } = this.#cluster;
+    this.#holders.delete(name);
+    await askCluster(() => core.deleteNamespacedPod({ name, namespace, gracePeriodSeconds: 0 }), 404);
+  }
+
+  async #admit(name: string, pod: V1Pod): Promise<void> {
+    await this.#post(pod);
+    try {
+      if (this.#holders.size > 0)
+        await this.#post({ ...pod, metadata: { ...pod.metadata, name: `${name}-view` } }, "All");
+      this.#holders.add(name);
+    } catch (error) {
+      await this.remove(name);
+      throw error;
+    }
+  }
+
+  async #post(body: V1Pod, dryRun?: "All"): Promise<void> {
+    const { core, namespace } = this.#cluster;
+    // A pod of this name is the one that an earlier try made. Other conflicts are races for the quota.
+    await askCluster(() =>
+      core
+        .createNamespacedPod({ namespace, body, dryRun })
+        .catch((error) => (/AlreadyExists/.test(`${error.body}`) ? undefined : Promise.reject(error))),
+    );
+  }
+
+  async #whileFull(
+    attempt: () => Promise<void>,
+    signal?: AbortSignal,
+    maxMs = Number.POSITIVE_INFINITY,
+  ): Promise<void> {
+    for (const startedAt = Date.now(); ; ) {
+      signal?.throwIfAborted();
+      try {
+        return await attempt();
+      } catch (error) {
+        const waitedMs = Date.now() - startedAt;
+        if (!isOverQuota(error) || waitedMs > maxMs) throw error;
+        this.#remark(`Work waits for the quota. ${error.message}`);
+        await sleep(Math.min(5000, 500 + waitedMs / 10), undefined, { signal });
+      }
+    }
+  }
+
+  #remark(reason: string): void {
+    if (!this.#hasWaited) this.#options.onWait?.(reason);
+    this.#hasWaited = true;
+  }
+}
