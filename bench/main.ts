@@ -7,6 +7,7 @@ import { formatTable, type Measure, type Row } from "./measure.ts";
 import { auditLogTime } from "./measures/audit-log.ts";
 import { bankScaling, bankSpeed } from "./measures/bank.ts";
 import { batchTime } from "./measures/batch.ts";
+import { hostAlone, podsAtOnce } from "./measures/cluster.ts";
 import { commitTime } from "./measures/commit.ts";
 import { floodMemory } from "./measures/flood.ts";
 import { helpTime } from "./measures/help.ts";
@@ -22,6 +23,8 @@ const MEASURES = new Map<string, Measure>([
   ["step", stepTime],
   ["batch", batchTime],
   ["wave", waveTime],
+  ["pods", podsAtOnce],
+  ["host", hostAlone],
   ["flood", floodMemory],
   ["commit", commitTime],
   ["audit-log", auditLogTime],

@@ -9,7 +9,7 @@ import { execute } from "./processes.ts";
 import { attempt, instructionOf, type Turn, taskScript, waveScript } from "./script.ts";
 import type { Traffic } from "./traffic.ts";
 
-export type SandboxName = "docker" | "bubblewrap";
+export type SandboxName = "docker" | "bubblewrap" | "kubernetes";
 
 export interface Timing {
   /** From the first sandbox's start to the last task's end. */
@@ -35,6 +35,7 @@ export interface Batch {
 export interface RunSpec extends Batch {
   sandbox: SandboxName;
   isVerified?: boolean;
+  delayMs?: number;
   /** The Actor's replies, if they are not the usual `steps` programs. */
   turns?: readonly Turn[];
 }
@@ -59,7 +60,7 @@ export function rsiPath(): string {
 
 /** `rsi run` in a new workspace, on tasks with no grader. */
 export async function runTasks(bench: Bench, spec: RunSpec): Promise<RsiRun> {
-  const { tasks, steps, concurrency, sandbox, isVerified = false, turns = attempt(steps) } = spec;
+  const { tasks, steps, concurrency, sandbox, isVerified = false, delayMs = 0, turns = attempt(steps) } = spec;
   const workspace = await mkdtemp(join(bench.folder, "run-"));
   for (const task of range(tasks)) {
     const folder = join(workspace, "tasks", `t${task}`);
@@ -67,9 +68,12 @@ export async function runTasks(bench: Bench, spec: RunSpec): Promise<RsiRun> {
     await writeFile(join(folder, "instruction.md"), instructionOf(task));
     await writeFile(join(folder, "task.toml"), "");
   }
-  const traffic = bench.server.play(taskScript(turns));
+  const traffic = bench.server.play({ ...taskScript(turns), delayMs });
   const { report, ...run } = await launch(bench, workspace, traffic, [
     ...["run", "--tasks", "tasks", "--sandbox", sandbox, ...(isVerified ? [] : ["--no-verifier"])],
+    ...(sandbox === "kubernetes"
+      ? ["--accept-open-network", "--pod-request", "cpu=10m", "--pod-request", "memory=32Mi"]
+      : []),
     ...["--concurrency", `${concurrency}`, "--max-steps", `${turns.length}`],
   ]);
   traffic.requireComplete(isVerified ? 2 * tasks : tasks);
@@ -106,9 +110,17 @@ async function launch(
 ): Promise<RsiRun & { report: Report }> {
   // The window is wide enough that no conversation pauses for a work log.
   const model = ["--model", "compat/scripted", "--base-url", server.baseUrl, "--context-tokens", "1000000"];
+  return { ...(await measured(workspace, [rsiPath(), ...args, ...model, "--json"])), traffic };
+}
+
+/** Runs a Node program that makes one run in the workspace, and prints its result. */
+export async function measured(
+  workspace: string,
+  command: readonly string[],
+): Promise<Omit<RsiRun, "traffic"> & { report: Report }> {
   using peak = new PeakMemory();
   const start = performance.now();
-  const output = await execute(process.execPath, [rsiPath(), ...args, ...model, "--json"], {
+  const output = await execute(process.execPath, command, {
     cwd: workspace,
     onStart: (pid) => peak.watch(pid),
   });
@@ -122,11 +134,13 @@ async function launch(
     .trimEnd()
     .split("\n")
     .map((line) => JSON.parse(line));
-  const trouble = events.find(({ type }) => type === "model.failed" || type === "run.warned");
+  const trouble = events.find(
+    (event) => /^(model.failed|run.warned)$/.test(event.type) && !JSON.stringify(event).includes("NetworkPolicy"),
+  );
   assert(!trouble, `The journal holds ${JSON.stringify(trouble)}.`);
   const workMs = timeOf(events, "run.ended") - timeOf(events, "run.started");
   const footprint = { peakBytes: peak.bytes, diskBytes: folderBytes(state) };
-  return { report, events, traffic, workMs, startUpMs: processMs - workMs, ...footprint };
+  return { report, events, workMs, startUpMs: processMs - workMs, ...footprint };
 }
 
 /** When the last event of this type was written, in milliseconds. */

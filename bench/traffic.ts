@@ -18,6 +18,7 @@ export class Traffic {
   readonly script: Script;
   /** What the server refused, and why. */
   readonly faults: string[] = [];
+  replies = 0;
   readonly #conversations = new Map<string, Conversation>();
 
   constructor(script: Script) {
@@ -43,6 +44,7 @@ export class Traffic {
       assert(result.includes(previous.prints), `Program ${step} of the ${name} gave ${result.slice(0, 300)}.`);
     }
     conversation.exchanges.push(exchange);
+    this.replies++;
     return turn;
   }
 

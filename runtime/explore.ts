@@ -179,10 +179,15 @@ export async function exploreBroad(options: BroadOptions): Promise<ExploreResult
       ? byList(run, fixedProjects, waveSize)
       : byCurriculum(run, new Curriculum(run, { mode: "broad", goal, history, tasks, waveSize }), surroundings);
     let since: string[] = [];
+    const planned: string[] = [];
     const machine = createBroadMachine({
       async plan(remaining) {
-        since = await exploration.enlist((await planner({ remaining, since })).projects);
-        return since;
+        if (planned.length === 0) {
+          since = await exploration.enlist((await planner({ remaining, since })).projects);
+          planned.push(...since);
+        }
+        // Each candidate holds its machine until it has learned, so a larger plan makes several waves.
+        return planned.splice(0, run.backend.capabilities.machines ?? planned.length);
       },
       async practise(wave) {
         const commit = await run.memory.head();

@@ -20,4 +20,5 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 20
+      - uses: mamba-org/setup-micromamba@v2
       - run: sudo env "PATH=$PATH" CI=true .ci/run run ${{ matrix.script }}

@@ -92,8 +92,8 @@ class KubernetesBackend implements Backend {
     const { environment, from, network, view } = launch;
     const { name: image, details } = await this.#registry.imageOf(environment);
     const key = JSON.stringify([image, environment.workdir, environment.user]);
-    const { changed, links = [] } = from && view === "readonly" ? await this.#checkpoints.manifestOf(from) : {};
-    if (links.length > 0) throw new SandboxError(`the link /${links[0]} cannot be mounted`);
+    const { changed, unmountable = [] } = from && view === "readonly" ? await this.#checkpoints.manifestOf(from) : {};
+    if (unmountable.length > 0) throw new SandboxError(`no mount can show what became of /${unmountable[0]}`);
     const plan = {
       launch,
       image,

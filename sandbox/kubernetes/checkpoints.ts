@@ -23,9 +23,9 @@ export type Listing = Map<string, string>;
 interface Manifest {
   version: number;
   deleted: string[];
-  /** The entries of `/` in which something has changed, and those of them that are links. */
+  /** The entries of `/` in which something has changed, and those of them that no mount can show. */
   changed: string[];
-  links: string[];
+  unmountable: string[];
 }
 
 function zeroEnded(paths: readonly string[]): Buffer {
@@ -43,9 +43,11 @@ async function must(sandbox: Sandbox, what: string, code: string, maxBytes = 100
 /** Every path in a pod, and those whose change time is after `since`, in seconds of the pod's clock. */
 export async function listFiles(sandbox: Sandbox, since: string): Promise<{ listing: Listing; touched: Set<string> }> {
   const prune = LEFT_OUT.map((path) => `-path ${path}`).join(" -o ");
+  // Only root could restore the times of a shared folder, such as /tmp.
   // A file that goes meanwhile, or cannot be read, makes find exit with 1.
   const code = `find / -maxdepth 0 -printf '' && tar --null --version >/dev/null || { echo "on Kubernetes an image needs GNU find and tar"; exit 1; }
-    find / -mindepth 1 \\( ${prune} -o -type s \\) -prune -o -newerct @${since} -printf '+%y%p\\0' -o -printf '=%y%p\\0' 2>/dev/null; [ $? -le 1 ]`;
+    own=$([ "$(id -u)" = 0 ] || echo "( ! -type d -o -uid $(id -u) )")
+    find / -mindepth 1 \\( ${prune} -o -type s \\) -prune -o -newerct @${since} $own -printf '+%y%p\\0' -o -printf '=%y%p\\0' 2>/dev/null; [ $? -le 1 ]`;
   const entries = (await must(sandbox, "Listing the files", code, MAX_LISTING_BYTES))
     .toString("latin1")
     .split("\0")
@@ -71,12 +73,14 @@ export class Checkpoints {
     );
     const deleted = [...pristine].flatMap(([path, type]) => (listing.get(path) === type ? [] : path));
     const changed = [...new Set([...written, ...deleted].map((path) => path.split("/")[1] ?? ""))];
+    const isMountable = (path: string): boolean =>
+      listing.get(path) !== "l" && (pristine.get(path) ?? listing.get(path)) === (listing.get(path) ?? "d");
     const readable = (name: string): string => Buffer.from(name, "latin1").toString();
     const manifest: Manifest = {
       version: FORMAT,
       deleted,
       changed: changed.map(readable),
-      links: changed.filter((name) => listing.get(`/${name}`) === "l").map(readable),
+      unmountable: changed.filter((name) => !isMountable(`/${name}`)).map(readable),
     };
     const pack = `tar -cf ${ARCHIVE} -C / --numeric-owner --ignore-failed-read --no-recursion --null -T - 2>/dev/null; [ $? -le 1 ] && wc -c <${ARCHIVE}`;
     const bytes = Number(
@@ -114,8 +118,7 @@ export class Checkpoints {
     const file = await open(this.#path(checkpoint.id, "files.tar"));
     for await (const chunk of file.createReadStream({ highWaterMark: CHUNK_BYTES }))
       await must(sandbox, "Sending the files", `cat >>${ARCHIVE}`, 1000, chunk);
-    // Another user may not set the times of a shared folder, such as /tmp.
-    const code = `cd / && xargs -0 rm -rf && tar -xpf ${ARCHIVE} --numeric-owner $([ "$(id -u)" = 0 ] || echo --no-overwrite-dir) && rm ${ARCHIVE}`;
+    const code = `cd / && xargs -0 rm -rf && tar -xpf ${ARCHIVE} --numeric-owner && rm ${ARCHIVE}`;
     await must(sandbox, "Restoring the files", code, 1 << 20, zeroEnded((await this.manifestOf(checkpoint)).deleted));
   }
 

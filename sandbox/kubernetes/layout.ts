@@ -20,7 +20,7 @@ export async function greet(
   used?: readonly string[],
 ): Promise<Layout & { since: string }> {
   const steps = [
-    `w=${environment.workdir ? quote(environment.workdir) : "$PWD"}; [ "$w" != / ] || w=${environment.workdir ?? DEFAULT_WORKDIR}`,
+    environment.workdir ? `w=${quote(environment.workdir)}` : `w=$PWD; [ "$w" != / ] || w=${DEFAULT_WORKDIR}`,
     ...(used ? [`find ${[SCRATCH, ...used].map(quote).join(" ")} -mindepth 1 -delete`] : []),
     ...(memory ? [`mkdir -p ${MEMORY}`] : []),
     `printf '%s\\0' "$(date +%s.%N)" "$w"`,

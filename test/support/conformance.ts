@@ -150,8 +150,8 @@ export function conformance(open) {
       const { backend, sandbox, view } = await start();
       if (!backend.capabilities.images) skip("its system folders are not the Actor's to change");
       const change = `rm -r /usr/bin/tac /usr/share/doc; echo more >> /etc/issue; chmod 600 /etc/issue.net; mv /etc/skel /opt/moved
-      rmdir /srv && echo file > /srv; ln -s /opt /var/link; printf odd > $'/opt/a\\nb\\351'`;
-      const state = `ls -d /usr/bin/tac /usr/share/doc /etc/skel 2>&1; tail -n1 /etc/issue; stat -c %a /etc/issue.net; ls -A /var/link/moved; cat /srv /opt/a?b?`;
+      rmdir /var/opt && echo file > /var/opt; ln -s /opt /var/link; printf odd > $'/opt/a\\nb\\351'`;
+      const state = `ls -d /usr/bin/tac /usr/share/doc /etc/skel 2>&1; tail -n1 /etc/issue; stat -c %a /etc/issue.net; ls -A /var/link/moved; cat /var/opt /opt/a?b?`;
       expect((await run(sandbox, `set -e; ${change}`)).exitCode).toBe(0);
       expect(await say(await view(kind, skip), state)).toBe(await say(sandbox, state));
     },

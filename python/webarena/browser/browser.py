@@ -16,8 +16,8 @@ from playwright.sync_api import Page, sync_playwright
 
 STATE = Path("/tmp/browser.json")
 PROFILE = Path("/scratch/browser")
-# With the tabs and the address bar, a page gets WebArena's 1280 by 720.
-WIDTH, HEIGHT = 1280, 807
+WIDTH, HEIGHT = 1320, 900
+VIEWPORT = {"width": 1280, "height": 720}
 FLAGS = """--no-sandbox --test-type --no-first-run --disable-dev-shm-usage --disable-gpu --disable-quic --disable-sync
 --disable-background-networking --disable-component-update --password-store=basic --remote-debugging-port=0""".split()  # noqa: SIM905
 
@@ -29,7 +29,7 @@ def launch() -> int:
     screen = ["-screen", "0", f"{WIDTH}x{HEIGHT}x24", "-nolisten", "local", "-noreset", "-displayfd", "1"]
     display = subprocess.Popen(["Xvfb", ":77", *screen], stdout=subprocess.PIPE, **quiet)
     assert display.stdout and display.stdout.readline(), "The display did not start."
-    window = [f"--window-size={WIDTH + 1},{HEIGHT + 1}", "--window-position=0,0", f"--user-data-dir={PROFILE}"]
+    window = ["--window-position=0,0", f"--user-data-dir={PROFILE}"]
     environment = {**os.environ, "DISPLAY": ":77"}
     process = subprocess.Popen(
         ["chromium", *FLAGS, *window, "about:blank"], env=environment, stdout=subprocess.DEVNULL, **quiet
@@ -67,6 +67,10 @@ def log_in(path: str) -> None:
 
 
 def open_tabs(urls: list[str]) -> None:
+    # Playwright's own viewport would end with this program.
+    session = context.new_cdp_session(context.pages[0])
+    window = session.send("Browser.getWindowForTarget")["windowId"]
+    session.send("Browser.setContentsSize", {"windowId": window, **VIEWPORT})
     tabs = [context.pages[0], *(context.new_page() for _ in urls[1:])]
     for tab, url in zip(tabs, urls, strict=False):
         response = tab.goto(url, timeout=120_000)
