@@ -21,6 +21,11 @@ export function abridge(text: string, maxLength: number): string {
   return Buffer.from(kept).toString();
 }
 
+/** A commit or a hash as people are shown it. */
+export function short<Hash extends string | null>(hash: Hash): Hash {
+  return (hash?.slice(0, 8) ?? null) as Hash;
+}
+
 export function count(amount: number, noun: string, plural = `${noun}s`): string {
   return `${amount.toLocaleString("en-US")} ${amount === 1 ? noun : plural}`;
 }

@@ -8,6 +8,7 @@ import { undo } from "../memory-dir/revert.ts";
 import { draftSnapshot, type Snapshot, writeSnapshot } from "../memory-dir/snapshots.ts";
 import { asEntries, type Entry, readFolder } from "../sandbox/archive.ts";
 import type { Environment } from "../sandbox/contract.ts";
+import { short } from "../text.ts";
 import { hashTree } from "../trees.ts";
 import { type Audit, auditFiles } from "./checks.ts";
 import { commitAttested } from "./commits.ts";
@@ -88,7 +89,7 @@ export async function revertCommit(
   }
   const { files } = requireClean(asEntries(undone.files), person.secrets, `The revert of ${revision}`);
   const message = {
-    subject: `Revert ${target.commit.slice(0, 8)}: ${target.subject}`,
+    subject: `Revert ${short(target.commit)}: ${target.subject}`,
     remark: reason,
     trailers: { Person: person.name, Reverts: target.commit },
   };

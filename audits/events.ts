@@ -3,6 +3,10 @@ import type { View } from "../sandbox/contract.ts";
 import type { Assessment, KeptTrajectory } from "./trajectory.ts";
 
 export type RunKind = "broad" | "deep" | "eval" | "run" | "bisect" | "generate";
+export function isExploration(kind: RunKind | undefined): boolean {
+  return kind === "broad" || kind === "deep";
+}
+
 export type RunStatus = "finished" | "error" | "interrupted" | "budget";
 export type RoleName = "actor" | "verifier" | "curriculum" | "vision" | "bank";
 export type Verdict = "pass" | "fail" | "unverified";

@@ -7,7 +7,7 @@ import { wordsOf } from "../text.ts";
 import type { Leak } from "./events.ts";
 
 /** Long enough that two writers do not meet by chance, short enough to catch one copied sentence. */
-export const LEAK_WORDS = 12;
+const LEAK_WORDS = 12;
 const MAX_TEXT_LENGTH = 4 << 20;
 /** Every run of `length` words in a text. Case, spacing and punctuation do not count. */
 export function* wordRuns(text: string, length: number): Generator<string> {

@@ -3,6 +3,8 @@ import { pathOf } from "../memory-dir/bank/lesson.ts";
 import { lessonsAt } from "../memory-dir/bank/tree.ts";
 import { readLog } from "../memory-dir/log.ts";
 import { readUse } from "./bank-journal.ts";
+import { isExploration } from "./events.ts";
+import { mean } from "./statistics.ts";
 import { type EpisodeState, Tally } from "./tally.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -60,7 +62,7 @@ export function outcomesOf(readers: readonly Reader[]): Outcomes {
     reads: readers.length,
     pass: readers.filter(({ verdict }) => verdict === "pass").length,
     fail: readers.filter(({ verdict }) => verdict === "fail").length,
-    meanReward: rewards.length > 0 ? rewards.reduce((sum, reward) => sum + reward) / rewards.length : null,
+    meanReward: rewards.length > 0 ? mean(rewards) : null,
   };
 }
 
@@ -134,9 +136,7 @@ async function attemptsIn(
     ] as const;
     const { start, episodes, bank } = await Tally.read(workspace.journalOf(run), types);
     const isPractice =
-      start?.kind === "broad" ||
-      start?.kind === "deep" ||
-      Boolean(start && "learns" in start.settings && start.settings.learns);
+      isExploration(start?.kind) || Boolean(start && "learns" in start.settings && start.settings.learns);
     for (const episode of episodes.values())
       if (episode.ending) attempts.push({ ...episode, isPractice, namespace: bank?.namespace });
   }

@@ -3,6 +3,7 @@ import { changedFiles } from "../memory-dir/bank/tree.ts";
 import { type MemoryCommit, readLog } from "../memory-dir/log.ts";
 import { readSnapshot, snapshotNames } from "../memory-dir/snapshots.ts";
 import type { MemoryStore } from "../memory-dir/store.ts";
+import { short } from "../text.ts";
 import { hashTree } from "../trees.ts";
 import { hashChange } from "./commits.ts";
 import type { EventOf } from "./events.ts";
@@ -27,8 +28,6 @@ interface Account {
   begun: Set<string>;
   frozen: Map<string, EventOf<"snapshot.frozen">>;
 }
-
-const short = (commit: string): string => commit.slice(0, 8);
 
 function causeOf(run: string | undefined, episode: string | null | undefined): string {
   return run ? `episode ${episode} of run ${run}` : "a person";

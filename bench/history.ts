@@ -24,7 +24,7 @@ export function note(number: number, edit = 0): TreeFile {
   };
 }
 
-export function messageFor(episode: number): CommitMessage {
+function messageFor(episode: number): CommitMessage {
   const trailers = { Run: "bench", Episode: `p${episode}`, Task: `p${episode}`, Verdict: "pass", Model: "scripted" };
   return { subject: `Learn from p${episode} (pass)`, remark: "Edited one note.", trailers };
 }

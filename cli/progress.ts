@@ -2,8 +2,8 @@ import type { createLogUpdate } from "log-update";
 import type { Recorded } from "../audits/events.ts";
 import type { EpisodeState, Tally } from "../audits/tally.ts";
 import { describeUsage } from "../audits/words.ts";
-import { count, oneLine } from "../text.ts";
-import { remark, short } from "./terminal.ts";
+import { count, oneLine, short } from "../text.ts";
+import { remark } from "./terminal.ts";
 
 type Draw = ReturnType<typeof createLogUpdate>;
 

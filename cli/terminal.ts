@@ -83,7 +83,3 @@ function page(text: string): boolean {
 export function remark(text: string): void {
   process.stderr.write(`${printable(text)}\n`);
 }
-
-export function short(commit: string | null): string | null {
-  return commit?.slice(0, 8) ?? null;
-}

@@ -3,6 +3,7 @@ import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { requireKnownVersion, UserError } from "../errors.ts";
+import { short } from "../text.ts";
 import type { TreeFile } from "../trees.ts";
 import type { BankFiles } from "./bank/tree.ts";
 import { Git } from "./git.ts";
@@ -197,7 +198,7 @@ export class MemoryStore {
       ([, mode, , path = ""]) => !mode?.startsWith("100") || /(^|\/)(\.\.?|\.git)(\/|$)/i.test(path),
     );
     if (odd) {
-      throw new UserError(`The note ${odd[3]} in commit ${commit.slice(0, 8)} is not a plain file inside notes/.`, {
+      throw new UserError(`The note ${odd[3]} in commit ${short(commit)} is not a plain file inside notes/.`, {
         fix: "Remove it in a clone of the memory, and push.",
       });
     }

@@ -1,6 +1,7 @@
 import type { Model } from "../adapters/models/model.ts";
 import { maxCostUsd } from "../adapters/models/prices.ts";
 import type { RunKind } from "../audits/events.ts";
+import { isExploration } from "../audits/events.ts";
 import { MIN_LEARNING_STEPS } from "../roles/actor.ts";
 import { REVIEW_TRIES } from "../roles/bank/reviewer.ts";
 import { MAX_OUTPUT_TOKENS } from "../roles/conversation.ts";
@@ -44,7 +45,7 @@ export async function ceilingOf(
   if (models.length === 0) return { steps: 0, calls: 0, tokens: 0, costUsd: 0, minutes };
   const round = maxSteps + (isVerified ? Math.max(MIN_VERIFIER_STEPS, maxSteps) + CONCLUDING_STEPS : 0);
   const { memory = learns ? "bank" : "notes" } = settings;
-  const isLearning = learns || kind === "broad" || kind === "deep";
+  const isLearning = learns || isExploration(kind);
   // Distil, reconcile and mend, and in a deep exploration diagnose.
   const stages = (isLearning && memory !== "bank" ? 3 : 0) + Number(kind === "deep");
   // A judgement of each try and the lessons, and the choice among tries.

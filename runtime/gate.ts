@@ -11,7 +11,7 @@ import { undo } from "../memory-dir/revert.ts";
 import type { MemoryChange } from "../memory-dir/store.ts";
 import { asEntries } from "../sandbox/archive.ts";
 import { shuffled } from "../shuffle.ts";
-import { abridge } from "../text.ts";
+import { abridge, short } from "../text.ts";
 import { attemptAll, practising } from "./attempts.ts";
 import { drive } from "./drive.ts";
 import type { EpisodeSpec } from "./episode.ts";
@@ -129,7 +129,7 @@ class Gate implements GateWork {
 
       const rate = (index: number): string => {
         const scores = search.tested.get(index)?.scores ?? [];
-        return `${scores.filter((score) => score === 1).length} of ${scores.length} times on the memory ${memories.commitAt(at(index)).slice(0, 8)}`;
+        return `${scores.filter((score) => score === 1).length} of ${scores.length} times on the memory ${short(memories.commitAt(at(index)))}`;
       };
       const { report = "" } = this.#run.tally.episodes.get(project.failure?.id ?? "") ?? {};
       const evidence = `The project ${project.id} passed ${rate(good)}, and ${rate(bad)}. The Verifier's report on a failure: ${abridge(report, 2000)}`;
@@ -149,7 +149,7 @@ class Gate implements GateWork {
       (error: unknown) => (error instanceof UserError ? undefined : Promise.reject(error)),
     );
     if (!undone || auditFiles(asEntries(undone.files), journal.secrets).findings.length > 0) return false;
-    await this.#commit(`Undo ${culprits.map(({ commit }) => commit.slice(0, 8)).join(", ")}`, undone, culprits);
+    await this.#commit(`Undo ${culprits.map(({ commit }) => short(commit)).join(", ")}`, undone, culprits);
     return true;
   }
 
@@ -168,7 +168,7 @@ class Gate implements GateWork {
     const lost = memories.changes.slice(good).filter(({ trailers }) => !trailers.Reverts);
     const { memory } = this.#run;
     const bank = await undoLessons(memory, memories.changes.slice(good).reverse(), memories.commitAt(memories.last));
-    await this.#commit(`Go back to ${commit.slice(0, 8)}`, { files: await memory.notes(commit), bank }, lost);
+    await this.#commit(`Go back to ${short(commit)}`, { files: await memory.notes(commit), bank }, lost);
   }
 
   #specOf({ id, task }: Sampled, position: number, trial: number): EpisodeSpec {

@@ -17,7 +17,7 @@ interface Report {
 }
 
 /** A line of JSON Lines. The official package also ends lines at characters that JSON leaves as they are. */
-export function jsonLine(value: unknown): string {
+function jsonLine(value: unknown): string {
   const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
   return `${JSON.stringify(value).replace(/[\x85\u2028\u2029]/g, escaped)}\n`;
 }

@@ -1,9 +1,9 @@
 import { type AuditEntry, auditBlame, auditLog, auditShow, type LogFilter } from "../../audits/history.ts";
 import { readDiff } from "../../memory-dir/log.ts";
-import { count, oneLine, printable } from "../../text.ts";
+import { count, oneLine, printable, short } from "../../text.ts";
 import { type BranchFlag, workspaceAt, workspaceFor } from "../here.ts";
 import { describeCommit, describeEntry } from "../report/commits.ts";
-import { type OutputFlags, paint, paintDiff, paintVerdict, present, short } from "../terminal.ts";
+import { type OutputFlags, paint, paintDiff, paintVerdict, present } from "../terminal.ts";
 
 const PAGED = { paged: true };
 

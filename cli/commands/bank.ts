@@ -7,11 +7,11 @@ import { describeAction, describeCounts } from "../../memory-dir/bank/consolidat
 import { isWithheld, pathOf } from "../../memory-dir/bank/lesson.ts";
 import { namespacesAt } from "../../memory-dir/bank/tree.ts";
 import { describeLessons } from "../../roles/bank/words.ts";
-import { count, oneLine } from "../../text.ts";
+import { count, oneLine, short } from "../../text.ts";
 import type { BankFlags } from "../open-bank.ts";
 import { openBank } from "../open-bank.ts";
 import { recordExport, writeNewFile } from "../output-folder.ts";
-import { indent, inertJson, paint, present, remark, short, table } from "../terminal.ts";
+import { indent, inertJson, paint, present, remark, table } from "../terminal.ts";
 
 const MAX_INPUT_MB = 400;
 

@@ -6,13 +6,13 @@ import type { Workspace } from "../../audits/workspace.ts";
 import { UserError } from "../../errors.ts";
 import { packageVersion } from "../../installation.ts";
 import { writeFiles } from "../../sandbox/transfer.ts";
-import { count, oneLine } from "../../text.ts";
+import { count, oneLine, short } from "../../text.ts";
 import type { TreeFile } from "../../trees.ts";
 import { configure, goalOf } from "../config.ts";
 import { type BranchFlag, workspaceFor } from "../here.ts";
 import { invocationsIn, secretsAt } from "../host.ts";
 import { recordExport, requireEmptyFolder } from "../output-folder.ts";
-import { type OutputFlags, present, short } from "../terminal.ts";
+import { type OutputFlags, present } from "../terminal.ts";
 
 const MAX_FLAGS_SHOWN = 20;
 

@@ -1,14 +1,15 @@
 import { existsSync } from "node:fs";
 import { freeze } from "../../audits/edits.ts";
+import { isExploration } from "../../audits/events.ts";
 import type { Workspace } from "../../audits/workspace.ts";
-import { count, oneLine } from "../../text.ts";
+import { count, oneLine, short } from "../../text.ts";
 import { configure, goalOf } from "../config.ts";
 import { type BranchFlag, workspaceFor } from "../here.ts";
 import { invocationsIn } from "../host.ts";
 import type { Config } from "../options.ts";
 import { describeLeaks } from "../report/words.ts";
 import { heldOutOf, tasksAt } from "../task-sources.ts";
-import { type OutputFlags, present, short } from "../terminal.ts";
+import { type OutputFlags, present } from "../terminal.ts";
 import { environmentOf } from "../wiring.ts";
 
 export async function freezeCommand(name: string, flags: Config & OutputFlags & BranchFlag): Promise<void> {
@@ -27,7 +28,7 @@ export async function freezeCommand(name: string, flags: Config & OutputFlags & 
 export async function freezeWith(workspace: Workspace, config: Config, name: string): ReturnType<typeof freeze> {
   if (!config.heldOut) return freeze(workspace, name);
   // What the explorations were given is no leak, even if it was given only by flags.
-  const explorations = (await invocationsIn(workspace)).filter(({ kind }) => kind === "broad" || kind === "deep");
+  const explorations = (await invocationsIn(workspace)).filter(({ kind }) => isExploration(kind));
   const configs = [config, ...explorations.map((invocation) => invocation.config)];
   const existing = (paths: (string | undefined)[]): string[] =>
     [...new Set(paths)].flatMap((path) => (path && existsSync(path) ? path : []));

@@ -2,10 +2,10 @@ import { isUtf8 } from "node:buffer";
 import { importNotes } from "../../audits/edits.ts";
 import { requireNote } from "../../audits/history.ts";
 import { everyFile } from "../../memory-dir/bank/tree.ts";
-import { count, oneLine, printable } from "../../text.ts";
+import { count, oneLine, printable, short } from "../../text.ts";
 import { type BranchFlag, workspaceFor } from "../here.ts";
 import { personAt } from "../host.ts";
-import { type OutputFlags, present, short, table } from "../terminal.ts";
+import { type OutputFlags, present, table } from "../terminal.ts";
 
 type ReadFlags = OutputFlags & BranchFlag & { at?: string };
 

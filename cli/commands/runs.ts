@@ -5,11 +5,11 @@ import { describeUsage } from "../../audits/words.ts";
 import type { Workspace } from "../../audits/workspace.ts";
 import { UserError } from "../../errors.ts";
 import type { ExploreResult } from "../../runtime/explore.ts";
-import { oneLine } from "../../text.ts";
+import { oneLine, short } from "../../text.ts";
 import { workspaceAt } from "../here.ts";
 import { describeResult, type Outcome } from "../report/results.ts";
 import { describeGate, describeLeaks } from "../report/words.ts";
-import { type OutputFlags, paint, present, short, table } from "../terminal.ts";
+import { type OutputFlags, paint, present, table } from "../terminal.ts";
 import type { FolderFormat } from "./run-exports.ts";
 import { exportFiles, exportRecording } from "./run-exports.ts";
 

@@ -1,6 +1,6 @@
 import type { AuditEntry, CommitDetail } from "../../audits/history.ts";
-import { count, oneLine } from "../../text.ts";
-import { indent, paint, paintDiff, paintVerdict, short } from "../terminal.ts";
+import { count, oneLine, short } from "../../text.ts";
+import { indent, paint, paintDiff, paintVerdict } from "../terminal.ts";
 
 const MAX_FILES_SHOWN = 40;
 

@@ -13,8 +13,7 @@ import {
   whole,
 } from "../../audits/words.ts";
 import type { EvaluateResult } from "../../runtime/evaluate.ts";
-import { count } from "../../text.ts";
-import { short } from "../terminal.ts";
+import { count, short } from "../../text.ts";
 import type { Section } from "./sections.ts";
 import { describeErrors, describeRun } from "./words.ts";
 

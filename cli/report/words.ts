@@ -2,8 +2,7 @@ import type { Leak } from "../../audits/events.ts";
 import { describeUsage } from "../../audits/words.ts";
 import type { ExploreResult } from "../../runtime/explore.ts";
 import type { RunResult } from "../../runtime/run.ts";
-import { count, oneLine } from "../../text.ts";
-import { short } from "../terminal.ts";
+import { count, oneLine, short } from "../../text.ts";
 
 export function describeLeaks(leaks: readonly Leak[]): string[] {
   return leaks.map(({ place, task, words }) =>

@@ -1,4 +1,5 @@
 import { UserError } from "../../errors.ts";
+import { short } from "../../text.ts";
 import type { MemoryCommit } from "../log.ts";
 import type { MemoryStore } from "../store.ts";
 import type { Lesson } from "./lesson.ts";
@@ -68,10 +69,7 @@ function readable(path: string, bytes: Buffer | null | undefined): Lesson | unde
 }
 
 export function entangled(path: string, { commit }: MemoryCommit): UserError {
-  return new UserError(
-    `A later commit changed the same part of ${path}, so ${commit.slice(0, 8)} cannot be undone alone.`,
-    {
-      fix: "Revert the later commits first, or edit the file after an export and import it again.",
-    },
-  );
+  return new UserError(`A later commit changed the same part of ${path}, so ${short(commit)} cannot be undone alone.`, {
+    fix: "Revert the later commits first, or edit the file after an export and import it again.",
+  });
 }
