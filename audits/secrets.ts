@@ -17,6 +17,13 @@ const SHAPES: Record<string, RegExp> = {
   "a signed web token": /(?<![\w-])eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}/g,
 };
 
+const ANY_SHAPE = new RegExp(
+  Object.values(SHAPES)
+    .map(({ source }) => source)
+    .join("|"),
+  "g",
+);
+
 const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 const hex = (code: number, digits: number): string =>
   code
@@ -86,7 +93,7 @@ export class Secrets {
 
   /** For text on its way to the disk. */
   mask(text: string): string {
-    return Object.values(SHAPES).reduce((masked, shape) => masked.replace(shape, "[masked]"), this.maskKnown(text));
+    return text.length < MIN_KNOWN_LENGTH ? text : this.maskKnown(text).replace(ANY_SHAPE, "[masked]");
   }
 
   toJson(value: unknown): string {

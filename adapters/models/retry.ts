@@ -55,6 +55,25 @@ function delayMs(error: unknown, tries: number): number {
   return Math.min(Number.isNaN(askedMs) ? backoffMs : Math.max(askedMs, 0), MAX_DELAY_MS);
 }
 
+/** One listener serves all the calls under a signal, since each new one is compared with all the others. */
+const IN_FLIGHT = new WeakMap<AbortSignal, Set<AbortController>>();
+
+/** An SDK leaves listeners, which hold its request, on the signal that it is given. `AbortSignal.any` would keep those alive. */
+async function withOwnSignal<Result>(
+  signal: AbortSignal,
+  work: (own: AbortSignal) => Promise<Result>,
+): Promise<Result> {
+  signal.throwIfAborted();
+  const own = new AbortController();
+  const inFlight = IN_FLIGHT.get(signal) ?? new Set();
+  if (!IN_FLIGHT.has(signal))
+    signal.addEventListener("abort", () => {
+      for (const one of inFlight) one.abort(signal.reason);
+    });
+  IN_FLIGHT.set(signal, inFlight.add(own));
+  return work(own.signal).finally(() => inFlight.delete(own));
+}
+
 /** The one retry loop for every provider. Their SDKs' own loops are turned off. */
 export function withRetries(endpoint: Endpoint, complete: Model["complete"]): Model {
   let hasAnswered = false;
@@ -66,8 +85,7 @@ export function withRetries(endpoint: Endpoint, complete: Model["complete"]): Mo
       for (let tries = 1; ; tries++) {
         const since = Date.now();
         try {
-          // A signal of its own for each try, since an SDK leaves listeners on the one that it is given.
-          const reply = await complete(request, AbortSignal.any([signal]));
+          const reply = await withOwnSignal(signal, (own) => complete(request, own));
           hasAnswered = true;
           return reply;
         } catch (error) {
