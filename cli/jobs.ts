@@ -77,7 +77,9 @@ async function methodOf(
     ...{ from, reconcile, curriculumMemory, gate, gateSample, repeats, seed },
     goal: goalOf(config),
     heldOut: await heldOutOf(config, kind === "deep" ? config.targets : config.practiceTasks),
-    fixedProjects: projectsFrom ? await tasksAt(config, projectsFrom) : undefined,
+    fixedProjects: projectsFrom
+      ? await tasksAt({ ...config, only: undefined, limit: undefined }, projectsFrom, "practice")
+      : undefined,
   };
 }
 

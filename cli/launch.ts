@@ -7,6 +7,7 @@ import { requireHostFor, requireMaskable, requirePrices } from "../runtime/prere
 import type { RunOptions, RunResult } from "../runtime/run.ts";
 import { goalOf } from "./config.ts";
 import { hostVariablesOf, requireNoSecretIn, secretValuesAt, valuesOf } from "./host.ts";
+import { INTERRUPTED, interruptible } from "./interruption.ts";
 import { type Invocation, type Job, readJob } from "./jobs.ts";
 import { Progress } from "./progress.ts";
 import { writeReport } from "./report/files.ts";
@@ -15,7 +16,7 @@ import { resetWith } from "./reset.ts";
 import { type OutputFlags, present, remark } from "./terminal.ts";
 import { backendFor, bankPartsOf, modelsOf, settingsOf } from "./wiring.ts";
 
-const EXIT_CODES = { finished: 0, error: 1, budget: 3, failed: 4, interrupted: 130 };
+const EXIT_CODES = { finished: 0, error: 1, budget: 3, failed: 4, interrupted: INTERRUPTED };
 
 /** Checks every input, and only then starts the run or takes it up again. */
 export async function launch(workspace: Workspace, invocation: Invocation, resume?: string): Promise<Outcome> {
@@ -64,21 +65,11 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
   return result;
 }
 
-/** Shows progress. A first Ctrl-C ends the run in good order, and a second at once. */
-async function supervise(job: Job, options: RunOptions): Promise<RunResult> {
-  const interruption = new AbortController();
-  const interrupt = (): void => {
-    if (interruption.signal.aborted) process.exit(EXIT_CODES.interrupted);
-    interruption.abort();
-  };
-  const signals = ["SIGINT", "SIGTERM"] as const;
-  for (const signal of signals) process.on(signal, interrupt);
-  try {
+function supervise(job: Job, options: RunOptions): Promise<RunResult> {
+  return interruptible(async (signal) => {
     using progress = await Progress.open();
-    return await job.perform({ ...options, signal: interruption.signal, onEvent: progress.show.bind(progress) });
-  } finally {
-    for (const signal of signals) process.off(signal, interrupt);
-  }
+    return await job.perform({ ...options, signal, onEvent: progress.show.bind(progress) });
+  });
 }
 
 /** Says why a run stopped, and how to go on. One that finished exits with 0, unless a `--fail-*` condition was met. */

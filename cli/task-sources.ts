@@ -46,17 +46,18 @@ export async function tasksAt(config: Config, path: string | undefined, part?: P
 
 /** The tasks whose words are looked for in what is learned. With a split, those that it holds out of `practised` are. */
 export async function heldOutOf(config: Config, practised?: string): Promise<Task[]> {
-  if (config.split === undefined || config.part === "held-out") return tasksAt(config, config.heldOut);
-  const path = config.heldOut ?? practised;
-  if (!path) return [];
-  const { entries } = await listTasks(path, {
+  const { split, splitSeed, part, heldOut } = config;
+  // One set of tasks may be named as both.
+  const isSplit = split !== undefined && part !== "held-out" && practised !== undefined;
+  const tasks = await tasksAt(config, isSplit && heldOut === practised ? undefined : heldOut);
+  if (!isSplit) return tasks;
+  const { entries } = await listTasks(practised, {
     ...formatOptionsOf(config),
-    split: config.split,
-    splitSeed: config.splitSeed,
+    split,
+    splitSeed,
     part: "held-out",
   });
   // A task that does not load will not be measured either.
-  const tasks: Task[] = [];
   for (const { load } of entries)
     await load().then(
       (task) => tasks.push(task),

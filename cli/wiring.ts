@@ -21,6 +21,7 @@ import type { KubernetesOptions } from "../sandbox/kubernetes/options.ts";
 import { oneLine } from "../text.ts";
 import { required } from "./config.ts";
 import { variablesFor } from "./host.ts";
+import { INTERRUPTED, interruptible } from "./interruption.ts";
 import type { Config } from "./options.ts";
 import { outputFolders } from "./output-folder.ts";
 import { formatOptionsOf, pairsOf } from "./task-sources.ts";
@@ -112,6 +113,8 @@ export function backendOptionsOf(
     variables: variablesFor(workspace, ["RSI_GUEST_PASSWORD"]),
     kubernetes: kubernetesOf(config),
     acceptOpenNetwork: config.acceptOpenNetwork,
+    interruptible: (work) =>
+      interruptible((signal) => work(signal).finally(() => signal.aborted && process.exit(INTERRUPTED))),
     onWait: (reason) => remark(oneLine(reason, 400)),
   };
 }

@@ -3,7 +3,10 @@
 import contextlib
 import importlib
 import json
+import logging
+import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -56,9 +59,25 @@ def open_desktop(provider: str | None, url: str | None, options: dict[str, objec
     return desktop_env.DesktopEnv(provider_name="docker", **{"path_to_vm": "own", **options})
 
 
+class SetupFaults(logging.Handler):
+    """OSWorld only logs a step that the guest could not run, and the task would then score zero."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.ERROR)
+        self.found: list[str] = []
+        logging.getLogger("desktopenv").addHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.getMessage().startswith("Failed to launch application"):
+            self.found.append(record.getMessage())
+
+
 class OsWorld:
     def __init__(self) -> None:
         self.desktop: Any = None
+        self.faults = SetupFaults()
+        # Results are fetched to a folder named by the task, and two machines may have the same task.
+        self.cache = tempfile.mkdtemp(prefix="rsi-osworld-")
 
     def reset(
         self,
@@ -73,8 +92,14 @@ class OsWorld:
             self.desktop.is_environment_used = True
         else:
             arguments = {key: value_of(text) for key, text in options.items()}
-            self.desktop = open_desktop(provider, url, {**arguments, "client_password": password or ""})
+            self.desktop = open_desktop(
+                provider, url, {"client_password": password or "", **arguments, "cache_dir": self.cache}
+            )
+        shutil.rmtree(self.cache, ignore_errors=True)
+        self.faults.found.clear()
         self.desktop.reset(json.loads(Path(task).read_bytes()) if task else None)
+        if self.faults.found:
+            raise RuntimeError(self.faults.found[0])
         return self._address()
 
     def save(self, name: str) -> None:
@@ -105,6 +130,7 @@ class OsWorld:
         """The machine is kept for the next reset."""
 
     def close(self) -> None:
+        shutil.rmtree(self.cache, ignore_errors=True)
         if self.desktop:
             self.desktop.close()
 

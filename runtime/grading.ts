@@ -35,7 +35,8 @@ export async function gradeCandidate(run: Run, task: Task, candidate: Candidate)
           ...(beside && { network: beside }),
         }),
       ),
-    fork: inPlace && !backend.capabilities.machines ? fork : undefined,
+    isInPlace: inPlace,
+    fork: backend.capabilities.machines ? undefined : fork,
   };
   try {
     const grade = await (task as Required<Task>).grade(sandbox, signal, grading);

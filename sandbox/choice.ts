@@ -9,6 +9,8 @@ export interface BackendOptions
   extends Omit<RemoteOptions, "variables">,
     Pick<ClusterOptions, "dockerNetwork" | "acceptOpenNetwork" | "onWait"> {
   kubernetes?: KubernetesOptions;
+  /** Runs the trial of a back end, which ends in good order on the signal that this gives it. */
+  interruptible?(work: (signal?: AbortSignal) => Promise<void>): Promise<void>;
   /** Without it, the one that a benchmark's machines need, or else Docker and then bubblewrap. */
   name?: keyof typeof OPENERS;
   /** All that the back end will have to serve. */
@@ -46,9 +48,8 @@ export async function findBackend(options: BackendOptions): Promise<Backend> {
     try {
       const backend = await OPENERS[name](options);
       for (const environment of options.environments) await backend.prepare(environment);
-      const [environment] = options.environments;
-      if (environment) await (await backend.start({ environment, network: false }))[Symbol.asyncDispose]();
-      if (!options.acceptOpenNetwork && (await backend.isolatesNetwork?.()) === false) throw openNetworkError();
+      const { interruptible = (work) => work() } = options;
+      await interruptible((signal) => tryOut(backend, options, signal));
       return backend;
     } catch (error) {
       causes.push(`${name}: ${messageOf(error)}`);
@@ -58,6 +59,15 @@ export async function findBackend(options: BackendOptions): Promise<Backend> {
   throw new UserError(`No sandbox can start.\n${causes.map((cause) => `  ${cause}`).join("\n")}`, {
     fix: fixes.join("\n   or: ") || "Mend the cause above, or choose another back end with --sandbox.",
   });
+}
+
+async function tryOut(
+  backend: Backend,
+  { environments: [environment], acceptOpenNetwork }: BackendOptions,
+  signal?: AbortSignal,
+): Promise<void> {
+  if (environment) await (await backend.start({ environment, network: false, signal }))[Symbol.asyncDispose]();
+  if (!acceptOpenNetwork && (await backend.isolatesNetwork?.(signal)) === false) throw openNetworkError();
 }
 
 export function openNetworkError(): UserError {

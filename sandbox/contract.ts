@@ -164,7 +164,7 @@ export interface Backend {
   /** Takes over a checkpoint that an earlier process left. Undefined if it is gone. */
   adopt(id: string): Promise<Checkpoint | undefined>;
   /** Tries whether a sandbox without a network really has none, where that is not certain. */
-  isolatesNetwork?(): Promise<boolean>;
+  isolatesNetwork?(signal?: AbortSignal): Promise<boolean>;
   /** Rejects if the back end as a whole is down. */
   check(): Promise<void>;
   /** Removes every sandbox and checkpoint of this workspace but the checkpoints in `keep`, and counts them. */

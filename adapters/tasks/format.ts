@@ -72,7 +72,7 @@ export class Source {
 /** Lists the tasks in a source, and none if the source is not of its format. */
 export type TaskFormat = (source: Source, options: FormatOptions) => TaskEntry[] | Promise<TaskEntry[]>;
 
-/** The entries of a source whose records are of one format. In a file every record has to be, and in a folder the others are passed over. */
+/** The entries of a source whose records are of one format. In a file every record has to be, and in a folder those that look nothing like a task are passed over. */
 export function entriesOf(
   { isFolder }: Source,
   records: readonly JsonRecord[],
@@ -80,10 +80,12 @@ export function entriesOf(
   nameOf: (record: JsonRecord) => string,
   load: (record: JsonRecord) => Promise<Task>,
 ): TaskEntry[] {
-  if (!records.some(({ value }) => isTask(value))) return [];
+  const keys = Object.keys(records.find(({ value }) => isTask(value))?.value ?? {});
+  if (keys.length === 0) return [];
+  const isMeant = (value: object): boolean => keys.filter((key) => key in value).length * 2 > keys.length;
   return records.flatMap((record) => {
     const { place, value } = record;
-    return isFolder && !isTask(value)
+    return isFolder && !isTask(value) && !isMeant(value)
       ? []
       : { name: isTask(value) ? nameOf(record) : place, place, load: async () => load(record) };
   });

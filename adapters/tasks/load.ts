@@ -39,7 +39,7 @@ export interface Selection {
 export type TaskOptions = FormatOptions & Selection;
 
 const FIX =
-  "Give a folder that holds task.toml and instruction.md, a folder of such folders, or a benchmark's own file.";
+  "Give a folder that holds task.toml and instruction.md, a folder of such folders, or a benchmark's own file. Name a file of JSON Lines itself.";
 
 /** Finds the tasks at a path, and chooses among them. */
 export async function listTasks(

@@ -12,6 +12,8 @@ const MODEL = "rsi";
 
 interface Report {
   resolved: boolean;
+  /** In truth, whether the log of the tests could be read. */
+  patch_successfully_applied: boolean;
   infra_failure?: boolean;
   infra_failure_reason?: string;
 }
@@ -38,8 +40,14 @@ export class OfficialGrader {
   }
 
   async check({ instance_id, eval_script }: Instance): Promise<void> {
-    const code = "import importlib.metadata as m; print(m.version('swebench'))";
+    const code =
+      "import importlib.metadata as m; print(m.version('swebench')); import docker; docker.from_env().ping()";
     this.#version ??= this.#run(["-c", code], tmpdir()).catch((cause) => {
+      if (cause.stdout)
+        throw new UserError("swebench grades in Docker, and finds no engine.", {
+          fix: "Start Docker, or set DOCKER_HOST.",
+          cause,
+        });
       throw new UserError(`${this.#python} has no package swebench, which grades these tasks.`, {
         fix: "Run `pip install swebench`, or name a Python that has it with --python.",
         cause,
@@ -80,10 +88,18 @@ export class OfficialGrader {
       const report: Report | undefined = JSON.parse((await read("report.json")) || "{}")[id];
       if (report?.infra_failure && !report.resolved)
         throw new Error(`The grader reports a fault of the infrastructure: ${report.infra_failure_reason}.`);
+      if (report?.patch_successfully_applied === false && !(await read("test_output.txt")).includes("End Test Output"))
+        throw new Error("The grader's container ended before the tests did.");
       if (report) return Number(report.resolved);
       const log = await read("run_instance.log");
       if (/Patch Apply Failed|Test timed out after/.test(log)) return 0;
       throw new Error(`The grader made no report. Its log ended: ${(log || said).trim().slice(-600)}`);
+    } catch (error) {
+      // The package leaves its container running when it is interrupted.
+      await promisify(execFile)("docker", ["rm", "--force", `sweb.eval.${id.toLowerCase()}.${run}`], {
+        env: this.#variables,
+      }).catch(() => {});
+      throw error;
     } finally {
       await rm(folder, { recursive: true, force: true });
     }

@@ -32,7 +32,9 @@ export interface Grading {
   variables: Variables;
   /** Starts the grader's own sandbox, perhaps in the network of another. */
   startOwn(beside?: Sandbox): Promise<Sandbox>;
-  /** A copy of the candidate without its processes. Present only if the grader was given the candidate itself, and it can be copied. */
+  /** The grader was given the candidate itself, where the Actor's processes still run. */
+  isInPlace: boolean;
+  /** A copy of the candidate without its processes. Absent where it cannot be copied. */
   fork?(): Promise<Sandbox>;
 }
 

@@ -33,6 +33,8 @@ const JUDGE = Object.fromEntries(
   ]),
 );
 
+const REFERENCES = { string_match: "reference_answers", url_match: "reference_url", program_html: "program_html" };
+
 const SCHEMA = {
   type: "object",
   properties: {
@@ -67,6 +69,11 @@ export const listWebArena: TaskFormat = (source, options) =>
 function loadConfig(record: JsonRecord, options: FormatOptions): Promise<Task> {
   const raw = checked<Config>(SCHEMA, record);
   if (raw.geolocation) throw unsupportedError(record.place, "geolocation");
+  const lacking = raw.eval.eval_types.find((type) => Object.keys(raw.eval[REFERENCES[type]] ?? "").length === 0);
+  if (lacking)
+    throw new UserError(`In ${record.place}, ${lacking} has no ${REFERENCES[lacking]}.`, {
+      fix: "Add that to its eval.",
+    });
   const sites = sitesOf(options);
   const urlOf = (name: string): string => {
     if (sites[name]) return sites[name];

@@ -46,7 +46,7 @@ export async function freezeWith(workspace: Workspace, config: Config, name: str
     ...practised.flat().map((task) => task.environment),
   ];
   return freeze(workspace, name, {
-    heldOut: await heldOutOf(config),
+    heldOut: await heldOutOf(config, config.heldOut),
     goal: configs.map(goalOf).join("\n"),
     environments,
   });

@@ -5,7 +5,7 @@ import { sha256 } from "../../trees.ts";
 import type { Connection } from "../channel.ts";
 import { openSandbox } from "../channel.ts";
 import type { Backend, Capabilities, Checkpoint, Environment, Launch, Sandbox } from "../contract.ts";
-import { isRoot, refuseGuest, SandboxError } from "../contract.ts";
+import { DEFAULT_IMAGE, isRoot, refuseGuest, SandboxError } from "../contract.ts";
 import type { DockerOptions } from "../docker/backend.ts";
 import { boot } from "../docker/boot.ts";
 import { preparing } from "../lifecycle.ts";
@@ -47,7 +47,6 @@ function advised(error: unknown): never {
 class KubernetesBackend implements Backend {
   readonly name = "kubernetes";
   readonly capabilities: Capabilities;
-  readonly caution?: string;
   readonly #cluster: Cluster;
   readonly #options: ClusterOptions;
   readonly #labels: Record<string, string>;
@@ -56,6 +55,7 @@ class KubernetesBackend implements Backend {
   readonly #checkpoints: Checkpoints;
   readonly #layouts = new Map<string, Layout>();
   #policy?: Promise<unknown>;
+  #hasForeignImage = false;
 
   constructor(cluster: Cluster, options: ClusterOptions) {
     const { workspace, acceptOpenNetwork: hasOpenNetwork } = options;
@@ -66,8 +66,7 @@ class KubernetesBackend implements Backend {
       limits: { memory: true, processes: false },
       hasOpenNetwork,
     };
-    if (hasOpenNetwork)
-      this.caution = "The cluster may not enforce a NetworkPolicy, so every sandbox may have a network.";
+
     this.#cluster = cluster;
     this.#options = options;
     this.#labels = {
@@ -79,12 +78,23 @@ class KubernetesBackend implements Backend {
     this.#checkpoints = new Checkpoints(workspace);
   }
 
+  get caution(): string {
+    const cautions = [
+      this.capabilities.hasOpenNetwork &&
+        "The cluster may not enforce a NetworkPolicy, so every sandbox may have a network.",
+      this.#hasForeignImage &&
+        "Here no entry point of a docker_image is started. If a task needs that, give it a Dockerfile FROM that image.",
+    ];
+    return cautions.filter(Boolean).join(" ");
+  }
+
   async prepare(environment: Environment): Promise<void> {
     refuseGuest(environment);
     if (!isRoot(environment.user))
       throw new UserError(`it cannot run as the user ${environment.user}.`, {
         fix: "Make that the image's USER, or use Docker.",
       });
+    this.#hasForeignImage ||= (environment.image ?? DEFAULT_IMAGE) !== DEFAULT_IMAGE;
     await this.#registry.imageOf(environment);
   }
 
@@ -142,8 +152,8 @@ class KubernetesBackend implements Backend {
     }
   }
 
-  isolatesNetwork(): Promise<boolean> {
-    const launch = { environment: { files: [], variables: {}, network: true }, network: true, isBrief: true };
+  isolatesNetwork(signal?: AbortSignal): Promise<boolean> {
+    const launch = { environment: { files: [], variables: {}, network: true }, network: true, isBrief: true, signal };
     return isPolicyEnforced(this.#cluster, this.#labels, (labels) => this.start(launch, labels));
   }
 

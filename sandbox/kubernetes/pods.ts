@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1Container, V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
 import { PatchStrategy, setHeaderOptions } from "@kubernetes/client-node";
+import { quantityToScalar } from "@kubernetes/client-node/dist/util.js";
 import pLimit from "p-limit";
+import { UserError } from "../../errors.ts";
 import type { Launch } from "../contract.ts";
 import { SandboxError, TAKEN_AWAY } from "../contract.ts";
 import type { Cluster } from "./cluster.ts";
@@ -21,9 +23,21 @@ export interface PodOptions extends KubernetesOptions {
 }
 
 function isOverQuota(error: unknown): error is ClusterError {
-  if (!(error instanceof ClusterError) || error.status !== 403) return false;
-  // A pod that is too large for an unused quota would wait for ever.
-  return /exceeded quota: .*used: [^ ]*=[0.]*[1-9]|status unknown for quota/.test(error.message);
+  return (
+    error instanceof ClusterError &&
+    error.status === 403 &&
+    /exceeded quota|status unknown for quota/.test(error.message)
+  );
+}
+
+/** Whether the quota that refused a pod would hold this many of them, were it unused. */
+function couldHold({ message }: ClusterError, pods: number): boolean {
+  const amounts = (name: string): number[] =>
+    [...(new RegExp(`${name}: (\\S+)`).exec(message)?.[1] ?? "").matchAll(/=([^,]+)/g)].map(([, amount = ""]) =>
+      Number(quantityToScalar(amount)),
+    );
+  const limits = amounts("limited");
+  return amounts("requested").every((amount, index) => pods * amount <= (limits[index] ?? 0));
 }
 
 function statusOf({ status = {} }: V1Pod, container: string): V1ContainerStatus | undefined {
@@ -129,14 +143,20 @@ export class Pods {
 
   async #admit(name: string, pod: V1Pod): Promise<void> {
     await this.#post(pod);
-    try {
-      if (this.#holders.size > 0)
-        await this.#post({ ...pod, metadata: { ...pod.metadata, name: `${name}-view` } }, "All");
-      this.#holders.add(name);
-    } catch (error) {
-      await this.remove(name);
-      throw error;
-    }
+    await this.#post({ ...pod, metadata: { ...pod.metadata, name: `${name}-view` } }, "All").catch(
+      async (error: unknown) => {
+        const isTooSmall = isOverQuota(error) && !couldHold(error, 2);
+        // With no other candidate, it is others who fill the quota.
+        if (isOverQuota(error) && !isTooSmall && this.#holders.size === 0) return;
+        await this.remove(name);
+        throw isTooSmall
+          ? new UserError(`an episode needs two pods. ${error.message}`, {
+              fix: "Raise the quota, or lower --pod-request and --pod-limit.",
+            })
+          : error;
+      },
+    );
+    this.#holders.add(name);
   }
 
   async #post(body: V1Pod, dryRun?: "All"): Promise<void> {
@@ -160,7 +180,7 @@ export class Pods {
         return await attempt();
       } catch (error) {
         const waitedMs = Date.now() - startedAt;
-        if (!isOverQuota(error) || waitedMs > maxMs) throw error;
+        if (!isOverQuota(error) || !couldHold(error, 1) || waitedMs > maxMs) throw error;
         this.#remark(`Work waits for the quota. ${error.message}`);
         await sleep(Math.min(5000, 500 + waitedMs / 10), undefined, { signal });
       }

@@ -3,6 +3,9 @@ import { SandboxError } from "../contract.ts";
 import type { PythonOptions } from "../harness.ts";
 import { Harness } from "../harness.ts";
 
+/** That of its published images. */
+const OSWORLD_PASSWORD = "password";
+
 export interface MachineOptions extends PythonOptions {
   /** OSWorld's provider by its name, or the environment file of Agents' Last Exam. */
   provider?: string;
@@ -35,7 +38,8 @@ export class Machine {
   async reset(task: GuestTask | undefined): Promise<Address> {
     const { provider, providerOptions: options = {}, variables } = this.#options;
     const password = variables?.RSI_GUEST_PASSWORD;
-    if (this.#url && !task) return { url: this.#url, password };
+    if (this.#url && !task)
+      return { url: this.#url, password: password ?? (this.#protocol === "osworld" ? OSWORLD_PASSWORD : undefined) };
     const root = task?.root ?? this.#harness?.root ?? ".";
     if (this.#harness?.root !== root || !this.#harness.process.isAlive) {
       this.#harness?.process[Symbol.dispose]();

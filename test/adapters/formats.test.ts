@@ -15,7 +15,7 @@ const ARENA = {
   sites: ["gitlab"],
   start_url: "__GITLAB__/a",
   storage_state: "./.auth/gitlab_state.json",
-  eval: { eval_types: ["url_match"] },
+  eval: { eval_types: ["url_match"], reference_url: "__GITLAB__/b" },
 };
 const EXAMPLE = { id: "e1", instruction: "Click.", evaluator: { func: "infeasible" } };
 
@@ -123,6 +123,8 @@ onOneBackend((sandbox) => {
     const { json, model } = await scripted(sandbox, { curriculum: plan("stop") }, { files, config: "split = 0.34" });
     await json("explore", "--broad", "--tasks", "ts");
     const { attempts } = await json("run", "--tasks", "ts");
+    const { episodes } = await json("explore", "--broad", "--projects-from", "ts");
+    expect(episodes.map(({ task }) => task)).not.toContain(attempts[0].task);
     const shown = ["a", "b", "c"].filter((name) => model.seenBy("curriculum").includes(`The job ${name}.`));
     expect([attempts.length, [...shown, attempts[0].task].sort()]).toEqual([1, ["a", "b", "c"]]);
   });

@@ -63,13 +63,17 @@ onOneBackend((sandbox) => {
     const serve = "python3 -m http.server 8123 & until (: </dev/tcp/127.0.0.1/8123) 2>/dev/null; do sleep .05; done";
     const files = {
       ...task("ts/once", "Nothing.", { grader: "false", solution: plant }),
+      ...task("ts/late", "Nothing.", {
+        grader: "touch begun; sleep .5; false",
+        solution: `${serve}; (until [ -e begun ]; do sleep .05; done; ${plant}) &`,
+      }),
       ...task("ts/ever", "Nothing.", {
         grader: "sleep .3; false",
         solution: `${serve}; while sleep .05; do ${plant}; done &`,
       }),
     };
     const { attempts } = await workspaceWith(files, { sandbox }).json("run", "--agent", "oracle", "--tasks", "ts");
-    expect(attempts).toMatchObject([{ reward: 0 }, { reward: 0 }]);
+    expect(attempts).toMatchObject(Array(3).fill({ reward: 0 }));
   });
 
   test("named rewards are compared each, and --reward picks the one that counts", async () => {

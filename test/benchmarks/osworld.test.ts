@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { openRemote } from "../../sandbox/remote/backend.ts";
 import { conformance } from "../support/conformance.ts";
+import { write } from "../support/folders.ts";
 import { bash, call, done, passIf, plan, practise, verdict } from "../support/model.ts";
 import { scripted } from "../support/rsi.ts";
 import { describeGuest, GUEST_FOLDER, OSWORLD_SERVER, startGuest } from "./guest.ts";
@@ -89,7 +90,7 @@ upstream("with OSWorld's real guest server and DesktopEnv", [OSWORLD_SERVER], ()
       actor: [bash("echo hello >> letter; touch /memory/mine"), done()],
       verifier: passIf("grep hello letter && ! ls /memory/*"),
     };
-    const { json, rsi, journal, model } = await scripted("auto", script, {
+    const { json, rsi, journal, model, folder } = await scripted("auto", script, {
       files: FILES,
       config: `${CONFIG}\nguest = ["${guest.url}"]\nlimit = 1`,
       variables: variablesFor(guest),
@@ -105,5 +106,17 @@ upstream("with OSWorld's real guest server and DesktopEnv", [OSWORLD_SERVER], ()
     );
     expect(attempts).toMatchObject([{ verdict: "pass", reward: 1 }]);
     expect(journal(run, "verdict.given")).toMatchObject([{ view: "unprotected" }]);
+
+    write(folder, {
+      "broken.json": JSON.stringify({
+        id: "b",
+        instruction: "Do.",
+        config: [{ type: "execute", parameters: { command: ["absent"] } }],
+        evaluator: { func: "infeasible" },
+      }),
+    });
+    expect((await rsi("run", "--agent", "nop", "--tasks", "broken.json")).stderr).toContain(
+      "Failed to launch application",
+    );
   });
 });

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { folderWith } from "../support/folders.ts";
+import { folderWith, write } from "../support/folders.ts";
 import { bash, done, passIf } from "../support/model.ts";
 import { scripted } from "../support/rsi.ts";
 import { execute, pythonOf, upstream } from "./upstream.ts";
@@ -44,7 +44,7 @@ upstream("with the real swebench", [], () => {
       verifier: passIf("true"),
     };
     const files = { "rows.jsonl": JSON.stringify(INSTANCE), "n/a.md": "A." };
-    const { json, model } = await scripted("docker", script, {
+    const { json, model, folder } = await scripted("docker", script, {
       files,
       config: `python = "${pythonOf("swebench")}"\ntasks = "rows.jsonl"`,
     });
@@ -53,6 +53,12 @@ upstream("with the real swebench", [], () => {
       ["nop", 0],
     ])
       expect((await json("run", "--agent", agent)).attempts).toMatchObject([{ reward }]);
+
+    const killed = { ...INSTANCE, eval_script: INSTANCE.eval_script.replace("python3", () => "kill -9 $$; python3") };
+    write(folder, { "killed.jsonl": JSON.stringify(killed) });
+    expect((await json("run", "--agent", "oracle", "--tasks", "killed.jsonl")).attempts).toMatchObject([
+      { reward: null },
+    ]);
 
     await json("memory", "import", "n");
     await json("freeze", "v1");

@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { bash, done, passIf, plan, practise, silence } from "../support/model.ts";
 import { task } from "../support/rsi.ts";
@@ -109,7 +110,7 @@ onCluster(() => {
       ...tasksOf("a"),
       ...task("absent", "Do it.", { toml: `[environment]\ndocker_image = "${REGISTRY}/absent"` }),
     };
-    const { rsi } = await scriptedOn(namespace, {}, { files });
+    const { rsi, start } = await scriptedOn(namespace, {}, { files });
     const said = async (...flags) => (await rsi("run", "--agent", "nop", "--tasks", "ts", ...flags)).stderr;
     expect(await said("--tasks", "absent")).toMatch(/ImagePullBackOff.*absent.*not found/s);
     expect(await said("--pod-request", "cpu=900", "--schedule-timeout", "1")).toMatch(
@@ -117,6 +118,12 @@ onCluster(() => {
     );
     expect(await said("--kube-namespace", "default")).toMatch(/cannot list resource "pods".*role.yaml/s);
     expect(await said("--kube-context", "other")).toContain('no context "other"');
+    const waiting = start("run", "--agent", "nop", "--tasks", "ts", "--node-selector", "no=where");
+    await vi.waitFor(() => expect(namespace.list("pods")).toHaveLength(1), { timeout: 60_000, interval: 500 });
+    waiting.kill("SIGINT");
+    expect(await once(waiting, "exit")).toEqual([130, null]);
+    namespace.kubectl("create quota one --hard pods=1");
+    expect(await said()).toContain("an episode needs two pods");
     namespace.kubectl("create quota tiny --hard limits.memory=1Gi");
     expect(await said()).toContain("exceeded quota: tiny");
     expect(namespace.list("pods")).toEqual([]);

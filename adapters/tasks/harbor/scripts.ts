@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import picomatch from "picomatch";
-import { packFiles, packFolder } from "../../../sandbox/archive.ts";
+import { packFiles, packFolder, readFolder } from "../../../sandbox/archive.ts";
 import { quote } from "../../../sandbox/channel.ts";
 import type { ProgramResult, Sandbox } from "../../../sandbox/contract.ts";
 import { SandboxError } from "../../../sandbox/contract.ts";
@@ -9,6 +9,7 @@ import type { Variables } from "../../../sandbox/variables.ts";
 import type { Grade, Grading } from "../task.ts";
 
 const REWARDS = "/logs/verifier";
+const REWARD_FILES = ["reward.json", "reward.txt"];
 export const ARTIFACTS = "/logs/artifacts";
 /** How long the place of the reward is watched for a process of the Actor's that writes there. */
 const WATCH_SECONDS = 1;
@@ -74,17 +75,21 @@ export async function runSolution(
 export async function gradeShared(
   sandbox: Sandbox,
   script: SealedScript,
-  { variables, fork }: Grading,
+  { variables, isInPlace, fork }: Grading,
   signal: AbortSignal,
 ): Promise<Grade> {
-  const grade = (where: Sandbox): Promise<Grade> => runGrader(where, script, variables, signal);
-  if (!fork) return grade(sandbox);
-  const found = grade(sandbox);
+  if (!isInPlace) return runGrader(sandbox, script, variables, signal);
+  // A file that the grader never names cannot be its own.
+  const sealed = script.source ? await readFolder({ path: script.source.folder }) : [];
+  const named = REWARD_FILES.filter((name) => sealed.some(({ content }) => content.includes(name)));
+  const found = runGrader(sandbox, script, variables, signal, named.length > 0 ? named : REWARD_FILES);
   await Promise.allSettled([found]);
   signal.throwIfAborted();
   await using root = await sandbox.as("root");
   const watch = await shell(root, `rm -f ${REWARDS}/reward.*; sleep ${WATCH_SECONDS}; ls ${REWARDS}/reward.*`);
-  return watch.exitCode === 0 ? grade(await fork()) : found;
+  if (watch.exitCode !== 0) return found;
+  if (!fork) throw new Error(`The grader cannot be trusted, since a process of the Actor's writes in ${REWARDS}.`);
+  return runGrader(await fork(), script, variables, signal);
 }
 
 /** Grades in the grader's own sandbox, which gets nothing of the candidate but its artifacts. */
@@ -120,11 +125,12 @@ async function runGrader(
   script: SealedScript,
   variables: Variables,
   signal: AbortSignal,
+  files = REWARD_FILES,
 ): Promise<Grade> {
   const run = await runSealed(sandbox, script, variables, signal);
   if (run.timedOut) throw new Error(`The grader did not finish within ${script.timeoutMs / 1000} s.`);
   await using root = await sandbox.as("root");
-  const read = await shell(root, `cat ${REWARDS}/reward.json 2>/dev/null || cat ${REWARDS}/reward.txt 2>/dev/null`);
+  const read = await shell(root, files.map((name) => `cat ${REWARDS}/${name} 2>/dev/null`).join(" || "));
   const rewards = parseRewards(read.output.toString().trim());
   if (rewards) return { rewards };
   const found =
