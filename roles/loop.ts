@@ -12,6 +12,9 @@ import type { LookArguments, RunArguments } from "./tools.ts";
 import type { ToolResult } from "./transcript.ts";
 
 const WARN_AT_STEPS_LEFT = 3;
+const SOUND_ENDINGS = ["exit 0", "image"];
+const UNSEEN_FAILURE =
+  "Not accepted: an earlier call of this reply failed, and you had not seen that. Mend it, or call this again if it does not matter.";
 
 /** An objection goes back to the model, which carries on. */
 export type Judgement<Value> = { value: Value; remark?: string } | { objection: string };
@@ -51,12 +54,14 @@ async function loop<Arguments, Value>(conversation: Conversation, job: Job<Argum
 
     let stall: Stall | undefined = reply.stop === "cut-off" ? "cut-off" : "silent";
     let finished: { value: Value } | undefined;
+    let hasFailed = false;
     for (const call of reply.calls) {
       const isOver: boolean = Boolean(finished) || Date.now() >= deadline;
       const result: Performed<Value> = isOver
         ? { text: "Not run: your work had ended.", ending: "not run" }
-        : await perform(conversation, job, call, deadline);
+        : await perform(conversation, job, call, { deadline, hasFailed });
       finished ??= result.finished;
+      hasFailed ||= !SOUND_ENDINGS.includes(result.ending);
       const fault = result.ending === "malformed" ? "malformed" : watch.isRepeat(call, result) ? "repeated" : undefined;
       stall &&= fault;
       conversation.answer(call, { ...result, text: `${result.label ?? ""}${result.text}` });
@@ -87,7 +92,10 @@ async function perform<Arguments, Value>(
   conversation: Conversation,
   job: Job<Arguments, Value>,
   call: ToolCall,
-  deadline: number,
+  {
+    deadline,
+    hasFailed,
+  }: { deadline: number /** An earlier call of the same reply went wrong. */; hasFailed: boolean },
 ): Promise<Performed<Value>> {
   const { tools, role } = conversation.voice;
   const tool = tools.find(({ name }) => name === call.name);
@@ -101,6 +109,7 @@ async function perform<Arguments, Value>(
   if (problem) return { text: `The arguments of ${tool.name} were not accepted: ${problem}.`, ending: "malformed" };
 
   if (tool.name !== "run" && tool.name !== "look") {
+    if (hasFailed) return { text: UNSEEN_FAILURE, ending: "sent back" };
     const judgement = await job.finish(args as Arguments);
     if ("objection" in judgement) return { text: judgement.objection, ending: "sent back" };
     return { text: judgement.remark ?? "Accepted.", ending: "accepted", finished: judgement };

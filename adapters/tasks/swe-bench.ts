@@ -55,7 +55,7 @@ export const listSweBench: TaskFormat = (source, options) => {
   );
 };
 
-export function imageOf({ instance_id, image, image_name }: Instance): string {
+function imageOf({ instance_id, image, image_name }: Instance): string {
   return (
     image ||
     image_name ||

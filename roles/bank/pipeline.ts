@@ -91,10 +91,7 @@ function confidenceOf({ outcome, score }: Assessment): number {
   return Number((outcome === "success" ? score : 1 - score).toFixed(4));
 }
 
-export function teaches(
-  assessment: Assessment,
-  { distillationThreshold, learnFromFailures = true }: BankMethod,
-): boolean {
+function teaches(assessment: Assessment, { distillationThreshold, learnFromFailures = true }: BankMethod): boolean {
   const { outcome } = assessment;
   return (
     (outcome === "success" || (outcome === "failure" && learnFromFailures)) &&

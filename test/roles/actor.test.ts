@@ -103,6 +103,17 @@ onOneBackend((sandbox) => {
     expect(read).toBe("Exit code 0.\n100001\n");
   });
 
+  test.for([
+    ["a failed program", bash("exit 3"), 2],
+    ["a malformed call", call("shell", {}), 2],
+    ["a sound program", bash("true"), 1],
+  ])("done in one reply with %s", async ([, first, steps]) => {
+    const actor = [{ calls: [first, bash("true"), done()].flatMap(({ calls }) => calls) }, done()];
+    const { json } = await scripted(sandbox, { actor }, { files: task("t", "Try.") });
+
+    expect((await json("run", "--tasks", "t")).attempts).toMatchObject([{ ending: "done", steps }]);
+  });
+
   test("a refused history is not sent again: the Actor goes on from its own actions", async () => {
     const script = {
       actor: ({ opening }) =>
