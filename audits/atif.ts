@@ -91,7 +91,10 @@ function agentStep({ at, reply, costUsd }: EventOf<"model.replied">, model: stri
   });
   const { usage } = reply;
   return {
-    ...{ timestamp: at, source: "agent", model_name: reply.servedBy ?? model, message: reply.text },
+    timestamp: at,
+    source: "agent",
+    model_name: reply.servedBy ?? model,
+    message: reply.text,
     ...(calls.length > 0 && { tool_calls: calls, observation: { results: [] } }),
     ...(usage && {
       metrics: {

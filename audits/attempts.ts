@@ -53,7 +53,11 @@ export function toScaledAttempt(tally: Tally, first: EpisodeState, isGraded: boo
   const chosen = tries.find(({ id }) => id === choice.chosen) as Attempt;
   const total = (key: "steps" | "seconds"): number => tries.reduce((sum, one) => sum + one[key], 0);
   return {
-    ...{ ...chosen, id: first.id, retriedAfter: own.retriedAfter, steps: total("steps"), seconds: total("seconds") },
+    ...chosen,
+    id: first.id,
+    retriedAfter: own.retriedAfter,
+    steps: total("steps"),
+    seconds: total("seconds"),
     usage: sumOf([...tries.map(({ usage }) => usage), spent]),
     scaling: { ...choice, extra: sumOf([...tries.flatMap((one) => (one === chosen ? [] : one.usage)), spent]) },
   };
@@ -64,22 +68,20 @@ export function toAttempt(tally: Tally, episode: EpisodeState, isGraded: boolean
   const { ending, error, retries, suspended, servedBy, lessons, reads = null } = episode;
   const judged = verdict === null || error || suspended ? null : Number(verdict === "pass");
   return {
-    ...{
-      id,
-      task,
-      arm,
-      trial,
-      verdict,
-      firstVerdict,
-      reward,
-      rewards,
-      ending,
-      error,
-      suspended,
-      reads,
-      lessons,
-      servedBy,
-    },
+    id,
+    task,
+    arm,
+    trial,
+    verdict,
+    firstVerdict,
+    reward,
+    rewards,
+    ending,
+    error,
+    suspended,
+    reads,
+    lessons,
+    servedBy,
     score: isGraded ? reward : judged,
     scoredBy: isGraded ? "grader" : "verifier",
     steps: episode.actorSteps,

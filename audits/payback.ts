@@ -59,7 +59,10 @@ export function paybackOf(
     const after = (saving: number): number | null => (saving > 0 ? Math.ceil(Math.max(0, invested) / saving) : null);
     const perSolved = (arm: ArmSummary): number => (arm[unit] as number) / (arm.fullCredit as number);
     return {
-      ...{ unit, invested, saving: 0 - difference, isCertain: (low ?? 0) > 0 || (high ?? 0) < 0 },
+      unit,
+      invested,
+      saving: 0 - difference,
+      isCertain: (low ?? 0) > 0 || (high ?? 0) < 0,
       tasks: after(-difference),
       solvedTasks: baseline.fullCredit ? after(perSolved(baseline) - perSolved(memory)) : undefined,
     };

@@ -81,7 +81,11 @@ export function reportOn(findings: Findings): Report {
       `${[...new Set(attempts.flatMap((one) => (one.arm === name ? one.servedBy : [])))].sort()}`;
     const [own, other] = [memoryOf(arm), memoryOf(against)];
     return {
-      ...{ arm, against, scope: isExposedOnly ? "exposed" : "held-out", ...main, onExposed },
+      arm,
+      against,
+      scope: isExposedOnly ? "exposed" : "held-out",
+      ...main,
+      onExposed,
       modelsDiffer: against !== null && Boolean(served(arm) && served(against)) && served(arm) !== served(against),
       payback: own && other && !other.without ? paybackOf(main, own.exploration, other.exploration) : null,
     };
@@ -104,7 +108,12 @@ export function reportOn(findings: Findings): Report {
     ({ arm, effect, onExposed }) => arm === first.arm && [effect, onExposed?.effect ?? null].some(mayHurt),
   );
   return {
-    ...{ ...first, ...findings.design, memories, comparisons, exposed, exposures },
+    ...first,
+    ...findings.design,
+    memories,
+    comparisons,
+    exposed,
+    exposures,
     curve: curve.length > 1 ? curve : null,
     agreement: agreementOf(attempts),
     failures: [

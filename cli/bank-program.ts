@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { branch, command, DISTILLING, RETRIEVAL } from "./builders.ts";
+import { flagFor } from "./flags.ts";
 import type { SettingName } from "./options.ts";
-import { flagFor } from "./options.ts";
 
 const LEARNING: SettingName[] = [...DISTILLING, "model", "bankModel", "baseUrl"];
 

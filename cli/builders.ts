@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
+import { flagFor } from "./flags.ts";
 import type { SettingName } from "./options.ts";
-import { BUDGETS, flagFor } from "./options.ts";
+import { BUDGETS } from "./options.ts";
 
 const MODELS: SettingName[] = [
   "model",

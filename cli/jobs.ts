@@ -74,7 +74,13 @@ async function methodOf(
   const { reconcile, curriculumMemory, gate, gateSample, repeats, seed, projectsFrom } = config;
   await isNewBranch(await workspace.on(MAIN).findMemory(), workspace.branch, from);
   return {
-    ...{ from, reconcile, curriculumMemory, gate, gateSample, repeats, seed },
+    from,
+    reconcile,
+    curriculumMemory,
+    gate,
+    gateSample,
+    repeats,
+    seed,
     goal: goalOf(config),
     heldOut: await heldOutOf(config, kind === "deep" ? config.targets : config.practiceTasks),
     fixedProjects: projectsFrom

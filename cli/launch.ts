@@ -48,7 +48,12 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
     goalFile: undefined,
   };
   const result: Outcome = await supervise(job, {
-    ...{ workspace, backend, models, prompts, resume, ...bank },
+    workspace,
+    backend,
+    models,
+    prompts,
+    resume,
+    ...bank,
     settings: settingsOf(config),
     secrets: await secretValuesAt(workspace),
     secretVariables,

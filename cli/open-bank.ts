@@ -30,9 +30,18 @@ export async function openBank(
     ? castOf({ ...config, model: model ?? name, bankModel: name }).find(({ role }) => role === "bank")
     : undefined;
   const bank = new ReasoningBank({
-    ...{ ...bankSettingsOf(config), ...(await bankPartsOf(workspace, config)) },
-    ...{ workspace: workspace.folder, branch: workspace.branch, frozen: flags.frozen, author, prompts, variables },
-    ...{ dedupThreshold, mergeThreshold, maxPatternAgeDays: maxAgeDays, enableContradictionDetection: contradictions },
+    ...bankSettingsOf(config),
+    ...(await bankPartsOf(workspace, config)),
+    workspace: workspace.folder,
+    branch: workspace.branch,
+    frozen: flags.frozen,
+    author,
+    prompts,
+    variables,
+    dedupThreshold,
+    mergeThreshold,
+    maxPatternAgeDays: maxAgeDays,
+    enableContradictionDetection: contradictions,
     secrets: await secretValuesAt(workspace),
     model: cast && (() => openModel(cast.name, { contextTokens: config.contextTokens, ...cast.settings, variables })),
   });

@@ -3,7 +3,8 @@ import { packageVersion } from "../installation.ts";
 import { addBank } from "./bank-program.ts";
 import { at, branch, command, DISTILLING, remembering, running, SELECTION, starting } from "./builders.ts";
 import { addExamples } from "./examples.ts";
-import { collect, flagFor, numberParser, RESUMABLE } from "./options.ts";
+import { collect, flagFor, numberParser } from "./flags.ts";
+import { RESUMABLE } from "./options.ts";
 
 /** Each action loads its own module, so that a command pays only for what it uses. */
 export function createProgram(): Command {

@@ -96,19 +96,15 @@ export function backendOptionsOf(
 ): BackendOptions {
   const { sandbox, dockerNetwork, guest: guests, provider, machines } = config;
   return {
-    ...{
-      name: sandbox === "auto" ? undefined : sandbox,
-      environments,
-      workspace: workspace.folder,
-      masked: taskPaths(config),
-    },
-    ...{
-      dockerNetwork,
-      guests,
-      machines,
-      python: formatOptionsOf(config).python,
-      providerOptions: pairsOf(config, "providerOption"),
-    },
+    name: sandbox === "auto" ? undefined : sandbox,
+    environments,
+    workspace: workspace.folder,
+    masked: taskPaths(config),
+    dockerNetwork,
+    guests,
+    machines,
+    python: formatOptionsOf(config).python,
+    providerOptions: pairsOf(config, "providerOption"),
     provider: provider && existsSync(provider) && !isFolder(provider) ? resolve(provider) : provider,
     variables: variablesFor(workspace, ["RSI_GUEST_PASSWORD"]),
     kubernetes: kubernetesOf(config),
@@ -130,13 +126,18 @@ function kubernetesOf(config: Config): KubernetesOptions {
     defaultImage,
   } = config;
   return {
-    ...{ context, namespace, pullSecrets, runtimeClass, runAsUser, registry, defaultImage },
-    ...{
-      requests: pairsOf(config, "podRequest"),
-      limits: pairsOf(config, "podLimit"),
-      nodeSelector: pairsOf(config, "nodeSelector"),
-    },
-    ...{ deadlineMinutes: config.podDeadline, scheduleTimeoutSeconds: config.scheduleTimeout },
+    context,
+    namespace,
+    pullSecrets,
+    runtimeClass,
+    runAsUser,
+    registry,
+    defaultImage,
+    requests: pairsOf(config, "podRequest"),
+    limits: pairsOf(config, "podLimit"),
+    nodeSelector: pairsOf(config, "nodeSelector"),
+    deadlineMinutes: config.podDeadline,
+    scheduleTimeoutSeconds: config.scheduleTimeout,
   };
 }
 
@@ -145,12 +146,23 @@ export function settingsOf(config: Config): Partial<Settings> {
     config;
   const { stepTimeout: stepTimeoutSeconds, maxCost: maxCostUsd, maxTokens, maxCalls, maxMinutes } = config;
   return {
-    ...{ concurrency, maxSteps, stepTimeoutSeconds, contextTokens, evidenceRounds, verifierView, network },
+    concurrency,
+    maxSteps,
+    stepTimeoutSeconds,
+    contextTokens,
+    evidenceRounds,
+    verifierView,
+    network,
     ...bankSettingsOf(config),
     memory: config.memory,
     reward: config.reward,
     sameTask: config.sameTask,
-    ...{ memoryBudgetKb, onLeak, maxCostUsd, maxTokens, maxCalls, maxMinutes },
+    memoryBudgetKb,
+    onLeak,
+    maxCostUsd,
+    maxTokens,
+    maxCalls,
+    maxMinutes,
   };
 }
 

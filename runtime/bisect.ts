@@ -103,15 +103,13 @@ export async function bisect(options: BisectOptions): Promise<BisectResult> {
 
   const range = { good: at(ends.good), bad: at(ends.bad) };
   return conduct(options, {
-    ...{
-      kind: "bisect",
-      grades: true,
-      memory: "both",
-      tasks,
-      exposes: "bisect",
-      particulars: { ...range, repeats, repairs },
-      perform,
-    },
+    kind: "bisect",
+    grades: true,
+    memory: "both",
+    tasks,
+    exposes: "bisect",
+    particulars: { ...range, repeats, repairs },
+    perform,
     async report({ tally }) {
       const errors = [...tally.episodes.values()].flatMap(({ id, error }) => (error ? { id, error } : []));
       const found = await Promise.all(tasks.map(describe));

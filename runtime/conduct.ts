@@ -83,8 +83,14 @@ export async function conduct<Details>(
   const [tally, past] = [new Tally(), new Past(path)];
   for await (const event of readJournal(path)) for (const view of [tally, past]) view.add(event);
   const start: RunStart = {
-    ...{ run: id, kind, rsi: packageVersion(), sandbox: backend.name, memory: await memory.head(), invocation },
-    ...{ branch: memory.branch, exposes },
+    run: id,
+    kind,
+    rsi: packageVersion(),
+    sandbox: backend.name,
+    memory: await memory.head(),
+    invocation,
+    branch: memory.branch,
+    exposes,
     models: Object.fromEntries(cast.map(([role, model]) => [role, model.name])),
     modelSettings: Object.fromEntries(cast.map(([role, model]) => [role, model.settings ?? {}])),
     settings: { ...settings, ...undertaking.particulars },
@@ -112,7 +118,16 @@ export async function conduct<Details>(
   const budget = new Budget({ settings, tally, journal, isExploring, signal });
   const run: Run = {
     backend: stoppedBy(signal, backend),
-    ...{ id, kind, workspace, memory, settings, tally, past, journal, budget, signal },
+    id,
+    kind,
+    workspace,
+    memory,
+    settings,
+    tally,
+    past,
+    journal,
+    budget,
+    signal,
     cleanups: [],
     bank: new RunBank(() => run, { ...options, embedder }),
     secretVariables,
@@ -204,9 +219,13 @@ function newRunId(kind: RunKind): string {
 function stoppedBy(signal: AbortSignal, backend: Backend): Backend {
   const { name, capabilities } = backend;
   return {
-    ...{ name, capabilities, start: (launch) => backend.start({ ...launch, signal }) },
-    ...{ prepare: backend.prepare.bind(backend), adopt: backend.adopt.bind(backend) },
-    ...{ check: backend.check.bind(backend), sweep: backend.sweep.bind(backend) },
+    name,
+    capabilities,
+    start: (launch) => backend.start({ ...launch, signal }),
+    prepare: backend.prepare.bind(backend),
+    adopt: backend.adopt.bind(backend),
+    check: backend.check.bind(backend),
+    sweep: backend.sweep.bind(backend),
   };
 }
 

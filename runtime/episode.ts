@@ -143,12 +143,10 @@ export class Episode implements EpisodeWork {
       ? [{ action: "(wrote a log of its earlier work)", observation: bookmark.workLog }]
       : [];
     const trajectory = {
-      ...{
-        id: `${run}/${this.id}`,
-        task: this.task.name,
-        input: this.task.instruction,
-        actions: [...earlier, ...stepsOf(messages)],
-      },
+      id: `${run}/${this.id}`,
+      task: this.task.name,
+      input: this.task.instruction,
+      actions: [...earlier, ...stepsOf(messages)],
       ...(this.finding
         ? { verdict: this.finding.verdict, report: this.finding.report }
         : ending !== "done" && { outcome: "failure", report: summary }),

@@ -134,7 +134,14 @@ async function explore(
 
 async function report({ memory, tally }: Run, isGated: boolean): Promise<Omit<ExploreResult, keyof RunResult>> {
   const episodes = tally.ownEpisodes.map(({ id, task, verdict, commit, refused, undone, error, suspended }) => ({
-    ...{ id, task, verdict, commit, refused, undone, error, suspended },
+    id,
+    task,
+    verdict,
+    commit,
+    refused,
+    undone,
+    error,
+    suspended,
     usage: tally.spending.of(id),
   }));
   return {

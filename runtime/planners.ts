@@ -95,7 +95,10 @@ async function consult(
       for (const folder of environment.files) await upload(sandbox, `/environments/${name}`, await packFolder(folder));
     }
     const { files, ...plan } = await curriculum.plan({
-      ...{ sandbox, guide: environmentOf().guide, remaining, notes: notes && notesOf(notes) },
+      sandbox,
+      guide: environmentOf().guide,
+      remaining,
+      notes: notes && notesOf(notes),
       news: since.map((id) => newsOf(episodeFor(tally, id) as EpisodeState)),
       undone: [...tally.gates.values()].flatMap(({ plans, undoings }) =>
         plans === tally.plans.length ? undoings : [],

@@ -89,8 +89,14 @@ export async function runTasks(options: RunTasksOptions): Promise<RunTasksResult
   return conduct(
     { ...options, models: options.models ?? ({} as Models) },
     {
-      ...{ kind: "run", tasks, learns, memory: learns ? "bank" : "both", report },
-      ...{ grades: true, solves: agent === "oracle", tries: parseScale(scale).tries },
+      kind: "run",
+      tasks,
+      learns,
+      memory: learns ? "bank" : "both",
+      report,
+      grades: true,
+      solves: agent === "oracle",
+      tries: parseScale(scale).tries,
       particulars: { agent, snapshot, repairs, verifier, scale, learns },
       perform: async (run) =>
         learns

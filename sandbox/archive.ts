@@ -45,6 +45,7 @@ export function streamFolder(folder: Folder): Readable {
     map: (header) => ({ ...header, uid: 0, gid: 0 }),
     strict: false,
     writable: true,
+    // The library's types lack these options.
     ...{ sort: true, umask: 0o022 },
   }) as unknown as Readable;
 }

@@ -74,14 +74,19 @@ export function readRecords(
     const { preamble, items } = parseItems(markdown);
     const lessons = items.map((advice, index) =>
       newLesson({
-        ...{ namespace, ...advice, task: `${task_id}`, query, trajectory, confidence: 1, created, number: index + 1 },
+        namespace,
+        ...advice,
+        task: `${task_id}`,
+        query,
+        trajectory,
+        confidence: 1,
+        created,
+        number: index + 1,
         outcome: status === "fail" ? "failure" : (status ?? "unknown"),
-        ...{
-          template: template_id ?? undefined,
-          digest: rsi?.digest,
-          byRules: rsi?.byRules,
-          also: rsi?.also as Source[] | undefined,
-        },
+        template: template_id ?? undefined,
+        digest: rsi?.digest,
+        byRules: rsi?.byRules,
+        also: rsi?.also as Source[] | undefined,
         preamble: (index === 0 && preamble) || undefined,
       }),
     );

@@ -41,7 +41,10 @@ export const listAle: TaskFormat = (source, options) => {
       });
       if (os !== "linux") throw unsupportedError(folder, `a ${os} machine`);
       return defineTask({
-        ...{ name, instruction, identity: path, timeoutMs: (seconds ?? TIMEOUT_SECONDS) * 1000 },
+        name,
+        instruction,
+        identity: path,
+        timeoutMs: (seconds ?? TIMEOUT_SECONDS) * 1000,
         environment: { guest: { protocol: "ale", root, path }, network: true, guide: GUEST_GUIDE },
         grade: (sandbox, signal) => gradeByHarness(sandbox, {}, signal),
       });

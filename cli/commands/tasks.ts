@@ -36,7 +36,9 @@ function faultOf(error: unknown): Pick<Checked, "problem" | "fix"> {
 function summaryOf(task: Task): Omit<Checked, "name"> {
   const { guest, image, build, network } = task.environment;
   return {
-    ...{ grader: Boolean(task.grade), solution: Boolean(task.solve), network },
+    grader: Boolean(task.grade),
+    solution: Boolean(task.solve),
+    network,
     environment: guest?.protocol ?? image ?? (build ? "Dockerfile" : "plain files"),
     variables: hostNamesOf(task, { grades: true, solves: true }),
   };

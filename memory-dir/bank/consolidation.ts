@@ -176,7 +176,9 @@ class Draft {
       action === "merged" ? lost.content.split(/\n{2,}/).filter((part) => !kept.content.includes(part)) : [];
     const heading = added.length > 0 && lost.title !== kept.title ? [`${lost.title}: ${lost.description}`.trim()] : [];
     const folded = {
-      ...{ ...kept, also, content: [kept.content, ...heading, ...added].join("\n\n") },
+      ...kept,
+      also,
+      content: [kept.content, ...heading, ...added].join("\n\n"),
       created: [kept.created, lost.created].sort()[1] as string,
       compatible: [...new Set([...(kept.compatible ?? []), ...(lost.compatible ?? [])])],
     };

@@ -137,8 +137,14 @@ export function parseLesson(path: string, bytes: Buffer): Lesson {
   const also = list<Source>("also");
   if (also?.some((source) => typeof source?.query !== "string")) throw broken("has a source in `also` with no query");
   return {
-    ...{ id, namespace: folder.replaceAll("%3A", ":"), title: text("title"), description: text("description") },
-    ...{ content: content.trim(), task: text("task"), query: text("query"), trajectory: text("trajectory") },
+    id,
+    namespace: folder.replaceAll("%3A", ":"),
+    title: text("title"),
+    description: text("description"),
+    content: content.trim(),
+    task: text("task"),
+    query: text("query"),
+    trajectory: text("trajectory"),
     outcome: (["success", "failure"] as const).find((outcome) => outcome === text("outcome")) ?? "unknown",
     confidence: Number(fields.get("confidence") ?? 1) || 0,
     created: text("created"),
@@ -147,7 +153,10 @@ export function parseLesson(path: string, bytes: Buffer): Lesson {
     preamble: text("preamble") || undefined,
     template: fields.get("template") as Source["template"],
     byRules: fields.get("byRules") === true || undefined,
-    ...{ also, contradicts: list("contradicts"), compatible: list("compatible"), overrules: list("overrules") },
+    also,
+    contradicts: list("contradicts"),
+    compatible: list("compatible"),
+    overrules: list("overrules"),
   };
 }
 

@@ -74,7 +74,9 @@ export class Shelf {
       pool.splice(pool.indexOf(best), 1);
       hits.push({
         memory: structuredClone(this.lessons.get(best.id) as Lesson),
-        ...{ relevanceScore: best.similarity, diversityScore: best.diversity, combinedScore: combined(best) },
+        relevanceScore: best.similarity,
+        diversityScore: best.diversity,
+        combinedScore: combined(best),
       });
       for (const other of pool) other.diversity = Math.min(other.diversity, 1 - space.similarity(best.id, other.id));
     }

@@ -145,20 +145,18 @@ export async function distil(
   return drafts.flatMap(([{ trajectory, assessment }, advice]) =>
     advice.map(({ title, description, content }, index) =>
       newLesson({
-        ...{
-          namespace,
-          title: oneLine(secrets.mask(title)),
-          description: oneLine(secrets.mask(description)),
-          content: secrets.mask(content),
-        },
-        ...{ outcome: assessment.outcome as LessonOutcome, confidence: confidenceOf(assessment) },
-        ...{
-          task: trajectory.task ?? trajectory.id,
-          query: abridge(trajectory.input, MAX_QUERY_LENGTH),
-          digest,
-          trajectory: trajectory.id,
-        },
-        ...{ created: trajectory.timestamp ?? new Date().toISOString(), number: index + 1 },
+        namespace,
+        title: oneLine(secrets.mask(title)),
+        description: oneLine(secrets.mask(description)),
+        content: secrets.mask(content),
+        outcome: assessment.outcome as LessonOutcome,
+        confidence: confidenceOf(assessment),
+        task: trajectory.task ?? trajectory.id,
+        query: abridge(trajectory.input, MAX_QUERY_LENGTH),
+        digest,
+        trajectory: trajectory.id,
+        created: trajectory.timestamp ?? new Date().toISOString(),
+        number: index + 1,
         byRules: (!byModel && typeof distiller !== "function") || undefined,
       }),
     ),

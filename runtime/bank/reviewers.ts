@@ -47,7 +47,9 @@ export class Reviewers {
         this.#spending.add({ ...event, at: new Date().toISOString() });
       };
       return {
-        ...{ model: this.#model, prompts: new Prompts(prompts), conversation: `bank/${id}` },
+        model: this.#model,
+        prompts: new Prompts(prompts),
+        conversation: `bank/${id}`,
         windowTokens: this.#model.settings?.contextTokens ?? WINDOW_TOKENS,
         journal: { append, keep: () => "", secrets: this.#secrets },
         budget: {

@@ -58,6 +58,7 @@ async function addressOf(host: string, variables: Variables): Promise<Docker.Doc
     !host.startsWith("ssh://") &&
     !variables.DOCKER_TLS_VERIFY &&
     !variables.DOCKER_CERT_PATH;
+  // The client takes an agent, though its types have none.
   if (!isPlain)
     return { protocol: "http", host: "docker.invalid", port: 80, ...{ agent: new CommandAgent(variables) } };
   const { hostname, port } = new URL(host.includes("://") ? host : `tcp://${host}`);

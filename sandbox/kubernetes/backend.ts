@@ -200,7 +200,9 @@ class KubernetesBackend implements Backend {
   ): Omit<Connection, "workdir" | "checkpoint"> {
     let fate: string | undefined;
     return {
-      ...{ id: pod, write: streams.write, output: streams.output },
+      id: pod,
+      write: streams.write,
+      output: streams.output,
       complaint: () => fate ?? streams.complaint(),
       close: async () => {
         if (streams.isBroken()) fate = await this.#pods.explain(pod).catch(messageOf);

@@ -41,14 +41,20 @@ function containerOf(
 ): V1Container {
   const user = runAsUser ?? (launch.environment.user ? 0 : undefined);
   return {
-    ...{ name, image, volumeMounts, command: ["/bin/sh", "-c", WRAPPER, "sh", ...channelCommand()] },
+    name,
+    image,
+    volumeMounts,
+    command: ["/bin/sh", "-c", WRAPPER, "sh", ...channelCommand()],
     // The channel is the container's own standard input, so the container ends when the host does.
     stdin: true,
     stdinOnce: true,
     imagePullPolicy: "IfNotPresent",
     securityContext: {
-      ...{ privileged: false, allowPrivilegeEscalation: false, seccompProfile: { type: "RuntimeDefault" } },
-      ...{ runAsUser: user, runAsNonRoot: user ? true : undefined },
+      privileged: false,
+      allowPrivilegeEscalation: false,
+      seccompProfile: { type: "RuntimeDefault" },
+      runAsUser: user,
+      runAsNonRoot: user ? true : undefined,
       capabilities: { drop: ["ALL"], add: user ? [] : CAPABILITIES },
     },
   };
@@ -56,7 +62,8 @@ function containerOf(
 
 function resourcesOf({ memoryMb, cpus }: Environment, options: KubernetesOptions): V1Container["resources"] {
   const limits: Record<string, string> = {
-    ...{ memory: `${DEFAULT_MEMORY_MB}Mi`, ...options.limits },
+    memory: `${DEFAULT_MEMORY_MB}Mi`,
+    ...options.limits,
     ...(memoryMb && { memory: `${Math.round(memoryMb)}Mi` }),
     ...(cpus && { cpu: `${Math.ceil(cpus * 1000)}m` }),
   };
@@ -91,13 +98,13 @@ export function podOf(plan: PodPlan, options: KubernetesOptions): V1Pod {
   return {
     metadata: { name: `rsi-${randomUUID()}`, labels: { ...labels, ...(!launch.network && OFFLINE) } },
     spec: {
-      ...{ nodeSelector, runtimeClassName: runtimeClass, imagePullSecrets: pullSecrets.map((name) => ({ name })) },
-      ...{
-        automountServiceAccountToken: false,
-        enableServiceLinks: false,
-        restartPolicy: "Never",
-        terminationGracePeriodSeconds: 1,
-      },
+      nodeSelector,
+      runtimeClassName: runtimeClass,
+      imagePullSecrets: pullSecrets.map((name) => ({ name })),
+      automountServiceAccountToken: false,
+      enableServiceLinks: false,
+      restartPolicy: "Never",
+      terminationGracePeriodSeconds: 1,
       activeDeadlineSeconds: Math.ceil(deadlineMinutes * 60),
       initContainers: staged ? [container("stage", [...own, { name: "stage", mountPath: STAGE }])] : [],
       containers: [{ ...main, securityContext: { ...main.securityContext, readOnlyRootFilesystem: Boolean(staged) } }],

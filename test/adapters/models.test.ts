@@ -159,7 +159,10 @@ describe("a compatible server", () => {
 
     expect(reply.calls[0].arguments).toBe("{oops");
     expect(JSON.parse(server.requests[1].raw).messages[2]).toEqual({
-      ...{ role: "assistant", content: "", reasoning_content: "", reasoning: "ab" },
+      role: "assistant",
+      content: "",
+      reasoning_content: "",
+      reasoning: "ab",
       reasoning_details: [{ data: 1 }, { data: 2 }],
       tool_calls: [{ id: "c", type: "function", extra_content, function: { name: "run", arguments: "{}" } }],
     });

@@ -27,7 +27,9 @@ function report(pairs, { exposed = [], exploration = spent(10, 5000), ...rest } 
       { arm: "memory", label: "v1", exploration: { usage: exploration } },
       { arm: "baseline", label: "empty", exploration: { usage: spent(0, 0) } },
     ],
-    ...{ measured: ["memory"], references: ["baseline"], failOnRegression: true },
+    measured: ["memory"],
+    references: ["baseline"],
+    failOnRegression: true,
     exposures: exposed.map((task) => ({ task, through: ["exploration"] })),
     ...rest,
   });

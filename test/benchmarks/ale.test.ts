@@ -76,8 +76,10 @@ upstream("with the real guest server of Agents' Last Exam", [], () => {
   test.skipIf(!ALE)("the exam's own harness sets a task up and grades it, for rsi and for its own runner", async () => {
     const card = '{"vm": {"snapshot": "cpu-free-ubuntu", "timeout": 600}}';
     const files = {
-      ...{ "exam/tasks/mini/add/main.py": taskOn("linux"), "exam/tasks/mini/add/task_card.json": card },
-      ...{ "exam/tasks/mini/click/main.py": taskOn("windows"), "exam/tasks/mini/click/task_card.json": card },
+      "exam/tasks/mini/add/main.py": taskOn("linux"),
+      "exam/tasks/mini/add/task_card.json": card,
+      "exam/tasks/mini/click/main.py": taskOn("windows"),
+      "exam/tasks/mini/click/task_card.json": card,
       "exam/selected_tasks/one.txt": "\ufeff# Ours\r\n\r\nmini/add\r\n",
       "exam/env.yaml": `provider: static\nendpoint: ${guest.url}\nimage: ale-ubuntu22\ntask_data_source: baked_in_sandbox`,
     };

@@ -10,7 +10,8 @@ import { pythonOf, upstream } from "./upstream.ts";
 const FILES = {
   "evaluation_examples/test_all.json": '{"os": ["greet", "impossible"]}',
   "evaluation_examples/examples/os/greet.json": JSON.stringify({
-    ...{ id: "greet", instruction: "Add a greeting to the letter." },
+    id: "greet",
+    instruction: "Add a greeting to the letter.",
     config: [{ type: "execute", parameters: { command: "echo Dear >> ~/letter", shell: true } }],
     evaluator: {
       func: "exact_match",

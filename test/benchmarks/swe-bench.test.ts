@@ -14,17 +14,18 @@ RUN echo 'def add(a, b): return a - b' > calc.py && git init -q && git add . && 
 STOPSIGNAL SIGKILL`;
 
 const INSTANCE = {
-  ...{ instance_id: "tiny__calc-1", repo: "tiny/calc", version: "1", problem_statement: "calc.add subtracts." },
+  instance_id: "tiny__calc-1",
+  repo: "tiny/calc",
+  version: "1",
+  problem_statement: "calc.add subtracts.",
   patch: "--- a/calc.py\n+++ b/calc.py\n@@ -1 +1 @@\n-def add(a, b): return a - b\n+def add(a, b): return a + b\n",
   eval_script: `#!/bin/bash\nset -x\ncd /testbed\n: '>>>>> Start Test Output'
 python3 -c 'import calc; assert calc.add(2, 3) == 5' && echo PASSED t.py::sealed_test || echo FAILED t.py::sealed_test
 : '>>>>> End Test Output'\n`,
-  ...{
-    FAIL_TO_PASS: ["t.py::sealed_test"],
-    PASS_TO_PASS: [],
-    log_parser: "parse_log_pytest",
-    eval_type: "pass_and_fail",
-  },
+  FAIL_TO_PASS: ["t.py::sealed_test"],
+  PASS_TO_PASS: [],
+  log_parser: "parse_log_pytest",
+  eval_type: "pass_and_fail",
 };
 
 upstream("with the real swebench", [], () => {

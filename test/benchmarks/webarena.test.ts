@@ -57,8 +57,12 @@ const SOLUTIONS = {
 
 function filesFor(url) {
   const configs = Object.entries(EVALUATORS).map(([id, evaluator]) => ({
-    ...{ task_id: id, intent: `Do ${id}.`, sites: ["shopping"], storage_state: "./.auth/shopping_state.json" },
-    ...{ start_url: "__SHOPPING__ |AND| __SHOPPING__/second", eval: evaluator },
+    task_id: id,
+    intent: `Do ${id}.`,
+    sites: ["shopping"],
+    storage_state: "./.auth/shopping_state.json",
+    start_url: "__SHOPPING__ |AND| __SHOPPING__/second",
+    eval: evaluator,
   }));
   const login = {
     cookies: [{ name: "sid", value: "pat", domain: "127.0.0.1", path: "/" }],

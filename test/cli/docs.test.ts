@@ -78,13 +78,13 @@ test.skipIf(!working.includes("bubblewrap"))(
       "our-tool-practice/targets/t/instruction.md": "The target.",
     });
     const env = {
-      ...{ PATH: `${home}/bin:${process.env.PATH}`, HOME: home, DOCKER_HOST: `unix://${home}/no-engine.sock` },
-      ...{
-        ANTHROPIC_BASE_URL: model.url,
-        ANTHROPIC_API_KEY: KEY,
-        TOOL_TOKEN: TOKEN,
-        MEMORY_URL: join(home, "shared.git"),
-      },
+      PATH: `${home}/bin:${process.env.PATH}`,
+      HOME: home,
+      DOCKER_HOST: `unix://${home}/no-engine.sock`,
+      ANTHROPIC_BASE_URL: model.url,
+      ANTHROPIC_API_KEY: KEY,
+      TOOL_TOKEN: TOKEN,
+      MEMORY_URL: join(home, "shared.git"),
     };
     const run = (cwd, script) => promisify(execFile)("bash", ["-exc", script], { cwd, env });
     await run(home, 'git init -q --bare "$MEMORY_URL"');

@@ -86,8 +86,11 @@ onCluster(() => {
     expect(model.requests[1].result).toMatch(/1234\nls: cannot access.*CapEff:\s0{16}/s);
     const [{ metadata, spec }] = namespace.list("pods");
     expect(spec).toMatchObject({
-      ...{ automountServiceAccountToken: false, activeDeadlineSeconds: 1800, runtimeClassName: namespace.name },
-      ...{ nodeSelector: { "kubernetes.io/os": "linux" }, imagePullSecrets: [{ name: "ours" }] },
+      automountServiceAccountToken: false,
+      activeDeadlineSeconds: 1800,
+      runtimeClassName: namespace.name,
+      nodeSelector: { "kubernetes.io/os": "linux" },
+      imagePullSecrets: [{ name: "ours" }],
       containers: [{ resources: { requests: { cpu: "20m" }, limits: { cpu: "1", memory: "4Gi" } } }],
     });
     const [{ spec: policy }] = namespace.list("networkpolicies");

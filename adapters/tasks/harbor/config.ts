@@ -151,7 +151,10 @@ export function environmentIn(table: EnvironmentTable): Partial<Environment> {
   const { workdir, env = {}, cpus, memory_mb, memory, build_timeout_sec, healthcheck: check, skills_dir } = table;
   const ms = (time: number): number => time * 1000;
   return {
-    ...{ workdir, variables: env, cpus, network: hasNetwork(table) ?? false },
+    workdir,
+    variables: env,
+    cpus,
+    network: hasNetwork(table) ?? false,
     memoryMb:
       memory_mb ??
       (memory ? Number.parseFloat(memory) * (/g/i.test(memory) ? 1024 : /k/i.test(memory) ? 1 / 1024 : 1) : undefined),

@@ -58,7 +58,11 @@ export async function loadTask(folder: string): Promise<Task> {
   });
   const solver = scriptIn(folder, "solution", "solve.sh", agent);
   return defineTask({
-    ...{ name: basename(folder), folder, instruction, environment, ...graderOf(folder, config, base) },
+    name: basename(folder),
+    folder,
+    instruction,
+    environment,
+    ...graderOf(folder, config, base),
     writtenBy: metadata?.rsi?.written_by,
     timeoutMs: agent.timeout_sec && agent.timeout_sec * 1000,
     solutionVariables: solution?.env,

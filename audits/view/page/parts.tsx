@@ -37,18 +37,24 @@ export function Load<Name extends keyof Documents>(props: {
 }
 
 const TONES: Record<string, string> = {
-  ...{ pass: "good", helps: "good", supported: "good", finished: "good", added: "good" },
-  ...{
-    fail: "bad",
-    hurts: "bad",
-    refuted: "bad",
-    refused: "bad",
-    error: "bad",
-    killed: "bad",
-    deleted: "bad",
-    undone: "bad",
-  },
-  ...{ unverified: "warn", inconclusive: "warn", budget: "warn", interrupted: "warn", running: "live" },
+  pass: "good",
+  helps: "good",
+  supported: "good",
+  finished: "good",
+  added: "good",
+  fail: "bad",
+  hurts: "bad",
+  refuted: "bad",
+  refused: "bad",
+  error: "bad",
+  killed: "bad",
+  deleted: "bad",
+  undone: "bad",
+  unverified: "warn",
+  inconclusive: "warn",
+  budget: "warn",
+  interrupted: "warn",
+  running: "live",
 };
 
 export function Badge({ of }: { of: string | null | undefined }): Element | null {
