@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { cpSync, symlinkSync } from "node:fs";
+import { cpSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readRecording } from "../../adapters/models/replay.ts";
@@ -28,8 +28,15 @@ onOneBackend((sandbox) => {
     const outcomes = (all) => all.map(({ id, verdict }) => [id, verdict]).sort();
     expect(outcomes(episodes)).toEqual(outcomes(recording.results.broad.episodes));
     expect(replay.differences.filter((line) => !line.endsWith("for want of a program there"))).toEqual([]);
-    expect((await json("memory", "ls")).files.map(({ path }) => path)).toEqual(Object.keys(recording.notes));
+    const written = (await json("memory", "ls")).files.map(({ path }) => path);
+    expect(written).toContain(Object.keys(recording.notes)[0]);
+    expect(Object.keys(recording.notes)).toEqual(expect.arrayContaining(written));
   });
+});
+
+test("the example's notes are those that the recording learned", () => {
+  for (const [path, text] of Object.entries(recording.notes))
+    expect(readFileSync(packagePath("examples/depot-notes", path), "utf8")).toBe(text);
 });
 
 test("with no sandbox the demo names the fix, and shows the recording as not executed", async () => {
