@@ -25,5 +25,5 @@ export async function isNewBranch(store: MemoryStore | undefined, branch: string
 /** `from` is a snapshot, or `empty`. */
 export async function startBranch(store: MemoryStore, branch: string, from: string): Promise<void> {
   const commit = await store.resolve(from === EMPTY ? from : `refs/tags/${from}`);
-  await store.git.text(["update-ref", "--stdin"], `create refs/heads/${branch} ${commit}\n`);
+  await store.git.createRef(`refs/heads/${branch}`, commit);
 }

@@ -1,5 +1,12 @@
+import { statSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type SimpleGit, simpleGit } from "simple-git";
-import { UserError } from "../errors.ts";
+import { messageOf, UserError } from "../errors.ts";
+
+const STALE_LOCK_MS = 3000;
+const MAX_LOCKED_TRIES = 100;
 
 /** Runs git on one bare repository, deaf to the user's configuration, attributes and hooks. */
 export class Git {
@@ -17,6 +24,23 @@ export class Git {
 
   async line(args: string[], input?: Buffer | string): Promise<string> {
     return (await this.text(args, input)).trim();
+  }
+
+  /** Runs a command that moves `ref`, and outwaits its lock. For the main branch git locks `HEAD` too. */
+  async writeRef(ref: string, args: string[], input: Buffer | string): Promise<string> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.line(args, input);
+      } catch (error) {
+        if (tries === MAX_LOCKED_TRIES || !messageOf(error).includes(".lock': File exists")) throw error;
+        await Promise.all([ref, "HEAD"].map((name) => outwait(join(this.folder, `${name}.lock`))));
+      }
+    }
+  }
+
+  /** Rejects if the ref exists. */
+  async createRef(ref: string, object: string): Promise<void> {
+    await this.writeRef(ref, ["update-ref", "--stdin"], `create ${ref} ${object}\n`);
   }
 
   /** The contents of objects, in the order asked. */
@@ -53,6 +77,13 @@ export class Git {
       errors: (error, { exitCode }) => error ?? (exitCode === 0 ? undefined : new Error(`git exited with ${exitCode}`)),
     }).env({ ...env, LC_ALL: "C", ...(this.#searchPath && { PATH: this.#searchPath }) });
   }
+}
+
+/** Git holds a lock for a moment, so one that lasts was left by a killed process. */
+async function outwait(lock: string): Promise<void> {
+  const age = (): number => Date.now() - (statSync(lock, { throwIfNoEntry: false })?.mtimeMs ?? Number.NaN);
+  for (let waitedMs = 0; age() < STALE_LOCK_MS && waitedMs < STALE_LOCK_MS; waitedMs += 20) await sleep(20);
+  if (age() >= STALE_LOCK_MS) await rm(lock, { force: true });
 }
 
 function explain(cause: Error): never {

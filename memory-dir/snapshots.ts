@@ -59,7 +59,7 @@ export async function writeSnapshot(store: MemoryStore, { name, commit, hash, ex
   const header = `object ${commit}\ntype commit\ntag ${name}\ntagger ${IDENTITY} ${Math.floor(Date.now() / 1000)} +0000`;
   const body = JSON.stringify({ version: SNAPSHOT_FORMAT, hash, exposed }, null, 2);
   const tag = await store.git.line(["mktag"], `${header}\n\nSnapshot ${name}\n\n${body}\n`);
-  await store.git.text(["update-ref", "--stdin"], `create refs/tags/${name} ${tag}\n`);
+  await store.git.createRef(`refs/tags/${name}`, tag);
   return tag;
 }
 

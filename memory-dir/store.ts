@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -15,7 +15,6 @@ export const EMPTY = "empty";
 const MAIN_REF = `refs/heads/${MAIN}`;
 export const IDENTITY = "rsi <rsi@example.invalid>";
 const MAX_RACES = 100;
-const STALE_LOCK_MS = 3000;
 
 export interface MemoryChange {
   /** The commit that was edited. */
@@ -139,12 +138,11 @@ export class MemoryStore {
           };
         return commit;
       } catch (error) {
-        const wasLocked = await this.#outwaitLock();
         // At random, so that two busy writers do not keep meeting.
         await sleep(Math.random() * Math.min(10 * race, 200));
         const head = await this.head();
-        if (race === MAX_RACES || (head === parent && !wasLocked)) throw error;
-        if (head !== parent) await this.#requireUntouched(change, head);
+        if (race === MAX_RACES || head === parent) throw error;
+        await this.#requireUntouched(change, head);
         parent = head;
       }
     }
@@ -155,16 +153,6 @@ export class MemoryStore {
     const ref = `${this.refusals}/${name.replace(/[^\w-]/g, "_")}`;
     if (await this.git.line(["for-each-ref", ref])) return;
     await write(this.git, { ref, parent: await this.head(), message });
-  }
-
-  /** Git holds a ref's lock for a moment, so one that lasts was left by a killed process. False if there is none. */
-  async #outwaitLock(): Promise<boolean> {
-    const path = join(this.git.folder, `${this.ref}.lock`);
-    const age = (): number => Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Number.NaN);
-    if (Number.isNaN(age())) return false;
-    for (let waitedMs = 0; age() < STALE_LOCK_MS && waitedMs < STALE_LOCK_MS; waitedMs += 20) await sleep(20);
-    if (age() >= STALE_LOCK_MS) await rm(path, { force: true });
-    return true;
   }
 
   async #noteEdits(base: string, files: readonly TreeFile[]): Promise<(string | Buffer)[]> {
@@ -247,5 +235,9 @@ function write(
     ...edits,
     "\nget-mark :1\ndone\n",
   ];
-  return git.line(["fast-import", "--quiet", "--done"], Buffer.concat(stream.map((part) => Buffer.from(part))));
+  return git.writeRef(
+    ref,
+    ["fast-import", "--quiet", "--done"],
+    Buffer.concat(stream.map((part) => Buffer.from(part))),
+  );
 }

@@ -1,7 +1,9 @@
 import { execFileSync } from "node:child_process";
-import { join } from "node:path";
+import { mkdirSync, utimesSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { startBranch } from "../../memory-dir/branches.ts";
 import { readLog } from "../../memory-dir/log.ts";
 import { draftSnapshot, readSnapshot, writeSnapshot } from "../../memory-dir/snapshots.ts";
 import { MemoryStore } from "../../memory-dir/store.ts";
@@ -129,6 +131,24 @@ test("a snapshot keeps its notes, and its name is never given again", async () =
   await expect(draftSnapshot(store, "v1", later)).rejects.toThrow("exists already");
   await expect(writeSnapshot(store, { ...snapshot, commit: later })).rejects.toThrow();
   await expect(draftSnapshot(store, "../x", later)).rejects.toThrow("cannot name a new snapshot");
+});
+
+test("no lock that a killed git has left stops a write", async () => {
+  const store = await create();
+  const refs = ["refs/heads/main", "refs/heads/other", "refs/refusals/main/r", "refs/tags/v1"];
+  for (const name of [...refs, "HEAD"]) {
+    const lock = join(store.git.folder, `${name}.lock`);
+    mkdirSync(dirname(lock), { recursive: true });
+    writeFileSync(lock, "");
+    utimesSync(lock, 1, 1);
+  }
+
+  const commit = await store.commit({ base: await store.head(), files: [file("a", "1")], message });
+  await store.refuse("r", message);
+  await writeSnapshot(store, await draftSnapshot(store, "v1", commit));
+  await startBranch(store, "other", "v1");
+
+  expect(`${git(store, ["for-each-ref", "--format=%(refname)", "--contains", commit])}`).toBe(`${refs.join("\n")}\n`);
 });
 
 test("a memory or a snapshot of a newer format is refused", async () => {
