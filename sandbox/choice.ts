@@ -1,13 +1,16 @@
 import { messageOf, UserError } from "../errors.ts";
 import { packagePath } from "../installation.ts";
 import type { Backend, Environment, GuestProtocol } from "./contract.ts";
-import type { ClusterOptions } from "./kubernetes/backend.ts";
 import type { KubernetesOptions } from "./kubernetes/options.ts";
 import type { RemoteOptions } from "./remote/backend.ts";
 
-export interface BackendOptions
-  extends Omit<RemoteOptions, "variables">,
-    Pick<ClusterOptions, "dockerNetwork" | "acceptOpenNetwork" | "onWait"> {
+export interface BackendOptions extends Omit<RemoteOptions, "variables"> {
+  /** The engine's network for builds, and for sandboxes that may have one. */
+  dockerNetwork?: string;
+  /** Runs even on a cluster where a NetworkPolicy does nothing. */
+  acceptOpenNetwork?: boolean;
+  /** Hears why a pod has to wait. */
+  onWait?(reason: string): void;
   kubernetes?: KubernetesOptions;
   /** Runs the trial of a back end, which ends in good order on the signal that this gives it. */
   interruptible?(work: (signal?: AbortSignal) => Promise<void>): Promise<void>;

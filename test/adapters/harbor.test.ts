@@ -176,8 +176,11 @@ describe.skipIf(!working.includes("docker"))("on docker", () => {
       "t/tests/Dockerfile":
         "FROM python:3.12-slim\nRUN --mount=type=tmpfs,target=/mnt touch /built\nCOPY test.sh /tests/",
     };
-    expect(
-      (await workspaceWith(files, { sandbox: "docker" }).json("run", "--agent", "oracle", "--tasks", "t")).attempts,
-    ).toMatchObject([{ reward: 1 }]);
+    // Without it BuildKit insists on a bridge, which the engine of the tests lacks.
+    const flags = ["--agent", "oracle", "--tasks", "t", "--docker-network", "none"];
+
+    const { attempts } = await workspaceWith(files, { sandbox: "docker" }).json("run", ...flags);
+
+    expect(attempts).toMatchObject([{ reward: 1 }]);
   });
 });

@@ -42,6 +42,14 @@ async function repository() {
   return folder;
 }
 
+test("the public types compile, and need no types that a user would lack", async () => {
+  const tsc = "node_modules/.bin/tsc --ignoreConfig --noEmit --listFiles --strict --module nodenext --types node";
+
+  const files = await sh(packagePath(), `${tsc} dist/runtime/index.d.ts dist/runtime/bank/index.d.ts`);
+
+  expect(new Set(files.match(/@types\/[\w-]+/g))).toEqual(new Set(["@types/node"]));
+});
+
 onOneBackend((sandbox) => {
   test("from npm pack and from a git URL, the demo, the page and the library work [long]", {
     timeout: 800_000,
