@@ -107,7 +107,7 @@ onCluster(() => {
     expect((await json("resume")).attempts).toMatchObject([{ verdict: "pass", reward: 1 }]);
   });
 
-  test("what the cluster cannot do is reported in its own words", async () => {
+  test("what the cluster cannot do is reported in its own words [long]", async () => {
     const namespace = namespaceFor();
     const files = {
       ...tasksOf("a"),
@@ -154,7 +154,7 @@ onCluster(() => {
     expect((await checking).checks.at(-1)).toMatchObject({ name: "network", ok: true });
   });
 
-  test("a Dockerfile is built and pushed, or refused with the fix, and its service is reached live", async () => {
+  test("a Dockerfile is built and pushed, or refused with the fix, and its service is reached live [long]", async () => {
     const Dockerfile = `FROM python:3.12-slim\nWORKDIR /work\nENTRYPOINT ["sh", "-c", "exec python3 -m http.server 8123"]\nHEALTHCHECK CMD bash -c ': </dev/tcp/127.0.0.1/8123'`;
     const check = "[ -e /work/mine ] && : </dev/tcp/127.0.0.1/8123";
     const script = { actor: [bash("touch mine"), done()], verifier: passIf(check) };

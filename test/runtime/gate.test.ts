@@ -34,7 +34,7 @@ onOneBackend((sandbox) => {
     expect(await json("audit", "verify")).toMatchObject({ code: 0, attested: 31 });
   });
 
-  test("with 10% random failures and harmless lessons, it undoes at most 5% of the waves", LONG, async () => {
+  test("with 10% random failures and harmless lessons, it undoes at most 5% of the waves [long]", LONG, async () => {
     const random = seededRandom(5);
     const script = obedient(undefined, () => random() < 0.1);
     const { json } = await scripted(sandbox, script, { files: numbered("practice", "p", 20) });
