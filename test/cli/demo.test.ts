@@ -28,9 +28,9 @@ onOneBackend((sandbox) => {
     const outcomes = (all) => all.map(({ id, verdict }) => [id, verdict]).sort();
     expect(outcomes(episodes)).toEqual(outcomes(recording.results.broad.episodes));
     expect(replay.differences.filter((line) => !line.endsWith("for want of a program there"))).toEqual([]);
-    const written = (await json("memory", "ls")).files.map(({ path }) => path);
-    expect(written).toContain(Object.keys(recording.notes)[0]);
-    expect(Object.keys(recording.notes)).toEqual(expect.arrayContaining(written));
+    // The deep exploration adds that script.
+    const ofBroad = Object.keys(recording.notes).filter((path) => path !== "scripts/depot_issue.py");
+    expect((await json("memory", "ls")).files.map(({ path }) => path)).toEqual(ofBroad);
   });
 });
 
