@@ -54,14 +54,14 @@ async function loop<Arguments, Value>(conversation: Conversation, job: Job<Argum
 
     let stall: Stall | undefined = reply.stop === "cut-off" ? "cut-off" : "silent";
     let finished: { value: Value } | undefined;
-    let hasFailed = false;
+    let followsFailure = false;
     for (const call of reply.calls) {
       const isOver: boolean = Boolean(finished) || Date.now() >= deadline;
       const result: Performed<Value> = isOver
         ? { text: "Not run: your work had ended.", ending: "not run" }
-        : await perform(conversation, job, call, { deadline, hasFailed });
+        : await perform(conversation, job, call, deadline, followsFailure);
       finished ??= result.finished;
-      hasFailed ||= !SOUND_ENDINGS.includes(result.ending);
+      followsFailure ||= !SOUND_ENDINGS.includes(result.ending);
       const fault = result.ending === "malformed" ? "malformed" : watch.isRepeat(call, result) ? "repeated" : undefined;
       stall &&= fault;
       conversation.answer(call, { ...result, text: `${result.label ?? ""}${result.text}` });
@@ -92,10 +92,8 @@ async function perform<Arguments, Value>(
   conversation: Conversation,
   job: Job<Arguments, Value>,
   call: ToolCall,
-  {
-    deadline,
-    hasFailed,
-  }: { deadline: number /** An earlier call of the same reply went wrong. */; hasFailed: boolean },
+  deadline: number,
+  followsFailure: boolean,
 ): Promise<Performed<Value>> {
   const { tools, role } = conversation.voice;
   const tool = tools.find(({ name }) => name === call.name);
@@ -109,7 +107,7 @@ async function perform<Arguments, Value>(
   if (problem) return { text: `The arguments of ${tool.name} were not accepted: ${problem}.`, ending: "malformed" };
 
   if (tool.name !== "run" && tool.name !== "look") {
-    if (hasFailed) return { text: UNSEEN_FAILURE, ending: "sent back" };
+    if (followsFailure) return { text: UNSEEN_FAILURE, ending: "sent back" };
     const judgement = await job.finish(args as Arguments);
     if ("objection" in judgement) return { text: judgement.objection, ending: "sent back" };
     return { text: judgement.remark ?? "Accepted.", ending: "accepted", finished: judgement };
