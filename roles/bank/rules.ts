@@ -4,8 +4,6 @@ import type { Advice } from "../../memory-dir/bank/lesson.ts";
 import { count, oneLine } from "../../text.ts";
 
 const MAX_STEPS_SHOWN = 12;
-/** How far a success or a failure counts that only the last step speaks for. */
-const INFERRED = 0.7;
 
 export function judgeByVerdict({ verdict, report }: KeptTrajectory): Assessment {
   const [outcome, score] = ({ pass: ["success", 1], fail: ["failure", 0], unverified: ["partial", 0.5] } as const)[
@@ -14,23 +12,20 @@ export function judgeByVerdict({ verdict, report }: KeptTrajectory): Assessment 
   return { score, outcome, reasoning: report ?? `The verdict was ${verdict}.` };
 }
 
-/** Goes by the verdict, or the stated outcome and reward, or else the last step. Failed steps lower the score of a success. */
+/**
+ * Goes by the verdict, or else by the stated outcome and reward. Failed steps lower the score of a success.
+ * The steps alone decide nothing, since a command that deletes the failing test succeeds too.
+ */
 export function judgeByRules(trajectory: KeptTrajectory): Assessment {
   const { verdict, actions } = trajectory;
   // An independent check beats what the agent says of itself.
   const [stated, reward] = verdict ? [judgeByVerdict(trajectory).outcome] : [trajectory.outcome, trajectory.reward];
   const failed = actions.filter(({ isError }) => isError).length;
-  const isSilent = stated === undefined && reward === undefined;
-  if (isSilent && actions.length === 0)
-    return { score: 0.5, outcome: "partial", reasoning: "There is no outcome, no reward and no step." };
-  const inferred = actions.at(-1)?.isError ? 1 - INFERRED : INFERRED;
-  const quality = reward ?? (stated ? { success: 1, failure: 0, partial: 0.5, error: 0 }[stated] : inferred);
+  if (stated === undefined && reward === undefined)
+    return { score: 0.5, outcome: "partial", reasoning: "It has no verdict, outcome or reward, and no model judged it." };
+  const quality = reward ?? { success: 1, failure: 0, partial: 0.5, error: 0 }[stated ?? "partial"];
   const outcome = stated ?? (quality > 0.5 ? "success" : quality < 0.5 ? "failure" : "partial");
-  const facts = [
-    stated && `The stated outcome is ${stated}.`,
-    reward !== undefined && `The reward is ${reward}.`,
-    isSilent && "No outcome was stated, so the last step decides.",
-  ];
+  const facts = [stated && `The stated outcome is ${stated}.`, reward !== undefined && `The reward is ${reward}.`];
   return {
     score: outcome === "success" ? quality * (1 - (0.3 * failed) / Math.max(1, actions.length)) : quality,
     outcome,
