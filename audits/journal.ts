@@ -10,7 +10,8 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { createInterface } from "node:readline";
+import { pipeline } from "node:stream";
+import split from "split2";
 import type { Image } from "../adapters/models/model.ts";
 import { requireKnownVersion, UserError } from "../errors.ts";
 import { sha256 } from "../trees.ts";
@@ -37,7 +38,7 @@ export class Journal {
     this.secrets = secrets;
     this.#path = path;
     this.#listener = listener;
-    mkdirSync(dirname(path), { recursive: true });
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     const last = lastByteOf(path);
     this.#lead =
       last === undefined
@@ -51,7 +52,7 @@ export class Journal {
     const event = { type, at: new Date().toISOString(), ...fields };
     const line = this.secrets.toJson(event);
     try {
-      appendFileSync(this.#path, `${this.#lead}${line}\n`);
+      appendFileSync(this.#path, `${this.#lead}${line}\n`, { mode: 0o600 });
       this.#lead = "";
     } catch (error) {
       this.#lead ||= "\n";
@@ -76,19 +77,16 @@ export async function* readJournal<Type extends JournalEvent["type"] = JournalEv
   types?: readonly Type[],
 ): AsyncGenerator<EventOf<Type>> {
   if (!existsSync(path)) return;
-  const input = createReadStream(path);
-  try {
-    let isFirst = true;
-    for await (const line of createInterface({ input })) {
-      if (isFirst) requireHeader(path, parseLine(line));
-      // The type leads each line, so that the others need not be parsed.
-      const isWanted = !isFirst && (types?.some((type) => line.startsWith(`{"type":"${type}"`)) ?? true);
-      const event = isWanted ? parseLine(line) : undefined;
-      if (event) yield event as EventOf<Type>;
-      isFirst = false;
-    }
-  } finally {
-    input.destroy();
+  let isFirst = true;
+  // Node's own readline also ends a line at U+2028, which JSON leaves unescaped. The loop hears of any error.
+  const lines: AsyncIterable<string> = pipeline(createReadStream(path), split(), () => {});
+  for await (const line of lines) {
+    if (isFirst) requireHeader(path, parseLine(line));
+    // The type leads each line, so that the others need not be parsed.
+    const isWanted = !isFirst && (types?.some((type) => line.startsWith(`{"type":"${type}"`)) ?? true);
+    const event = isWanted ? parseLine(line) : undefined;
+    if (event) yield event as EventOf<Type>;
+    isFirst = false;
   }
 }
 

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { UserError } from "../errors.ts";
 import { folderOf } from "../memory-dir/bank/lesson.ts";
@@ -14,25 +14,25 @@ export class Workspace {
   readonly bankJournal: string;
   /** The branch of the memory that is read and written. */
   readonly branch: string;
-  readonly #searchPath: string | undefined;
+  /** Where to look for git. */
+  readonly searchPath: string | undefined;
 
-  /** `searchPath` is where to look for git. */
   constructor(folder: string, { searchPath, branch = MAIN }: { searchPath?: string; branch?: string } = {}) {
     this.branch = branch;
     this.folder = resolve(folder);
     this.stateFolder = join(this.folder, ".rsi");
     this.ledger = join(this.stateFolder, "journal.jsonl");
     this.bankJournal = join(this.stateFolder, "bank", "journal.jsonl");
-    this.#searchPath = searchPath;
+    this.searchPath = searchPath;
   }
 
   /** The same workspace, on another branch of its memory. */
   on(branch = this.branch): Workspace {
-    return new Workspace(this.folder, { searchPath: this.#searchPath, branch });
+    return new Workspace(this.folder, { searchPath: this.searchPath, branch });
   }
 
   async findMemory(): Promise<MemoryStore | undefined> {
-    return (await MemoryStore.open(join(this.stateFolder, "memory.git"), this.#searchPath))?.on(this.branch);
+    return (await MemoryStore.open(join(this.stateFolder, "memory.git"), this.searchPath))?.on(this.branch);
   }
 
   async requireMemory(): Promise<MemoryStore> {
@@ -45,14 +45,26 @@ export class Workspace {
 
   /** Makes the state's folder, which no repository around it is to take in. */
   prepare(): void {
-    if (existsSync(join(this.stateFolder, ".gitignore"))) return;
     mkdirSync(this.stateFolder, { recursive: true });
-    writeFileSync(join(this.stateFolder, ".gitignore"), "*\n");
+    this.keepPrivate();
+    if (!existsSync(join(this.stateFolder, ".gitignore"))) writeFileSync(join(this.stateFolder, ".gitignore"), "*\n");
+  }
+
+  /** Closes the state's folder to other users, since it holds every transcript. A clone or a copy may have left it open. */
+  keepPrivate(): void {
+    const folder = statSync(this.stateFolder, { throwIfNoEntry: false });
+    if (!folder || folder.uid !== process.getuid?.() || (folder.mode & 0o077) === 0) return;
+    try {
+      chmodSync(this.stateFolder, 0o700);
+    } catch (error) {
+      // A workspace on a read-only disk can still be read.
+      if ((error as NodeJS.ErrnoException).code !== "EROFS") throw error;
+    }
   }
 
   async createMemory(): Promise<MemoryStore> {
     this.prepare();
-    return (await MemoryStore.create(join(this.stateFolder, "memory.git"), this.#searchPath)).on(this.branch);
+    return (await MemoryStore.create(join(this.stateFolder, "memory.git"), this.searchPath)).on(this.branch);
   }
 
   /** A cache, which may be deleted. */

@@ -1,7 +1,9 @@
 import { Workspace } from "../audits/workspace.ts";
 
 export function workspaceAt(folder = process.cwd()): Workspace {
-  return new Workspace(folder, { searchPath: process.env.PATH });
+  const workspace = new Workspace(folder, { searchPath: process.env.PATH });
+  workspace.keepPrivate();
+  return workspace;
 }
 
 export interface BranchFlag {

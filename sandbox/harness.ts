@@ -2,8 +2,8 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Socket } from "node:net";
-import { createInterface } from "node:readline";
 import pLimit from "p-limit";
+import split from "split2";
 import { messageOf, UserError } from "../errors.ts";
 import { packagePath } from "../installation.ts";
 import { oneLine } from "../text.ts";
@@ -34,7 +34,7 @@ export class Harness implements Disposable {
       env: variables,
       detached: true,
     });
-    this.#replies = createInterface({ input: this.#child.stdout })[Symbol.asyncIterator]();
+    this.#replies = this.#child.stdout.pipe(split())[Symbol.asyncIterator]();
     this.#ended = once(this.#child, "close").catch((error: unknown) => {
       this.#complaint = messageOf(error);
     });

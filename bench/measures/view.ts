@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { Secrets } from "../../audits/secrets.ts";
 import { serveView } from "../../audits/view/server.ts";
@@ -21,11 +20,11 @@ export async function viewTime({ folder }: Bench): Promise<Row[]> {
   const workspace = new Workspace(folder, { searchPath: process.env.PATH });
   await workspace.createMemory();
   await importHistory(join(workspace.stateFolder, "memory.git"), 10_000);
-  const server = await serveView(workspace, new Secrets(), 0);
+  const { server, url: address } = await serveView(workspace, new Secrets(), 0);
   const figures: string[] = [];
   try {
     for (const [name, key] of Object.entries(KEYS)) {
-      const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/data?${new URLSearchParams(key.map((part): [string, string] => ["key", part]))}`;
+      const url = `${address}data?${new URLSearchParams(key.map((part): [string, string] => ["key", part]))}`;
       const times: number[] = [];
       for (const _ of range(ROUNDS)) times.push(await elapsedMs(async () => assert(await (await fetch(url)).json())));
       figures.push(`${name} ${duration(median(times))}`);

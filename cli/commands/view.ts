@@ -1,5 +1,3 @@
-import type { Server } from "node:http";
-import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import type { Secrets } from "../../audits/secrets.ts";
 import { writeStaticView } from "../../audits/view/copy.ts";
@@ -19,7 +17,7 @@ export async function view({ out, port, ...flags }: OutputFlags & { out?: string
   const secrets = await secretsAt(workspace);
   if (out === undefined) {
     await workspace.findMemory();
-    const url = `http://127.0.0.1:${((await listen(workspace, secrets, port)).address() as AddressInfo).port}/`;
+    const { url } = await listen(workspace, secrets, port);
     return present(flags, { url }, () => `Open ${url} in a browser. Ctrl-C stops it.`);
   }
   await workspace.requireMemory();
@@ -33,7 +31,7 @@ export async function view({ out, port, ...flags }: OutputFlags & { out?: string
   );
 }
 
-function listen(workspace: Workspace, secrets: Secrets, port: number | undefined): Promise<Server> {
+function listen(workspace: Workspace, secrets: Secrets, port: number | undefined): ReturnType<typeof serveView> {
   return serveView(workspace, secrets, port ?? USUAL_PORT).catch((cause: NodeJS.ErrnoException) => {
     if (cause.code !== "EADDRINUSE") throw cause;
     if (port === undefined) return serveView(workspace, secrets, 0);

@@ -22,7 +22,11 @@ export function judgeByRules(trajectory: KeptTrajectory): Assessment {
   const [stated, reward] = verdict ? [judgeByVerdict(trajectory).outcome] : [trajectory.outcome, trajectory.reward];
   const failed = actions.filter(({ isError }) => isError).length;
   if (stated === undefined && reward === undefined)
-    return { score: 0.5, outcome: "partial", reasoning: "It has no verdict, outcome or reward, and no model judged it." };
+    return {
+      score: 0.5,
+      outcome: "partial",
+      reasoning: "It has no verdict, outcome or reward, and no model judged it.",
+    };
   const quality = reward ?? { success: 1, failure: 0, partial: 0.5, error: 0 }[stated ?? "partial"];
   const outcome = stated ?? (quality > 0.5 ? "success" : quality < 0.5 ? "failure" : "partial");
   const facts = [stated && `The stated outcome is ${stated}.`, reward !== undefined && `The reward is ${reward}.`];

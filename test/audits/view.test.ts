@@ -30,7 +30,7 @@ async function open(url, options = {}) {
   return { page, faults, link, see: (text) => page.getByText(text).first().waitFor() };
 }
 
-test("the server listens on loopback, answers only to its own names, and only reads", async () => {
+test("the server listens on loopback, answers only to its own names and its token, and only reads", async () => {
   const url = await urlOf(workspaceWith().start("view", "--port", "0", "--json"));
   async function statusOf(path, options = {}) {
     const [response] = await once(request(url + path, options).end(), "response");
@@ -40,6 +40,9 @@ test("the server listens on loopback, answers only to its own names, and only re
   expect(await statusOf("data?key=home")).toBe(200);
   expect(await statusOf("data?key=home", { headers: { host: "localhost.example.invalid" } })).toBe(403);
   expect(await statusOf("data?key=home", { method: "POST" })).toBe(405);
+  const wrongToken = url.replace(/[0-9a-f]{8}\/$/, "xxxxxxxx/");
+  for (const address of [new URL("/", url), new URL("/data?key=home", url), `${wrongToken}data?key=home`])
+    expect((await fetch(address)).status).toBe(403);
   for (const path of [
     "data?key=constructor",
     "data?key=image&key=..&key=rsi.toml",
