@@ -54,7 +54,7 @@ function trajectoryOf({ start, said }: Told, tally: Tally): object {
   }
   const replies = said.filter((event) => event.type === "model.replied");
   const total = (figure: (reply: EventOf<"model.replied">) => number | null | undefined): number | undefined =>
-    replies.every((reply) => typeof figure(reply) === "number")
+    replies.every((reply) => !reply.estimate && typeof figure(reply) === "number")
       ? replies.reduce((sum, reply) => sum + Number(figure(reply)), 0)
       : undefined;
   const { task, arm, trial, verdict, reward } = tally.episodes.get(start.episode ?? "") ?? {};
@@ -79,7 +79,7 @@ function trajectoryOf({ start, said }: Told, tally: Tally): object {
   };
 }
 
-function agentStep({ at, reply, costUsd }: EventOf<"model.replied">, model: string): Step {
+function agentStep({ at, reply, estimate, costUsd }: EventOf<"model.replied">, model: string): Step {
   const calls = toMessage(reply).calls.map((call) => {
     const parsed = parseArguments(call);
     const isObject = typeof parsed === "object" && parsed !== null && !Array.isArray(parsed);
@@ -89,7 +89,7 @@ function agentStep({ at, reply, costUsd }: EventOf<"model.replied">, model: stri
       ...(isObject ? { arguments: parsed } : { arguments: {}, extra: { written: call.arguments } }),
     };
   });
-  const { usage } = reply;
+  const usage = estimate ? null : reply.usage;
   return {
     timestamp: at,
     source: "agent",

@@ -1,4 +1,4 @@
-import type { FaultKind, ModelSettings, Reply, Retry, ToolSpec } from "../adapters/models/model.ts";
+import type { FaultKind, ModelSettings, Reply, Retry, TokenUsage, ToolSpec } from "../adapters/models/model.ts";
 import type { View } from "../sandbox/contract.ts";
 import type { Assessment, KeptTrajectory } from "./trajectory.ts";
 
@@ -181,9 +181,24 @@ export type JournalEvent =
   | ({ type: "conversation.resumed"; messages: number } & Speaker)
   | ({ type: "model.called"; turn: number; ceiling: Amount } & Speaker)
   | ({ type: "message.sent"; text: string; image?: string } & Speaker)
-  | ({ type: "model.replied"; turn: number; reply: Reply; costUsd: number | null; workLog?: true } & Speaker)
+  | ({
+      type: "model.replied";
+      turn: number;
+      reply: Reply;
+      /** The server left out some of the reply's usage, and this stands in for it. */
+      estimate?: TokenUsage;
+      costUsd: number | null;
+      workLog?: true;
+    } & Speaker)
   | ({ type: "model.retried"; turn: number } & Retry & Speaker)
-  | ({ type: "model.failed"; turn: number; fault: FaultKind; message: string; workLog?: true } & Speaker)
+  | ({
+      type: "model.failed";
+      turn: number;
+      fault: FaultKind;
+      message: string;
+      mayBeBilled?: boolean;
+      workLog?: true;
+    } & Speaker)
   | ({ type: "tool.answered"; turn: number; callId: string; text: string; ending: string; image?: string } & Speaker)
   | ({
       type: "attempt.ended";

@@ -8,12 +8,22 @@ export interface Usage {
   cachedTokens: number;
   /** Null if any call's price is unknown. */
   costUsd: number | null;
-  /** Calls whose tokens nothing measured, as with `manual` and `replay`. */
+  /** Calls whose tokens no server reported in full. */
   unmeasuredCalls: number;
+  /** Those of them that are in the other figures by an estimate. Calls of `manual` and `replay` are not. */
+  estimatedCalls: number;
 }
 
 function nothing(): Usage {
-  return { calls: 0, inputTokens: 0, outputTokens: 0, cachedTokens: 0, costUsd: 0, unmeasuredCalls: 0 };
+  return {
+    calls: 0,
+    inputTokens: 0,
+    outputTokens: 0,
+    cachedTokens: 0,
+    costUsd: 0,
+    unmeasuredCalls: 0,
+    estimatedCalls: 0,
+  };
 }
 
 export function sumOf(usages: readonly Usage[]): Usage {
@@ -22,13 +32,20 @@ export function sumOf(usages: readonly Usage[]): Usage {
   return sum;
 }
 
-/** Null unless every call was measured. */
-export function tokensOf({ inputTokens, outputTokens, unmeasuredCalls }: Usage): number | null {
-  return unmeasuredCalls > 0 ? null : inputTokens + outputTokens;
+/** Null unless every call was measured or estimated. */
+export function tokensOf({ inputTokens, outputTokens, unmeasuredCalls, estimatedCalls }: Usage): number | null {
+  return unmeasuredCalls > estimatedCalls ? null : inputTokens + outputTokens;
 }
 
 function addUsage(sum: Usage, usage: Usage): void {
-  for (const key of ["calls", "inputTokens", "outputTokens", "cachedTokens", "unmeasuredCalls"] as const)
+  for (const key of [
+    "calls",
+    "inputTokens",
+    "outputTokens",
+    "cachedTokens",
+    "unmeasuredCalls",
+    "estimatedCalls",
+  ] as const)
     sum[key] += usage[key];
   sum.costUsd = sum.costUsd === null || usage.costUsd === null ? null : sum.costUsd + usage.costUsd;
 }
@@ -72,13 +89,14 @@ export class Spending {
     } else if (event.type === "model.called") {
       this.pending.set(event.conversation, event.ceiling);
       addTo(this.charged, event.ceiling);
-    } else if (event.type === "model.retried" && event.mayBeBilled) {
+    } else if ((event.type === "model.retried" || event.type === "model.failed") && event.mayBeBilled) {
       this.pending.delete(event.conversation);
       this.total.lostCalls++;
     } else if (event.type === "model.failed") {
       this.#settle(event.conversation, { tokens: 0, costUsd: 0 });
     } else if (event.type === "model.replied") {
-      const { usage } = event.reply;
+      // An estimate may be too low, so such a call stays charged at its ceiling.
+      const usage = event.estimate ? null : event.reply.usage;
       const measured = usage && { tokens: usage.inputTokens + usage.outputTokens, costUsd: event.costUsd ?? undefined };
       addTo(this.settled, this.#settle(event.conversation, measured ?? {}));
       this.#count(event);
@@ -106,13 +124,14 @@ export class Spending {
     return amount;
   }
 
-  #count({ reply: { usage }, costUsd, role, episode }: EventOf<"model.replied">): void {
+  #count({ reply: { usage }, estimate, costUsd, role, episode }: EventOf<"model.replied">): void {
     const ofRole = this.total.byRole[role] ?? nothing();
     const accounts = episode ? [episode, ...(this.#rechecking.has(episode) ? [scalingOf(episode)] : [])] : [];
     this.total.byRole[role] = ofRole;
     for (const account of accounts) this.#byEpisode.set(account, this.of(account));
-    const { inputTokens = 0, outputTokens = 0, cacheReadTokens: cachedTokens = 0 } = usage ?? {};
-    const call = { calls: 1, inputTokens, outputTokens, cachedTokens, costUsd, unmeasuredCalls: usage ? 0 : 1 };
+    const { inputTokens = 0, outputTokens = 0, cacheReadTokens: cachedTokens = 0 } = estimate ?? usage ?? {};
+    const counts = { calls: 1, unmeasuredCalls: usage && !estimate ? 0 : 1, estimatedCalls: estimate ? 1 : 0 };
+    const call = { ...counts, inputTokens, outputTokens, cachedTokens, costUsd };
     for (const sum of [this.total, ofRole, ...accounts.map((account) => this.of(account))]) addUsage(sum, call);
   }
 }

@@ -19,11 +19,15 @@ export function dollars(amount: number): string {
   return `$${amount.toFixed(amount < 1 ? 4 : 2)}`;
 }
 
-export function describeUsage({ calls, inputTokens, outputTokens, costUsd, unmeasuredCalls }: Usage): string {
+export function describeUsage(usage: Usage): string {
+  // A result that release 0.1.0 stored has no count of estimates.
+  const { calls, inputTokens, outputTokens, costUsd, unmeasuredCalls, estimatedCalls = 0 } = usage;
+  const unknownCalls = unmeasuredCalls - estimatedCalls;
   if (calls === 0) return "no model calls";
-  if (unmeasuredCalls === calls) return `${count(calls, "call")}, tokens and cost not measured`;
-  const tokens = `${unmeasuredCalls > 0 ? "at least " : ""}${inputTokens.toLocaleString("en-US")} tokens in, ${outputTokens.toLocaleString("en-US")} out`;
-  return `${count(calls, "call")}, ${tokens}, ${costUsd === null ? "cost unknown" : dollars(costUsd)}`;
+  if (unknownCalls === calls) return `${count(calls, "call")}, tokens and cost not measured`;
+  const tokens = `${unknownCalls > 0 ? "at least " : ""}${whole(inputTokens)} tokens in, ${whole(outputTokens)} out`;
+  const estimates = estimatedCalls > 0 ? ` (estimated for ${count(estimatedCalls, "call")})` : "";
+  return `${count(calls, "call")}, ${tokens}, ${costUsd === null ? "cost unknown" : dollars(costUsd)}${estimates}`;
 }
 
 export function intervalCells({ difference, low, high }: Interval, format = score): string[] {

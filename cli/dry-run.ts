@@ -1,9 +1,11 @@
+import { baseUrlOf } from "../adapters/models/registry.ts";
 import type { Workspace } from "../audits/workspace.ts";
 import { Prompts } from "../roles/prompts.ts";
 import { ceilingOf } from "../runtime/ceiling.ts";
 import { requirePrices } from "../runtime/prerequisites.ts";
 import { withDefaults } from "../runtime/settings.ts";
 import { count, oneLine } from "../text.ts";
+import { variablesFor } from "./host.ts";
 import { type Invocation, readJob } from "./jobs.ts";
 import { type OutputFlags, present } from "./terminal.ts";
 import { castOf, settingsOf } from "./wiring.ts";
@@ -14,7 +16,14 @@ export async function dryRun(workspace: Workspace, invocation: Invocation, flags
   const { plan, outline, tasks } = await readJob(workspace, invocation);
   new Prompts(config.prompts);
   const cast = agent === "actor" ? castOf(config) : [];
-  if (config.maxCost !== undefined) await requirePrices(cast);
+  const variables = variablesFor(workspace);
+  await requirePrices(
+    cast.map(({ name, settings }) => ({
+      name,
+      settings: { ...settings, baseUrl: baseUrlOf(name, { ...settings, variables }) },
+    })),
+    settingsOf(config),
+  );
   const settings = withDefaults(
     { ...settingsOf(config), ...(config.reset && { concurrency: 1 }) },
     cast.map(({ name }) => name),

@@ -15,7 +15,7 @@ export function flagFor(name: SettingName, help?: string): Option {
       podDeadline: KUBERNETES_DEFAULTS.deadlineMinutes,
       scheduleTimeout: KUBERNETES_DEFAULTS.scheduleTimeoutSeconds,
       stepTimeout: DEFAULTS.stepTimeoutSeconds,
-      maxCost: `${DEFAULTS.maxCostUsd}, where prices are known`,
+      maxCost: DEFAULTS.maxCostUsd,
     } as Record<string, unknown>
   )[name];
   const flag = `--${spelled(name, "-")}`;

@@ -23,7 +23,7 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
   const { config, agent = "actor" } = invocation;
   const job = await readJob(workspace, { ...invocation, resume });
   const models = agent === "actor" ? await modelsOf(workspace, config) : ({} as Models);
-  if (config.maxCost !== undefined) await requirePrices(Object.values(models));
+  await requirePrices(Object.values(models), settingsOf(config));
   const secretVariables = valuesOf(workspace, config.secret);
   requireMaskable(secretVariables);
   await requireNoSecretIn(job.environments, secretVariables);

@@ -228,6 +228,7 @@ export const BUDGETS = ["maxCost", "maxTokens", "maxCalls", "maxMinutes"] as con
 export const RESUMABLE = [
   ...BUDGETS,
   "concurrency",
+  "contextTokens",
   "baseUrl",
   "reset",
   "guest",

@@ -41,6 +41,8 @@ export interface RoleContext {
   past: Past;
   budget: Purse;
   signal: AbortSignal;
+  /** Stops the run resumably, for a fault that every conversation would meet. */
+  stop(reason: Error): void;
   /** Variables of every sandbox, whose values no model sees. */
   secretVariables: Readonly<Record<string, string>>;
   limits: { maxSteps: number; stepTimeoutMs: number; contextTokens: number };

@@ -1,10 +1,12 @@
 import {
   type Image,
+  isMetered,
   type Message,
   type Model,
   ModelError,
   type Reply,
   type Retry,
+  type TokenUsage,
   type ToolSpec,
   toMessage,
 } from "../adapters/models/model.ts";
@@ -13,6 +15,7 @@ import type { Bookmark, Speaker } from "../audits/events.ts";
 import type { Journal } from "../audits/journal.ts";
 import type { Past } from "../audits/past.ts";
 import type { RoleContext } from "./context.ts";
+import { TruncationWatch } from "./truncation.ts";
 
 const IMAGE_TOKENS = 1600;
 /** Fewer than is usual for prose, since code and output are denser. */
@@ -33,11 +36,12 @@ export interface Voice extends Speaker {
   tools: readonly ToolSpec[];
 }
 
-/** `past` is needed only to go on from a bookmark. */
-export type TranscriptContext = Pick<RoleContext, "budget" | "signal"> & {
-  journal: Pick<Journal, "append" | "keep" | "secrets">;
-  past?: Past;
-};
+/** `past` is needed only to go on from a bookmark, and `stop` only within a run. */
+export type TranscriptContext = Pick<RoleContext, "budget" | "signal"> &
+  Partial<Pick<RoleContext, "stop">> & {
+    journal: Pick<Journal, "append" | "keep" | "secrets">;
+    past?: Past;
+  };
 
 /** One append-only history with one model. Everything is journalled before it is acted on. */
 export class Transcript {
@@ -51,7 +55,7 @@ export class Transcript {
   /** The size is what the server last measured, and the bytes that have been added since. */
   #measuredTokens = 0;
   #addedBytes: number;
-  #hasWarned = false;
+  readonly #truncation: TruncationWatch;
 
   constructor(context: TranscriptContext, voice: Voice, bookmark?: Bookmark) {
     const { model, system, tools, ...speaker } = voice;
@@ -59,11 +63,13 @@ export class Transcript {
     this.#voice = voice;
     this.#speaker = speaker;
     this.#addedBytes = Buffer.byteLength(system + JSON.stringify(tools)) + FRAMING_BYTES.request;
+    this.#truncation = new TruncationWatch(system + JSON.stringify(tools));
     if (!bookmark) {
       context.journal.append({ type: "conversation.started", ...speaker, model: model.name, system, tools });
       return;
     }
     this.messages = (context.past as Past).messages(speaker.conversation, bookmark.messages);
+    for (const message of this.messages) this.#truncation.add(message);
     this.turns = bookmark.turns;
     this.#measuredTokens = bookmark.measuredTokens;
     this.#addedBytes = bookmark.addedBytes;
@@ -130,26 +136,42 @@ export class Transcript {
           turn,
           fault: error.kind,
           message: error.message,
+          mayBeBilled: error.mayBeBilled || undefined,
           workLog,
         });
       }
       throw error;
     });
-    journal.append({
-      type: "model.replied",
-      ...this.#speaker,
-      turn,
-      reply,
-      costUsd: await costUsd(model, reply.usage),
-      workLog,
-    });
+    const estimate = this.#estimateOf(reply);
+    const cost = await costUsd(model, estimate ?? reply.usage);
+    journal.append({ type: "model.replied", ...this.#speaker, turn, reply, estimate, costUsd: cost, workLog });
 
     this.turns = turn;
+    const { inputTokens, outputTokens } = estimate ?? reply.usage ?? { inputTokens: 0, outputTokens: 0 };
+    if (reply.usage?.inputTokens) this.#requireWholeRequest(inputTokens);
     const message = toMessage(reply);
-    const sentTokens = this.tokens;
+    // A server that reports only the tokens outside its cache says nothing of the conversation's size.
+    const isMeasured = !estimate && inputTokens > this.tokens / 2;
     this.#add(message);
-    if (reply.usage) this.#measure(reply.usage.inputTokens, reply.usage.outputTokens, sentTokens);
+    if (isMeasured) {
+      this.#measuredTokens = inputTokens + outputTokens;
+      this.#addedBytes = 0;
+    }
     return { ...reply, calls: message.calls };
+  }
+
+  /** The usage of a reply for which the server gave no count, or a count of zero. Undefined if it gave both. */
+  #estimateOf({ usage, text, calls, raw }: Reply): TokenUsage | undefined {
+    if (!isMetered(this.#voice.model.name)) return undefined;
+    const isEmpty = !text && calls.length === 0;
+    if (usage?.inputTokens && (usage.outputTokens || isEmpty)) return undefined;
+    const writtenBytes = Buffer.byteLength(JSON.stringify(raw ?? [text, calls]));
+    return {
+      inputTokens: usage?.inputTokens || this.tokens,
+      outputTokens: usage?.outputTokens || Math.ceil(writtenBytes / BYTES_PER_TOKEN),
+      cacheReadTokens: usage?.cacheReadTokens || 0,
+      cacheWriteTokens: usage?.cacheWriteTokens || 0,
+    };
   }
 
   /** A token has at least one byte, which bounds what has not been measured. */
@@ -165,20 +187,20 @@ export class Transcript {
     this.waitedMs += Date.now() - since;
   }
 
-  /** A server that silently drops old messages, as Ollama does, reports far fewer tokens than it was sent. */
-  #measure(inputTokens: number, outputTokens: number, sentTokens: number): void {
-    if (inputTokens > sentTokens / 2) {
-      this.#measuredTokens = inputTokens + outputTokens;
-      this.#addedBytes = 0;
-    } else if (!this.#hasWarned && this.#voice.model.name.startsWith("ollama/")) {
-      this.#hasWarned = true;
-      const message = `Ollama read ${inputTokens} of about ${sentTokens} tokens in ${this.id}. Raise OLLAMA_CONTEXT_LENGTH, and set --context-tokens to match.`;
-      this.#context.journal.append({ type: "run.warned", message });
-    }
+  /** A reply to a part of the conversation must not lead to a score, and every other conversation would be cut too. */
+  #requireWholeRequest(inputTokens: number): void {
+    if (!this.#truncation.isCutShort(inputTokens)) return;
+    const error = new ModelError(
+      "fatal",
+      `The server of ${this.#voice.model.name} read only ${inputTokens} tokens of a longer request, and dropped the rest. Give it a larger window (Ollama's is OLLAMA_CONTEXT_LENGTH), and set --context-tokens to that.`,
+    );
+    this.#context.stop?.(error);
+    throw error;
   }
 
   #add(message: Message): void {
     this.messages.push(message);
+    this.#truncation.add(message);
     const extra =
       message.role === "assistant"
         ? Buffer.byteLength(JSON.stringify(message.calls))

@@ -57,7 +57,7 @@ export async function conduct<Details>(
   const { kind, exposes, tries = 1 } = undertaking;
   const cast = Object.entries(options.models).filter((entry): entry is [string, Model] => Boolean(entry[1]));
   const models = cast.map(([, model]) => model);
-  if (options.settings?.maxCostUsd !== undefined) await requirePrices(models);
+  await requirePrices(models, options.settings);
   const settings = withDefaults(
     {
       ...options.settings,
@@ -129,6 +129,7 @@ export async function conduct<Details>(
     budget,
     signal,
     cleanups: [],
+    stop: (reason) => stop.abort(reason),
     bank: new RunBank(() => run, { ...options, embedder }),
     secretVariables,
     hostVariables,

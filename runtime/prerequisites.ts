@@ -1,5 +1,6 @@
 import type { Model } from "../adapters/models/model.ts";
 import { maxCostUsd } from "../adapters/models/prices.ts";
+import { isLoopback } from "../adapters/models/registry.ts";
 import type { Task } from "../adapters/tasks/task.ts";
 import { MIN_KNOWN_LENGTH } from "../audits/secrets.ts";
 import { UserError } from "../errors.ts";
@@ -60,11 +61,22 @@ export function concurrencyOn({ name, capabilities: { machines } }: Backend, ask
   });
 }
 
-export async function requirePrices(models: readonly Pick<Model, "name" | "settings">[]): Promise<void> {
+/** Refuses a run whose cost nothing would cap. `given` are the budgets that the user has set. */
+export async function requirePrices(
+  models: readonly Pick<Model, "name" | "settings">[],
+  given: { maxCostUsd?: number; maxTokens?: number } = {},
+): Promise<void> {
   for (const model of models) {
-    if ((await maxCostUsd(model, 1, 1)) !== null) continue;
-    throw new UserError(`--max-cost cannot be kept, since the price of ${model.name} is unknown.`, {
-      fix: `Use --max-tokens, or give dollars for a million tokens in rsi.toml: prices.${JSON.stringify(model.name)} = { input = 3, output = 15 }`,
+    const { baseUrl } = model.settings ?? {};
+    const isHosted = baseUrl !== undefined && !isLoopback(baseUrl);
+    const needsPrice = given.maxCostUsd !== undefined || (isHosted && given.maxTokens === undefined);
+    if (!needsPrice || (await maxCostUsd(model, 1, 1)) !== null) continue;
+    const [problem, otherWay] =
+      given.maxCostUsd === undefined
+        ? ["Nothing would cap the cost", "Pass --max-tokens N"]
+        : ["--max-cost cannot be kept", "Use --max-tokens in its place"];
+    throw new UserError(`${problem}, since the price of ${model.name} is unknown.`, {
+      fix: `${otherWay}, or give the dollars for a million tokens in rsi.toml: prices.${JSON.stringify(model.name)} = { input = IN, output = OUT, cache_read = READ, cache_write = WRITE }`,
     });
   }
 }

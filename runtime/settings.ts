@@ -1,3 +1,4 @@
+import { isMetered } from "../adapters/models/model.ts";
 import type { View } from "../sandbox/contract.ts";
 import type { BankSettings } from "./bank/settings.ts";
 import { BANK_DEFAULTS } from "./bank/settings.ts";
@@ -59,7 +60,7 @@ export const DEFAULTS = {
 export function withDefaults(given: Partial<Settings> = {}, modelNames: readonly string[] = []): Settings {
   const { projects, cycles, afterPass, trials, repairs, seed, repeats, gateSample, ...shared } = DEFAULTS;
   // A person's replies take their time, and neither they nor a recording are measured in tokens.
-  const isUnmetered = modelNames.every((name) => /^(manual|replay)\//.test(name));
+  const isUnmetered = !modelNames.some(isMetered);
   const unlimited = isUnmetered && { maxTokens: Number.MAX_SAFE_INTEGER, maxMinutes: Number.MAX_SAFE_INTEGER };
   return {
     ...shared,

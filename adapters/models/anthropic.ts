@@ -96,8 +96,8 @@ function toReply({ content, stop_reason, usage, model }: Anthropic.Message): Rep
     raw: content,
     stop: stop_reason === "refusal" ? "refusal" : isComplete ? "complete" : "cut-off",
     usage: {
-      inputTokens: usage.input_tokens + cacheReadTokens + cacheWriteTokens,
-      outputTokens: usage.output_tokens,
+      inputTokens: (usage.input_tokens ?? 0) + cacheReadTokens + cacheWriteTokens,
+      outputTokens: usage.output_tokens ?? 0,
       cacheReadTokens,
       cacheWriteTokens,
     },

@@ -6,6 +6,7 @@ import {
   type Message,
   type Model,
   ModelError,
+  outputTokensIn,
   parseArguments,
   type Reply,
 } from "./model.ts";
@@ -128,7 +129,11 @@ function toReply(
     usage: usage
       ? {
           inputTokens: usage.prompt_tokens ?? 0,
-          outputTokens: usage.completion_tokens ?? 0,
+          outputTokens: outputTokensIn({
+            input: usage.prompt_tokens,
+            output: usage.completion_tokens,
+            total: usage.total_tokens,
+          }),
           cacheReadTokens: usage.prompt_tokens_details?.cached_tokens ?? 0,
           cacheWriteTokens: usage.prompt_tokens_details?.cache_write_tokens ?? 0,
         }

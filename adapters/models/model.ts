@@ -109,9 +109,12 @@ export type FaultKind = "transient" | "overflow" | "history" | "rejected" | "fat
 export class ModelError extends Error {
   override readonly name = "ModelError";
   readonly kind: FaultKind;
+  /** The reply broke off, so the provider may charge for it. */
+  readonly mayBeBilled: boolean;
 
-  constructor(kind: FaultKind, message: string, options?: ErrorOptions) {
+  constructor(kind: FaultKind, message: string, options?: ErrorOptions & { mayBeBilled?: boolean }) {
     super(message, options);
+    this.mayBeBilled = options?.mayBeBilled ?? false;
     this.kind = kind;
   }
 }
@@ -122,6 +125,17 @@ export interface Endpoint extends ModelSettings {
   id: string;
   baseUrl: string;
   key: string | undefined;
+}
+
+/** False for replies that a person writes or a recording holds, which have no tokens and no cost. */
+export function isMetered(modelName: string): boolean {
+  return !/^(manual|replay)\//.test(modelName);
+}
+
+/** Some servers count thinking, which is billed as output, only in the total. */
+export function outputTokensIn(counts: { input?: number; output?: number; total?: number }): number {
+  const { input, output, total } = counts;
+  return Math.max(output ?? 0, input && total ? total - input : 0);
 }
 
 export function dataUrl({ mediaType, base64 }: Image): string {

@@ -39,6 +39,7 @@ const PROVIDERS: Record<string, Provider> = {
 };
 
 export const KEY_VARIABLES = Object.values(PROVIDERS).flatMap(({ keyVariable }) => keyVariable ?? []);
+export const BASE_URL_VARIABLES = Object.values(PROVIDERS).flatMap(({ baseUrlVariable }) => baseUrlVariable ?? []);
 
 export interface ModelOptions extends ModelSettings {
   /** Where keys are read, and `ANTHROPIC_BASE_URL` and `OPENAI_BASE_URL`. */
@@ -70,11 +71,26 @@ export async function openModel(name: string, options: ModelOptions = {}): Promi
   return (await (PROVIDERS[prefix] as Provider).load())(endpoint);
 }
 
+/** The server of a model. Undefined if it has none, or none is given. */
+export function baseUrlOf(name: string, { baseUrl, variables }: ModelOptions): string | undefined {
+  const provider = PROVIDERS[parseModelName(name).prefix];
+  return provider && (baseUrl || variables?.[provider.baseUrlVariable ?? ""] || provider.baseUrl);
+}
+
+/** The key that is sent to a model's server, if one is. */
+export function keyOf(name: string, variables: ModelOptions["variables"]): string | undefined {
+  return variables?.[PROVIDERS[name.split("/")[0] ?? ""]?.keyVariable ?? ""]?.trim() || undefined;
+}
+
+export function isLoopback(url: string): boolean {
+  return URL.canParse(url) && /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
+}
+
 /** The address and the key for a model of one of the providers. `flag` is the one that gives an address. */
 export function endpointOf(name: string, options: ModelOptions, flag = "--base-url"): Endpoint {
   const { prefix, id } = parseModelName(name);
   const provider = PROVIDERS[prefix] as Provider;
-  const baseUrl = options.baseUrl || options.variables?.[provider.baseUrlVariable ?? ""] || provider.baseUrl;
+  const baseUrl = baseUrlOf(name, options);
   if (!baseUrl || !/^https?:\/\//.test(baseUrl) || !URL.canParse(baseUrl) || new URL(baseUrl).password) {
     throw new UserError(
       baseUrl
@@ -85,7 +101,7 @@ export function endpointOf(name: string, options: ModelOptions, flag = "--base-u
       },
     );
   }
-  const key = options.variables?.[provider.keyVariable ?? ""]?.trim() || undefined;
+  const key = keyOf(name, options.variables);
   if (provider.needsKey && !key) {
     throw new UserError(`${name} needs a key, and ${provider.keyVariable} is not set.`, {
       fix: `Run \`export ${provider.keyVariable}=...\`, or put that line in a file .env in the workspace.`,

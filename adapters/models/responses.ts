@@ -1,7 +1,7 @@
 import { toResponseInputItems } from "openai/lib/responses/ResponseInputItems";
 import type { Response, ResponseInputItem, ResponseOutputItem } from "openai/resources/responses/responses";
 import { sha256 } from "../../trees.ts";
-import { dataUrl, type Endpoint, type Message, type Model, ModelError, type Reply } from "./model.ts";
+import { dataUrl, type Endpoint, type Message, type Model, ModelError, outputTokensIn, type Reply } from "./model.ts";
 import { openaiClient } from "./openai-client.ts";
 import { withRetries } from "./retry.ts";
 
@@ -70,8 +70,12 @@ function toReply({ status, incomplete_details, usage, model }: Response, items: 
     stop: isRefusal ? "refusal" : status === "incomplete" ? "cut-off" : "complete",
     usage: usage
       ? {
-          inputTokens: usage.input_tokens,
-          outputTokens: usage.output_tokens,
+          inputTokens: usage.input_tokens ?? 0,
+          outputTokens: outputTokensIn({
+            input: usage.input_tokens,
+            output: usage.output_tokens,
+            total: usage.total_tokens,
+          }),
           cacheReadTokens: usage.input_tokens_details?.cached_tokens ?? 0,
           cacheWriteTokens: usage.input_tokens_details?.cache_write_tokens ?? 0,
         }

@@ -40,6 +40,11 @@ function isUnreachable(error: unknown): boolean {
   return /^(ECONNREFUSED|ENOTFOUND)$/.test(`${(error as SdkError).code}`) || isUnreachable(error.cause);
 }
 
+/** A server that refuses with a status, or is never reached, has done no work. */
+function mayBeBilled(error: unknown): boolean {
+  return (error as SdkError).status === undefined && !isUnreachable(error) && kindOf(error) === "transient";
+}
+
 function isOutage(error: unknown): boolean {
   return (
     isUnreachable(error) ||
@@ -105,7 +110,7 @@ export function withRetries(endpoint: Endpoint, complete: Model["complete"]): Mo
             message: explained(endpoint, kind, error).message,
             spentMs: Date.now() - since,
             delayMs: delayMs(error, tries),
-            mayBeBilled: (error as SdkError).status === undefined && !isUnreachable(error),
+            mayBeBilled: mayBeBilled(error),
           };
           await request.onRetry?.(retry);
           await sleep(retry.delayMs, undefined, { signal }).catch(() => signal.throwIfAborted());
@@ -133,5 +138,7 @@ function explained({ name, key }: Endpoint, kind: FaultKind, error: unknown, rem
       : kind === "overflow"
         ? " Set --context-tokens to the model's window."
         : "");
-  return new ModelError(kind, `${name}: ${said.slice(0, 1000).replace(/\.?$/, ".")}${advice}`);
+  return new ModelError(kind, `${name}: ${said.slice(0, 1000).replace(/\.?$/, ".")}${advice}`, {
+    mayBeBilled: mayBeBilled(error),
+  });
 }

@@ -1,12 +1,13 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
+import { isMetered } from "../../adapters/models/model.ts";
 import { maxCostUsd } from "../../adapters/models/prices.ts";
 import { tryToolCall } from "../../adapters/models/trial.ts";
 import { loadEnvironment } from "../../adapters/tasks/harbor/task.ts";
 import { environmentsOf } from "../../adapters/tasks/task.ts";
 import { messageOf, UserError } from "../../errors.ts";
 import { Prompts } from "../../roles/prompts.ts";
-import { requireMaskable } from "../../runtime/prerequisites.ts";
+import { requireMaskable, requirePrices } from "../../runtime/prerequisites.ts";
 import { openNetworkError } from "../../sandbox/choice.ts";
 import type { Backend, Environment } from "../../sandbox/contract.ts";
 import { shell } from "../../sandbox/transfer.ts";
@@ -17,7 +18,7 @@ import { requireNoSecretIn, valuesOf } from "../host.ts";
 import type { Config } from "../options.ts";
 import { tasksAt } from "../task-sources.ts";
 import { indent, type OutputFlags, paint, present } from "../terminal.ts";
-import { backendFor, environmentOf, modelsOf } from "../wiring.ts";
+import { backendFor, environmentOf, modelsOf, settingsOf } from "../wiring.ts";
 
 interface Check {
   name: string;
@@ -72,7 +73,8 @@ export async function doctor(flags: Config & OutputFlags): Promise<void> {
   await check("model", async () => {
     if (!config.model) return "none is set yet";
     const models = Object.values(await modelsOf(workspace, config));
-    if (!flags.model || /^(manual|replay)\//.test(flags.model))
+    await requirePrices(models, settingsOf(config));
+    if (!flags.model || !isMetered(flags.model))
       return `${config.model} has what it needs; pass --model to have it make a tool call`;
     const distinct = new Map(models.map((model) => [JSON.stringify([model.name, model.settings]), model]));
     const seen = [...distinct.values()].map(
