@@ -1,4 +1,5 @@
 import type { Arm, Choice, Ending, Reads, Verdict } from "./events.ts";
+import { scoreOfReward } from "./rewards.ts";
 import type { Usage } from "./spending.ts";
 import { scalingOf, sumOf } from "./spending.ts";
 import type { EpisodeState, Tally } from "./tally.ts";
@@ -12,19 +13,24 @@ export interface Attempt {
   firstVerdict: Verdict | null;
   reward: number | null;
   rewards?: EpisodeState["rewards"];
-  /** The reward or, for a task with no grader, 1 for a `pass` and otherwise 0. Null after an error. */
+  /** The reward on a scale from 0 to 1 or, for a task with no grader, 1 for a `pass` and otherwise 0. Null after an error. */
   score: number | null;
   scoredBy: "grader" | "verifier";
   steps: number;
   seconds: number;
   ending: Ending | null;
   gradedInPlace: boolean;
+  /** Who had the network. Absent for a grader that gave no reward. */
+  network: { roles?: boolean; grader?: boolean };
+  /** What the Actor broke, so that it got the lowest score. */
+  damage?: string;
   reads: Reads;
   /** The paths of the lessons that it was given. */
   lessons?: string[];
   /** With `--scale`. `extra` is the part of `usage` that a plain attempt would not have had. */
   scaling?: { extra: Usage } & Partial<Choice>;
   servedBy: string[];
+  servedByRole: EpisodeState["servedByRole"];
   error?: string;
   /** The run stopped before this attempt ended. */
   suspended?: boolean;
@@ -66,7 +72,8 @@ export function toScaledAttempt(tally: Tally, first: EpisodeState, isGraded: boo
 export function toAttempt(tally: Tally, episode: EpisodeState, isGraded: boolean): Attempt {
   const { id, task, arm = "memory", trial = 1, verdict, firstVerdict, reward, rewards } = episode;
   const { ending, error, retries, suspended, servedBy, lessons, reads = null } = episode;
-  const judged = verdict === null || error || suspended ? null : Number(verdict === "pass");
+  const isJudged = (verdict !== null || ending === "wrecked") && !error && !suspended;
+  const judged = isJudged ? Number(verdict === "pass") : null;
   return {
     id,
     task,
@@ -82,11 +89,14 @@ export function toAttempt(tally: Tally, episode: EpisodeState, isGraded: boolean
     reads,
     lessons,
     servedBy,
-    score: isGraded ? reward : judged,
+    servedByRole: episode.servedByRole,
+    score: isGraded ? scoreOfReward(reward, tally.scoring) : judged,
     scoredBy: isGraded ? "grader" : "verifier",
     steps: episode.actorSteps,
     seconds: episode.elapsedMs / 1000,
     gradedInPlace: episode.gradedInPlace ?? false,
+    network: { roles: episode.network, grader: episode.graderNetwork },
+    damage: episode.damage,
     usage: tally.spending.of(id),
     retriedAfter: retries && tally.episodes.get(retries)?.error,
   };
@@ -114,10 +124,10 @@ export interface Agreement {
 
 export function agreementOf(attempts: readonly Attempt[]): Agreement {
   const graded = (verdict: Verdict): Attempt[] =>
-    attempts.filter((one) => one.reward !== null && one.verdict === verdict);
+    attempts.filter((one) => one.scoredBy === "grader" && one.score !== null && one.verdict === verdict);
   const [passes, fails] = [graded("pass"), graded("fail")];
-  const falsePasses = passes.filter(({ reward }) => !isFullCredit(reward)).map(({ id }) => id);
-  const falseFails = fails.filter(({ reward }) => isFullCredit(reward)).map(({ id }) => id);
+  const falsePasses = passes.filter(({ score }) => !isFullCredit(score)).map(({ id }) => id);
+  const falseFails = fails.filter(({ score }) => isFullCredit(score)).map(({ id }) => id);
   const judged = passes.length + fails.length;
   const agreed = judged - falsePasses.length - falseFails.length;
   return { judged, agreed, passes: passes.length, falsePasses, falseFails, unverified: graded("unverified").length };

@@ -2,7 +2,23 @@ import { groupBy } from "../collections.ts";
 import { type Attempt, isFullCredit, rewardNames } from "./attempts.ts";
 import type { Arm } from "./events.ts";
 import { tokensOf } from "./spending.ts";
-import { type Effect, type Interval, mean, pairedChange, pairedEffect, tasksNeeded } from "./statistics.ts";
+import {
+  differenceOn,
+  type Effect,
+  effectOnTheseTasks,
+  type Interval,
+  isDecided,
+  mean,
+  pairedChange,
+  pairedEffect,
+  type TaskScores,
+  tasksNeeded,
+  trialsNeeded,
+} from "./statistics.ts";
+import type { Withholding } from "./withholding.ts";
+
+/** From this mean on, a baseline leaves the memory next to nothing to gain. */
+const CEILING = 0.9;
 
 type Figure = (attempt: Attempt) => number | null;
 
@@ -32,12 +48,18 @@ export interface ArmSummary extends Record<FigureName | "mean", number | null> {
   servedBy: string[];
 }
 
+/** The effect on the tasks that were measured. */
 export interface JudgedEffect extends Effect {
-  /** Why it is `inconclusive` although the interval leaves out zero. */
-  withheld?: "errors" | "exposure";
+  /** Why it is `inconclusive`, whatever its interval. */
+  withheld?: Withholding;
   /** With errors: the effect were those attempts scored all against the memory, and all for it. */
   ifErrors?: { against: Effect; for: Effect };
-  needed: ReturnType<typeof tasksNeeded>;
+  /** The effect on other tasks like these. A result of release 0.1.0 has none, and is itself this one. */
+  general?: Effect;
+  /** The baseline passes nearly everything. */
+  isAtCeiling?: boolean;
+  /** While it is undecided: the trials that would decide it, and the tasks that would decide `general`. */
+  needed: { toShow: number; trials?: number; tasks?: number } | null;
 }
 
 /** Two arms on one group of tasks. */
@@ -62,9 +84,15 @@ function perTask(pairs: readonly Pair[], side: number, figure: Figure): number[]
   );
 }
 
-function differencesOf(pairs: readonly Pair[], figure: Figure, ofBaseline = figure): number[] {
-  const baseline = perTask(pairs, 1, ofBaseline);
-  return perTask(pairs, 0, figure).map((value, index) => value - (baseline[index] as number));
+function scoresOf(pairs: readonly Pair[], figure: Figure, ofBaseline = figure): TaskScores[] {
+  return [...groupBy(pairs, ([first]) => first?.task ?? "").values()].map((trials) => ({
+    memory: trials.map(([own]) => figure(own as Attempt) ?? Number.NaN),
+    baseline: trials.map(([, other]) => ofBaseline(other as Attempt) ?? Number.NaN),
+  }));
+}
+
+function differencesOf(pairs: readonly Pair[], figure: Figure): number[] {
+  return scoresOf(pairs, figure).map(differenceOn);
 }
 
 function mapFigures<Value>(
@@ -87,8 +115,8 @@ function meanOrNull(values: readonly number[]): number | null {
 
 const scoreOf: Figure = ({ score }) => score;
 
-/** The task is the unit. An attempt with no score takes the other half of its pair out with it. */
-export function compareArms(attempts: readonly Attempt[], arm: Arm, against: Arm | null): Comparison {
+/** An attempt with no score takes the other half of its pair out with it. `tail` is that of the effect's interval. */
+export function compareArms(attempts: readonly Attempt[], arm: Arm, against: Arm | null, tail?: number): Comparison {
   const sides = [arm, against ?? []].flat().map((name) => attempts.filter((one) => one.arm === name && !one.suspended));
   const ended = [...groupBy(sides.flat(), ({ task, trial }) => `${trial} ${task}`).values()].filter(
     (pair) => pair.length === sides.length,
@@ -123,8 +151,8 @@ export function compareArms(attempts: readonly Attempt[], arm: Arm, against: Arm
   }));
   return {
     arms: { memory, baseline },
-    effect: baseline && judge(whole, ended),
-    changes: baseline && changesOf(whole),
+    effect: baseline && judge(whole, ended, tail),
+    changes: baseline && changesOf(whole, tail),
     rewards: namedRewards(whole, baseline !== null),
     byTask,
   };
@@ -142,9 +170,9 @@ function namedRewards(whole: readonly Pair[], hasBaseline: boolean): Comparison[
   });
 }
 
-function changesOf(whole: readonly Pair[]): Record<FigureName, Interval> {
+function changesOf(whole: readonly Pair[], tail: number | undefined): Record<FigureName, Interval> {
   function ofRate(figure: Figure): Interval {
-    const { difference, low, high } = pairedEffect(differencesOf(having(whole, figure), figure));
+    const { difference, low, high } = effectOnTheseTasks(scoresOf(having(whole, figure), figure), tail);
     return { difference, low, high };
   }
   function ofResource(figure: Figure): Interval {
@@ -155,27 +183,45 @@ function changesOf(whole: readonly Pair[]): Record<FigureName, Interval> {
 }
 
 /** A conclusion stands only if no scoring of the attempts that ended in an error would overturn it. */
-function judge(whole: readonly Pair[], ended: readonly Pair[]): JudgedEffect {
-  const scores = [...new Set([0, 1, ...ended.flat().map(({ score }) => score ?? 0)])];
-  const [least, most] = [Math.min(...scores), Math.max(...scores)];
-  const differences = differencesOf(whole, scoreOf);
-  const effect = { ...pairedEffect(differences, most - least), needed: tasksNeeded(differences, most - least) };
-  if (ended.length === whole.length) return effect;
-
-  const scoredAs = (memory: number, baseline: number): Effect =>
-    pairedEffect(
-      differencesOf(
-        ended,
-        ({ score }) => score ?? memory,
-        ({ score }) => score ?? baseline,
-      ),
-      most - least,
+function judge(whole: readonly Pair[], ended: readonly Pair[], tail: number | undefined): JudgedEffect {
+  const scores = scoresOf(whole, scoreOf);
+  const errorsAs = (memory: number, baseline: number): TaskScores[] =>
+    scoresOf(
+      ended,
+      ({ score }) => score ?? memory,
+      ({ score }) => score ?? baseline,
     );
-  const ifErrors = { against: scoredAs(least, most), for: scoredAs(most, least) };
-  const worst = { helps: ifErrors.against, hurts: ifErrors.for, inconclusive: effect }[effect.conclusion];
-  return worst.conclusion === effect.conclusion
-    ? { ...effect, ifErrors }
-    : { ...effect, ifErrors, conclusion: "inconclusive", withheld: "errors" };
+  function judgeBy(
+    estimate: (tasks: TaskScores[]) => Effect,
+  ): Pick<JudgedEffect, keyof Effect | "ifErrors" | "withheld"> {
+    const effect = estimate(scores);
+    if (ended.length === whole.length) return effect;
+    const ifErrors = { against: estimate(errorsAs(0, 1)), for: estimate(errorsAs(1, 0)) };
+    const worst = { helps: ifErrors.against, hurts: ifErrors.for, inconclusive: effect }[effect.conclusion];
+    return worst.conclusion === effect.conclusion
+      ? { ...effect, ifErrors }
+      : { ...effect, ifErrors, conclusion: "inconclusive", withheld: "errors" };
+  }
+
+  const effect = judgeBy((tasks) => effectOnTheseTasks(tasks, tail));
+  const isAtCeiling = mean(scores.map(({ baseline }) => mean(baseline))) >= CEILING - 1e-9;
+  const isOpen = scores.length > 0 && !isDecided(effect) && !isAtCeiling;
+  return {
+    ...effect,
+    general: judgeBy((tasks) => pairedEffect(tasks.map(differenceOn))),
+    isAtCeiling,
+    needed: isOpen ? { ...tasksNeeded(scores.map(differenceOn)), ...trialsNeeded(scores) } : null,
+  };
+}
+
+/** The same figures, from which nothing is concluded. */
+export function withhold<One extends Comparison>(comparison: One, withheld: Withholding): One {
+  const { effect } = comparison;
+  const general = effect?.general && { ...effect.general, conclusion: "inconclusive" as const };
+  return {
+    ...comparison,
+    effect: effect && { ...effect, conclusion: "inconclusive", withheld, general, needed: null },
+  };
 }
 
 /** Whether the memory hurts, or only errors keep that from showing. */

@@ -15,7 +15,7 @@ import { commitAttested } from "./commits.ts";
 import type { Leak } from "./events.ts";
 import { exposureBySelection } from "./exposure.ts";
 import { Journal } from "./journal.ts";
-import { LeakFinder } from "./leaks.ts";
+import { findLeaks, placesOfLessons, placesOfNotes } from "./leaks.ts";
 import { claim } from "./locks.ts";
 import { Secrets } from "./secrets.ts";
 import type { Workspace } from "./workspace.ts";
@@ -117,12 +117,9 @@ export async function freeze(
   const memory = await workspace.requireMemory();
   const snapshot = await draftSnapshot(memory, name, await memory.head());
   const notes = await memory.notes(snapshot.commit);
-  const leakFinder = await LeakFinder.of(heldOut, goal, environments);
   const lessons = await lessonsAt(memory, snapshot.commit);
-  const leaks = [
-    ...notes.flatMap(({ path, content }) => leakFinder.find(path, content.toString())),
-    ...leakFinder.inLessons(lessons),
-  ];
+  const places = [...placesOfNotes(notes), ...placesOfLessons(lessons)];
+  const leaks = await findLeaks(places, { tasks: heldOut, goal, environments });
   for (const { task, digest } of leaks) {
     if (!snapshot.exposed.some((known) => known.digest === digest))
       snapshot.exposed.push({ task, digest, through: "leak" });

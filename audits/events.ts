@@ -1,5 +1,7 @@
 import type { FaultKind, ModelSettings, Reply, Retry, TokenUsage, ToolSpec } from "../adapters/models/model.ts";
 import type { View } from "../sandbox/contract.ts";
+import type { LiveState } from "../sandbox/live-state.ts";
+import type { Rewards, Scoring } from "./rewards.ts";
 import type { Assessment, KeptTrajectory } from "./trajectory.ts";
 
 export type RunKind = "broad" | "deep" | "eval" | "run" | "bisect" | "generate";
@@ -12,8 +14,8 @@ export type RoleName = "actor" | "verifier" | "curriculum" | "vision" | "bank";
 export type Verdict = "pass" | "fail" | "unverified";
 /** `memory` and `baseline` are the arms of the first comparison. Any others have names of their own. */
 export type Arm = string;
-/** Why a role stopped working. */
-export type Ending = "done" | "step-limit" | "timeout" | "stall" | "refusal" | "budget";
+/** Why a role stopped working. With `wrecked`, one of its programs ended the sandbox. */
+export type Ending = "done" | "step-limit" | "timeout" | "stall" | "refusal" | "budget" | "wrecked";
 
 /** One `run` or `look` call, as the host saw it. */
 export interface Probe {
@@ -104,7 +106,7 @@ export interface RunStart {
   sandbox: string;
   models: Partial<Record<RoleName, string>>;
   modelSettings: Partial<Record<RoleName, ModelSettings>>;
-  settings: object;
+  settings: Scoring & Record<string, unknown>;
   prompts: Record<string, string>;
   /** The memory's commit. */
   memory: string;
@@ -113,6 +115,8 @@ export interface RunStart {
   exposes?: "bisect" | "ablation";
   /** The digest of each task that was given, by its name. */
   tasks: Record<string, string>;
+  /** For each task, a hash of all else that decides its reward. Absent in runs of release 0.1.0. */
+  graders?: Record<string, string | undefined>;
   /** What the caller needs to put the same run together again. */
   invocation?: object;
 }
@@ -147,10 +151,9 @@ export interface Submission {
 /** The files of memory that were opened. Null where that could not be observed. */
 export type Reads = string[] | null;
 
-export interface SavedCandidate {
+/** A checkpoint, and what the sandbox had besides. */
+export interface SavedCandidate extends Partial<LiveState> {
   checkpoint: string;
-  /** It had a service running, which no checkpoint holds. */
-  isListening: boolean;
 }
 
 /** Which of several parallel tries counts. The first of them has the attempt's own id. */
@@ -172,11 +175,19 @@ export type JournalEvent =
       digest: string;
       folder: string;
       memory: string | null;
+      /** Whether the roles have the network. */
+      network?: boolean;
     } & EpisodeIdentity)
   | { type: "episode.resumed"; episode: string }
   | { type: "episode.suspended"; episode: string }
   | { type: "episode.stage"; episode: string; stage: string }
-  | { type: "episode.ended"; episode: string; error?: string }
+  | {
+      type: "episode.ended";
+      episode: string;
+      error?: string;
+      /** Something outside the attempt caused the error, so the attempt may be made again. */
+      retryable?: "always" | "when-measuring";
+    }
   | ({ type: "conversation.started"; model: string; system: string; tools: readonly ToolSpec[] } & Speaker)
   | ({ type: "conversation.resumed"; messages: number } & Speaker)
   | ({ type: "model.called"; turn: number; ceiling: Amount } & Speaker)
@@ -209,12 +220,25 @@ export type JournalEvent =
     } & Submission)
   | ({ type: "verdict.given"; episode: string } & Finding)
   | {
+      type: "grader.ran";
+      episode: string;
+      /** `control` is a fresh sandbox, in which a grader that failed was tried without the Actor's work. */
+      on: "candidate" | "control";
+      output: string;
+    }
+  | { type: "grading.failed"; episode: string; error: string }
+  | {
       type: "reward.given";
       episode: string;
-      reward: number;
-      rewards?: Record<string, number>;
+      /** Null if the user has yet to choose among `rewards`. */
+      reward: number | null;
+      rewards?: Rewards;
       submission?: string;
       inPlace: boolean;
+      /** Whether the grader had the network. */
+      network?: boolean;
+      /** What the Actor broke, so that no grader could give a reward. It then gets the lowest. */
+      damage?: string;
     }
   | { type: "plan.made"; conversation: string; plan: Plan; bookmark?: Bookmark }
   | { type: "plan.failed"; conversation: string; error: string }
@@ -238,7 +262,7 @@ export type JournalEvent =
   | { type: "memory.refused"; episode: string; reasons: string[] }
   | { type: "memory.committing"; episode: string | null; hash: string }
   | { type: "memory.committed"; episode: string | null; commit: string; hash?: string }
-  | { type: "memory.exported"; folder: string }
+  | { type: "memory.exported"; folder: string; workspace?: string }
   | { type: "snapshot.frozen"; name: string; commit: string; hash: string; tag: string };
 
 export type Recorded<Event = JournalEvent> = Event & { at: string };

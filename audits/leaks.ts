@@ -1,64 +1,107 @@
 import type { Task } from "../adapters/tasks/task.ts";
+import { distinct } from "../collections.ts";
 import type { Lesson } from "../memory-dir/bank/lesson.ts";
 import { adviceText, pathOf, sourcesOf } from "../memory-dir/bank/lesson.ts";
-import { readFolder } from "../sandbox/archive.ts";
+import { piecesOf } from "../sandbox/archive.ts";
 import { type Environment, foldersOf } from "../sandbox/contract.ts";
 import { wordsOf } from "../text.ts";
+import type { TreeFile } from "../trees.ts";
 import type { Leak } from "./events.ts";
+import { Passages, type Place, wholeWords } from "./passages.ts";
 
-/** Long enough that two writers do not meet by chance, short enough to catch one copied sentence. */
-const LEAK_WORDS = 12;
-const MAX_TEXT_LENGTH = 4 << 20;
-/** Every run of `length` words in a text. Case, spacing and punctuation do not count. */
-export function* wordRuns(text: string, length: number): Generator<string> {
-  const words = wordsOf(text.slice(0, MAX_TEXT_LENGTH));
-  for (let at = 0; at + length <= words.length; at++) yield words.slice(at, at + length).join(" ");
+// What these searches find is for people, and never for a role.
+
+/** The tasks whose words must stay out of notes and projects. Words of the goal and of the environments of practice are no leak. */
+export interface HeldOut {
+  tasks: readonly Task[];
+  goal?: string;
+  environments: readonly Environment[];
 }
 
-/** Finds the words of held-out tasks in notes and projects. What it finds is for people, never for a role. */
-export class LeakFinder {
-  readonly #owners = new Map<string, Set<Task>>();
+export function placesOfNotes(notes: readonly TreeFile[]): Place[] {
+  return notes.map(({ path, content }) => ({ place: path, text: content.toString() }));
+}
 
-  /** Words that stand in the goal or in the environments of practice are no leak. */
-  static async of(heldOut: readonly Task[], goal: string, environments: readonly Environment[]): Promise<LeakFinder> {
-    const finder = new LeakFinder();
-    if (heldOut.length === 0) return finder;
-    for (const task of heldOut) {
-      for (const text of [task.instruction, ...(await task.sealedTexts())]) {
-        for (const run of wordRuns(text, LEAK_WORDS))
-          finder.#owners.set(run, (finder.#owners.get(run) ?? new Set()).add(task));
-      }
-    }
-    finder.#allow(goal);
-    for (const folder of environments.flatMap(foldersOf)) {
-      for (const { content } of await readFolder(folder)) finder.#allow(content.toString("utf8", 0, MAX_TEXT_LENGTH));
-    }
-    return finder;
+/** A lesson holds the texts of its tasks too, which no Actor is given. */
+export function placesOfLessons(lessons: readonly Lesson[], { withSources = true } = {}): Place[] {
+  return lessons.map((lesson) => ({
+    place: `bank:${pathOf(lesson)}`,
+    text: [adviceText(lesson), ...(withSources ? sourcesOf(lesson).map(({ query }) => query) : [])].join("\n"),
+  }));
+}
+
+/** At most one leak for each place and task. */
+export async function findLeaks(
+  places: readonly Place[],
+  { tasks, goal = "", environments }: HeldOut,
+): Promise<Leak[]> {
+  if (tasks.length === 0) return [];
+  const passages = new Passages(places);
+  const shared = new Map<Task, Set<string>>();
+  for (const task of tasks) shared.set(task, await sharedWithTask(passages, task));
+  await dropKnown(passages, [...shared.values()], goal, environments);
+  return leaksIn(passages, shared);
+}
+
+/**
+ * The leaks of an evaluation's tasks into a memory. What every arm is told or given anyway is no leak: the words of a
+ * task's own environment, and those that stand in the instructions of several tasks.
+ */
+export async function findLeaksOfMeasured(places: readonly Place[], tasks: readonly Task[]): Promise<Leak[]> {
+  const passages = new Passages(places);
+  if (passages.isEmpty) return [];
+  const tellers = new Map<string, number>();
+  for (const { instruction } of distinct(tasks, (task) => task.instruction))
+    for (const words of new Set(passages.sharedWith(instruction))) tellers.set(words, (tellers.get(words) ?? 0) + 1);
+  const shared = new Map<Task, Set<string>>();
+  for (const task of tasks) {
+    const found = new Set([...(await sharedWithTask(passages, task))].filter((words) => (tellers.get(words) ?? 0) < 2));
+    await dropKnown(passages, [found], "", [task.environment]);
+    shared.set(task, found);
   }
+  return leaksIn(passages, shared);
+}
 
-  /** At most one leak for each task. */
-  find(place: string, text: string): Leak[] {
-    if (this.#owners.size === 0) return [];
-    const leaks = new Map<Task, Leak>();
-    for (const words of wordRuns(text, LEAK_WORDS)) {
-      for (const task of this.#owners.get(words) ?? []) {
-        if (!leaks.has(task)) leaks.set(task, { task: task.name, digest: task.digest, place, words });
-      }
-    }
-    return [...leaks.values()];
+/** Passages of the instruction, the grader or the solution, and the whole of a short grader or solution. */
+async function sharedWithTask(passages: Passages, task: Task): Promise<Set<string>> {
+  const found = new Set(passages.sharedWith(task.instruction));
+  for (const text of passages.isEmpty ? [] : await task.sealedTexts()) {
+    for (const words of passages.sharedWith(text)) found.add(words);
+    const whole = wholeWords(text);
+    if (whole && passages.placesOf(whole).length > 0 && !hasWords(task.instruction, whole)) found.add(whole);
   }
+  return found;
+}
 
-  /** A lesson holds the texts of its tasks too. */
-  inLessons(lessons: readonly Lesson[]): Leak[] {
-    return lessons.flatMap((lesson) =>
-      this.find(
-        `bank:${pathOf(lesson)}`,
-        [adviceText(lesson), ...sourcesOf(lesson).map(({ query }) => query)].join("\n"),
-      ),
+function hasWords(text: string, words: string): boolean {
+  return ` ${wordsOf(text).join(" ")} `.includes(` ${words} `);
+}
+
+/** Takes out of each set the words that the goal or an environment has. */
+async function dropKnown(
+  passages: Passages,
+  sets: readonly Set<string>[],
+  goal: string,
+  environments: readonly Environment[],
+): Promise<void> {
+  const wholes = sets.flatMap((set) => [...set].filter(wholeWords));
+  const isDone = (): boolean => sets.every(({ size }) => size === 0);
+  function drop(text: string): void {
+    const known = [...passages.sharedWith(text), ...wholes.filter((words) => hasWords(text, words))];
+    for (const set of sets) for (const words of known) set.delete(words);
+  }
+  drop(goal);
+  for (const folder of distinct(environments.flatMap(foldersOf), ({ path }) => path)) {
+    if (isDone()) return;
+    for await (const { content } of piecesOf(folder)) drop(content.toString());
+  }
+}
+
+function leaksIn(passages: Passages, shared: ReadonlyMap<Task, Set<string>>): Leak[] {
+  return [...shared].flatMap(([{ name: task, digest }, found]) => {
+    const leaks = [...found].flatMap((words) =>
+      passages.placesOf(words).map((place) => ({ task, digest, place, words })),
     );
-  }
-
-  #allow(text: string): void {
-    for (const run of wordRuns(text, LEAK_WORDS)) this.#owners.delete(run);
-  }
+    return distinct(leaks, ({ place }) => place);
+  });
 }

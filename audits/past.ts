@@ -3,13 +3,18 @@ import { dirname, join } from "node:path";
 import { type Image, type Message, toMessage } from "../adapters/models/model.ts";
 import type { EventOf, Recorded } from "./events.ts";
 
-/** A step of an episode that was finished, and so is never made again. */
-export type Step = EventOf<"attempt.ended" | "verdict.given" | "reward.given">;
+/** One submission of the Actor, and what has been finished on it. None of that is made again. */
+export interface Round {
+  attempt: EventOf<"attempt.ended">;
+  grade?: EventOf<"reward.given" | "grading.failed">;
+  finding?: EventOf<"verdict.given">;
+}
+
 type Said = EventOf<"message.sent" | "model.replied" | "tool.answered">;
 
 export interface PastEpisode {
   memory: string | null;
-  steps: Step[];
+  rounds: Round[];
   hasEnded: boolean;
 }
 
@@ -27,15 +32,20 @@ export class Past {
   add(event: Recorded): void {
     switch (event.type) {
       case "episode.started":
-        this.episodes.set(event.episode, { memory: event.memory, steps: [], hasEnded: false });
+        this.episodes.set(event.episode, { memory: event.memory, rounds: [], hasEnded: false });
         break;
       case "attempt.ended":
+        this.episodes.get(event.episode)?.rounds.push({ attempt: event });
+        break;
       case "verdict.given":
+        Object.assign(this.episodes.get(event.episode)?.rounds.at(-1) ?? {}, { finding: event });
+        break;
       case "reward.given":
-        this.episodes.get(event.episode)?.steps.push(event);
+      case "grading.failed":
+        Object.assign(this.episodes.get(event.episode)?.rounds.at(-1) ?? {}, { grade: event });
         break;
       case "episode.ended":
-        this.episodes.set(event.episode, { memory: null, steps: [], hasEnded: true });
+        this.episodes.set(event.episode, { memory: null, rounds: [], hasEnded: true });
         for (const [id, { episode }] of this.#transcripts) if (episode === event.episode) this.#transcripts.delete(id);
         break;
       case "plan.made":
@@ -76,7 +86,7 @@ export class Past {
 
   /** The checkpoints from which unfinished episodes would go on. */
   checkpoints(): string[] {
-    return [...this.episodes.values()].flatMap(({ steps }) => lastAttempt(steps)?.candidate?.checkpoint ?? []);
+    return [...this.episodes.values()].flatMap(({ rounds }) => rounds.at(-1)?.attempt.candidate?.checkpoint ?? []);
   }
 
   #image(path: string): Image {
@@ -85,8 +95,4 @@ export class Past {
       base64: readFileSync(join(this.#folder, path), "base64"),
     };
   }
-}
-
-export function lastAttempt(steps: readonly Step[]): EventOf<"attempt.ended"> | undefined {
-  return steps.findLast((step) => step.type === "attempt.ended");
 }

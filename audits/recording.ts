@@ -24,7 +24,8 @@ export async function record(workspace: Workspace, runs: readonly string[]): Pro
         results[kind] = null;
       }
       if (event.type === "run.ended") results[kind] = event.result;
-      if (event.type === "reward.given") recording.rewards[`${kind}/${event.episode}`] = event.reward;
+      if (event.type === "reward.given" && event.reward !== null)
+        recording.rewards[`${kind}/${event.episode}`] = event.reward;
       if (event.type === "model.replied" || event.type === "model.failed") {
         const turn: RecordedTurn = event.type === "model.failed" ? { fault: event.fault } : toWritten(event.reply);
         // After a resume, a turn takes the place of the abandoned one and of all that followed it.

@@ -1,8 +1,10 @@
+import { groupBy } from "../collections.ts";
 import type { Exposure } from "../memory-dir/snapshots.ts";
 import { type Agreement, type Attempt, agreementOf } from "./attempts.ts";
-import { type ArmSummary, type Comparison, compareArms, mayHurt } from "./comparison.ts";
-import type { Arm } from "./events.ts";
+import { type ArmSummary, type Comparison, compareArms, mayHurt, withhold } from "./comparison.ts";
+import type { Arm, Leak } from "./events.ts";
 import { type Investment, type Payback, paybackOf } from "./payback.ts";
+import { REASONS, type Withholding } from "./withholding.ts";
 
 /** The memory of one arm. */
 export interface ArmMemory {
@@ -21,16 +23,27 @@ export interface Contrast extends Comparison {
   scope: "held-out" | "exposed";
   /** The same figures for the exposed tasks, if there are any. */
   onExposed: Comparison | null;
-  /** The arms' servers reported different model ids. */
+  /** In some pair, the servers reported different ids for a model that decides the score. */
   modelsDiffer: boolean;
   payback: Payback | null;
+}
+
+export interface SharedNote {
+  task: string;
+  /** The environment's file, and the note or lesson whose text it has. */
+  file: string;
+  note: string;
 }
 
 export interface Design {
   /** How many attempts there are once the run has finished. */
   planned: number;
-  /** The tasks with the same instruction and environment as an earlier one. */
+  /** The tasks with the same instruction and environment as an earlier one. They are not attempted. */
   copies: string[];
+  /** Where an arm's memory has the words of a task's solution, grader or instruction. */
+  leaks?: Leak[];
+  /** Notes that a task's environment holds too, so that every arm could read them. */
+  sharedNotes?: SharedNote[];
   /** The names of the tasks that a model wrote. */
   modelWritten: string[];
 }
@@ -64,21 +77,29 @@ export interface Findings extends Conditions {
   references: readonly Arm[];
   exposures: Report["exposures"];
   design: Design;
+  /** That of the effects' intervals, if not the usual one. */
+  tail?: number;
 }
 
 export function reportOn(findings: Findings): Report {
-  const { attempts, memories, measured, references, exposures } = findings;
+  const { attempts, memories, measured, references, exposures, design, tail } = findings;
   const memoryOf = (arm: Arm | null) => memories.find((memory) => memory.arm === arm);
   const exposed = exposures.map(({ task }) => task);
   const seen = attempts.filter(({ task }) => exposed.includes(task));
   const heldOut = attempts.filter(({ task }) => !exposed.includes(task));
 
+  const isUnfinished = attempts.filter(({ suspended }) => !suspended).length < design.planned;
+
   function contrast(arm: Arm, against: Arm | null): Contrast {
-    const onExposed = seen.length > 0 ? compareArms(seen, arm, against) : null;
+    const modelsDiffer = against !== null && areServedDifferently(attempts, arm, against);
+    const withheld = isUnfinished ? "unfinished" : modelsDiffer ? "models" : undefined;
+    function compare(some: readonly Attempt[]): Comparison {
+      const comparison = compareArms(some, arm, against, tail);
+      return withheld ? withhold(comparison, withheld) : comparison;
+    }
+    const onExposed = seen.length > 0 ? compare(seen) : null;
     const isExposedOnly = onExposed !== null && heldOut.length === 0;
-    const main = isExposedOnly ? withoutCredit(onExposed) : compareArms(heldOut, arm, against);
-    const served = (name: Arm): string =>
-      `${[...new Set(attempts.flatMap((one) => (one.arm === name ? one.servedBy : [])))].sort()}`;
+    const main = isExposedOnly ? withoutCredit(onExposed) : compare(heldOut);
     const [own, other] = [memoryOf(arm), memoryOf(against)];
     return {
       arm,
@@ -86,8 +107,8 @@ export function reportOn(findings: Findings): Report {
       scope: isExposedOnly ? "exposed" : "held-out",
       ...main,
       onExposed,
-      modelsDiffer: against !== null && Boolean(served(arm) && served(against)) && served(arm) !== served(against),
-      payback: own && other && !other.without ? paybackOf(main, own.exploration, other.exploration) : null,
+      modelsDiffer,
+      payback: own && other && !other.without && !withheld ? paybackOf(main, own.exploration, other.exploration) : null,
     };
   }
 
@@ -104,34 +125,48 @@ export function reportOn(findings: Findings): Report {
     return { arm, snapshot: label, commits: exploration.commits, mean: arms.memory.mean, effect };
   });
   const first = comparisons[0] as Contrast;
-  const regressions = comparisons.filter(
-    ({ arm, effect, onExposed }) => arm === first.arm && [effect, onExposed?.effect ?? null].some(mayHurt),
-  );
+  const gated = comparisons.filter(({ arm }) => arm === first.arm);
+  const doubt = isUnfinished ? "unfinished" : gated.some(({ modelsDiffer }) => modelsDiffer) ? "models" : undefined;
   return {
     ...first,
-    ...findings.design,
+    ...design,
     memories,
     comparisons,
     exposed,
     exposures,
     curve: curve.length > 1 ? curve : null,
     agreement: agreementOf(attempts),
-    failures: [
-      ...shortfall(first.arms.memory, findings.failUnder),
-      ...(findings.failOnRegression ? regressions : []).map((found) =>
-        regression(found, memoryOf(found.against)?.label),
-      ),
-    ],
+    failures: doubt
+      ? unproven(findings, doubt)
+      : [
+          ...shortfall(first.arms.memory, findings.failUnder),
+          ...(findings.failOnRegression ? gated : []).flatMap((one) => regression(one, memoryOf(one.against)?.label)),
+        ],
     attempts,
   };
 }
 
+/** The Verifier's model counts only where its verdict is the score. */
+function areServedDifferently(attempts: readonly Attempt[], ...arms: Arm[]): boolean {
+  const compared = attempts.filter(({ arm }) => arms.includes(arm));
+  return [...groupBy(compared, ({ task, trial }) => `${trial} ${task}`).values()].some((pair) =>
+    (["actor", "verifier"] as const).some((role) => {
+      const ids = pair.map(({ servedByRole }) => `${servedByRole[role]?.toSorted() ?? ""}`).filter(Boolean);
+      return new Set(ids).size > 1 && (role === "actor" || pair[0]?.scoredBy === "verifier");
+    }),
+  );
+}
+
 /** A gain on practised tasks alone says nothing of others. A loss on them is still a loss. */
 function withoutCredit(comparison: Comparison): Comparison {
-  const { effect } = comparison;
-  return effect?.conclusion === "helps"
-    ? { ...comparison, effect: { ...effect, conclusion: "inconclusive", withheld: "exposure" } }
-    : comparison;
+  const { conclusion, general } = comparison.effect ?? {};
+  return [conclusion, general?.conclusion].includes("helps") ? withhold(comparison, "exposure") : comparison;
+}
+
+/** A gate fails where the figures can show nothing. */
+function unproven({ failUnder, failOnRegression }: Conditions, doubt: Withholding): string[] {
+  const flags = [failUnder !== undefined && `--fail-under ${failUnder}`, failOnRegression && "--fail-on-regression"];
+  return flags.flatMap((flag) => (flag ? `${flag}: nothing is shown, since ${REASONS[doubt]}.` : []));
 }
 
 function shortfall({ mean, worstMean }: ArmSummary, least: number | undefined): string[] {
@@ -143,7 +178,10 @@ function shortfall({ mean, worstMean }: ArmSummary, least: number | undefined): 
   return isUnder(worstMean) ? [`--fail-under ${least}: errors may hide a mean as low as ${shown(worstMean)}.`] : [];
 }
 
-function regression({ effect, onExposed }: Contrast, label: string | undefined): string {
-  const isShown = [effect, onExposed?.effect].some((one) => one?.conclusion === "hurts");
-  return `--fail-on-regression: ${isShown ? "the memory hurts" : "errors may hide that the memory hurts"}, against ${label}.`;
+function regression({ effect, onExposed }: Contrast, label: string | undefined): string[] {
+  const effects = [effect, onExposed?.effect ?? null];
+  const finding = effects.some((one) => one?.conclusion === "hurts")
+    ? "the memory hurts"
+    : (effects.some(mayHurt) || effect?.tasks === 0) && "errors may hide that the memory hurts";
+  return finding ? [`--fail-on-regression: ${finding}, against ${label}.`] : [];
 }

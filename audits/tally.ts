@@ -8,11 +8,13 @@ import type {
   Plan,
   Reads,
   Recorded,
+  RoleName,
   RunStatus,
   Undoing,
   Verdict,
 } from "./events.ts";
 import { readJournal } from "./journal.ts";
+import { chooseReward, parseRewardRange, type Rewards, type Scoring } from "./rewards.ts";
 import { Spending, type Usage } from "./spending.ts";
 
 export interface EpisodeState extends Omit<EpisodeIdentity, "episode"> {
@@ -33,8 +35,15 @@ export interface EpisodeState extends Omit<EpisodeIdentity, "episode"> {
   report?: string;
   reward: number | null;
   /** Present if the grader gave other names than `reward`. */
-  rewards?: Record<string, number>;
+  rewards?: Rewards;
   gradedInPlace?: boolean;
+  /** Whether the roles had the network, and the grader. */
+  network?: boolean;
+  graderNetwork?: boolean;
+  /** What the Actor broke, so that it got the lowest reward. */
+  damage?: string;
+  /** What its grader printed each time that it ran, masked. No role may see it. */
+  graderOutputs?: Pick<EventOf<"grader.ran">, "on" | "output">[];
   commit: string | null;
   refused?: string[];
   diagnosis?: string;
@@ -46,11 +55,13 @@ export interface EpisodeState extends Omit<EpisodeIdentity, "episode"> {
   choice?: Choice;
   /** The model ids that servers reported for its calls. */
   servedBy: string[];
+  servedByRole: Partial<Record<RoleName, string[]>>;
   /** How long it was under way, stops of the run aside. */
   elapsedMs: number;
   /** The evidence on which the gate undid its commit. */
   undone?: string;
   error?: string;
+  retryable?: EventOf<"episode.ended">["retryable"];
   /** It was cut short by the end of the run, and goes on if that is resumed. */
   suspended?: boolean;
 }
@@ -97,6 +108,10 @@ export class Tally {
     return this.spending.total;
   }
 
+  get scoring(): Scoring {
+    return this.start?.settings ?? {};
+  }
+
   /** The episodes that the gate did not run. */
   get ownEpisodes(): EpisodeState[] {
     return [...this.episodes.values()].filter(({ gate }) => gate === undefined);
@@ -109,6 +124,7 @@ export class Tally {
         for (const episode of this.open) Object.assign(episode, { stage: null, suspended: true });
         this.open.clear();
         this.start &&= { ...this.start, ...event, type: "run.started", at: this.start.at };
+        for (const episode of this.episodes.values()) episode.reward = rewardUnder(event.settings, episode);
         this.end = undefined;
         this.planningSteps = null;
         break;
@@ -123,7 +139,15 @@ export class Tally {
         const { type: _type, at: _at, episode: id, ...identity } = event;
         const blank = { ending: null, verdict: null, firstVerdict: null, reward: null, commit: null };
         const counts = { stageSteps: 0, actorSteps: 0, elapsedMs: 0 };
-        this.episodes.set(id, { id, ...identity, stage: "starting", servedBy: [], ...counts, ...blank });
+        this.episodes.set(id, {
+          id,
+          ...identity,
+          stage: "starting",
+          servedBy: [],
+          servedByRole: {},
+          ...counts,
+          ...blank,
+        });
         this.planningSteps = null;
         break;
       }
@@ -172,31 +196,42 @@ export class Tally {
   }
 }
 
+/** A resume may say which reward counts, and on what scale. That holds for the attempts before it too. */
+function rewardUnder(scoring: Scoring, { reward, rewards, damage }: EpisodeState): number | null {
+  if (damage) return parseRewardRange(scoring.rewardRange).min;
+  return (rewards && chooseReward(rewards, scoring)) ?? reward;
+}
+
 function changeTo(episode: EpisodeState, event: Recorded): Partial<EpisodeState> {
   switch (event.type) {
     case "episode.stage": {
-      // A verdict is about the candidate as it was, so it lapses when the Actor goes back to work.
+      // A verdict and a reward are about the candidate as it was, so they lapse when the Actor goes back to work.
       const isWorking = event.stage === "repairing" || event.stage === "evidencing";
-      return { stage: event.stage, stageSteps: 0, ...(isWorking && { verdict: null }) };
+      const lapsed = { verdict: null, reward: null, rewards: undefined, damage: undefined };
+      return { stage: event.stage, stageSteps: 0, ...(isWorking && lapsed) };
     }
     case "episode.resumed":
       return { stage: "starting", stageSteps: 0, suspended: undefined };
     case "episode.suspended":
       return { stage: null, suspended: true };
     case "episode.ended":
-      return { stage: null, error: event.error, suspended: undefined };
+      return { stage: null, error: event.error, retryable: event.retryable, suspended: undefined };
     case "lessons.given":
       return { lessons: event.lessons.map(({ path }) => path) };
     case "choice.made":
       return { choice: { tries: event.tries, chosen: event.chosen, reasoning: event.reasoning } };
     case "diagnosis.given":
       return { diagnosis: event.diagnosis };
-    case "model.replied":
+    case "model.replied": {
+      const { servedByRole } = episode;
+      const adding = (ids: string[] = []): string[] => [...new Set(ids.concat(event.reply.servedBy ?? []))];
       return {
         stageSteps: episode.stageSteps + 1,
         actorSteps: episode.actorSteps + Number(event.role === "actor"),
-        servedBy: [...new Set(episode.servedBy.concat(event.reply.servedBy ?? []))],
+        servedBy: adding(episode.servedBy),
+        servedByRole: { ...servedByRole, [event.role]: adding(servedByRole[event.role]) },
       };
+    }
     case "attempt.ended": {
       const { reads: earlier = [] } = episode;
       return { ending: event.ending, reads: earlier && event.reads && [...new Set([...earlier, ...event.reads])] };
@@ -207,8 +242,12 @@ function changeTo(episode: EpisodeState, event: Recorded): Partial<EpisodeState>
         report: event.report,
         firstVerdict: episode.firstVerdict === "fail" ? "fail" : event.verdict,
       };
-    case "reward.given":
-      return { reward: event.reward, rewards: event.rewards, gradedInPlace: event.inPlace };
+    case "grader.ran":
+      return { graderOutputs: [...(episode.graderOutputs ?? []), { on: event.on, output: event.output }] };
+    case "reward.given": {
+      const { reward, rewards, inPlace: gradedInPlace, network: graderNetwork, damage } = event;
+      return { reward, rewards, gradedInPlace, graderNetwork, damage };
+    }
     case "memory.committed":
       return { commit: event.commit };
     case "memory.refused":

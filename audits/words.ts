@@ -1,12 +1,14 @@
 import { count } from "../text.ts";
 import type { Attempt } from "./attempts.ts";
 import type { JudgedEffect } from "./comparison.ts";
+import type { RunStart } from "./events.ts";
 import type { Payback } from "./payback.ts";
 import type { Report } from "./report.ts";
 import type { Usage } from "./spending.ts";
 import { sumOf } from "./spending.ts";
 import type { Interval } from "./statistics.ts";
 import type { Outcomes } from "./usage.ts";
+import { REASONS } from "./withholding.ts";
 
 // Figures in words, for the terminal, the report's files and the review page alike.
 
@@ -36,20 +38,33 @@ export function intervalCells({ difference, low, high }: Interval, format = scor
   return [signed(difference), `${signed(low)} to ${signed(high)}`];
 }
 
-export function describeEffect({ conclusion, tasks, withheld, ifErrors, needed }: JudgedEffect): string[] {
+function reasonFor({ conclusion, tasks, withheld, needed, isAtCeiling }: JudgedEffect): string | undefined {
+  if (withheld) return REASONS[withheld];
+  if (conclusion !== "inconclusive") return undefined;
+  if (isAtCeiling) return "the baseline already passes nearly everything";
+  if (!needed) return "any effect is small";
+  const size = score(needed.toShow);
+  return needed.trials
+    ? `the attempts are too few to tell. About ${count(needed.trials, "trial")} of each task would show an effect of ${size}; --until-clear adds them as needed`
+    : `${count(tasks, "task")} ${tasks === 1 ? "is" : "are"} too few to tell. About ${needed.tasks} would show an effect of ${size}`;
+}
+
+export function describeEffect(effect: JudgedEffect): string[] {
+  const { conclusion, tasks, withheld, ifErrors, general, isAtCeiling } = effect;
   if (tasks === 0) return ["Conclusion: inconclusive, since no task has a whole pair."];
-  const reason = withheld
-    ? {
-        errors: "the attempts that ended in an error could overturn it",
-        exposure: "a gain on exposed tasks says nothing of others",
-      }[withheld]
-    : needed
-      ? `${count(tasks, "task")} ${tasks === 1 ? "is" : "are"} too few to tell. About ${needed.tasks} would show an effect of ${score(needed.toShow)}`
-      : conclusion === "inconclusive" && "any effect is small";
+  const reason = reasonFor(effect);
   const extremes =
     ifErrors && [ifErrors.against, ifErrors.for].map((one) => `${intervalCells(one)[0]} (${one.conclusion})`);
   return [
     `Conclusion: ${conclusion}${reason ? `, since ${reason}` : ""}.`,
+    ...(isAtCeiling && conclusion !== "helps"
+      ? [
+          "The baseline leaves next to nothing to gain, so notes can only save steps here. To measure a gain in score, use tasks that it fails.",
+        ]
+      : []),
+    ...(general && !withheld
+      ? [`That is on these tasks. On other tasks like them: ${intervalCells(general)[1]}, ${general.conclusion}.`]
+      : []),
     ...(extremes
       ? [
           `Pairs with an error are left out. Their worst scoring would give ${extremes[0]}, and their best ${extremes[1]}.`,
@@ -111,9 +126,54 @@ export function describeScaling(attempts: readonly Attempt[]): string[] {
     : [];
 }
 
+/** The settings that shape a score, by their names in a result and as flags. */
+const SHOWN_SETTINGS = {
+  agent: "agent",
+  trials: "trials",
+  untilClear: "until-clear",
+  repairs: "repairs",
+  evidenceRounds: "evidence-rounds",
+  verifier: "verifier",
+  verifierView: "verifier-view",
+  maxSteps: "max-steps",
+  stepTimeoutSeconds: "step-timeout",
+  contextTokens: "context-tokens",
+  memory: "memory",
+  scale: "scale",
+  reward: "reward",
+  rewardRange: "reward-range",
+};
+
+/** A result of release 0.1.0 has only its sandbox. */
+export type Setup = Pick<RunStart, "sandbox"> & Partial<Pick<RunStart, "models" | "settings">>;
+
+export function describeSetup({ sandbox, models, settings }: Setup, attempts: readonly Attempt[] = []): string[] {
+  if (!models || !settings) return [];
+  const roles = Object.entries(models).flatMap(([role, model]) => (role === "curriculum" ? [] : `${role} ${model}`));
+  const values = Object.entries(SHOWN_SETTINGS).flatMap(([key, flag]) => {
+    const value = settings[key];
+    const isForModels = !["agent", "reward", "rewardRange"].includes(key);
+    return value === undefined || (isForModels && roles.length === 0)
+      ? []
+      : `${flag} ${typeof value === "boolean" ? (value ? "on" : "off") : value}`;
+  });
+  const networks = (["roles", "grader"] as const).flatMap((who) => {
+    const known = attempts.flatMap(({ network }) => network[who] ?? []);
+    const online = known.filter(Boolean).length;
+    const words =
+      online === 0 ? "offline" : online === known.length ? "online" : `online in ${online} of ${known.length} attempts`;
+    return known.length > 0 ? `${who === "grader" ? "graders" : who} ${words}` : [];
+  });
+  return [
+    `Models: ${roles.join(", ") || "none"}. Sandbox: ${[sandbox, ...networks].join(", ")}.`,
+    `Settings: ${values.join(", ")}.`,
+  ];
+}
+
 /** `cautions` are what a reader has to know before the figures. */
-export function describeNotes(report: Report): { cautions: string[]; notes: string[] } {
+export function describeNotes(report: Report & Setup): { cautions: string[]; notes: string[] } {
   const { attempts, planned, copies, modelWritten, memories, comparisons, exposures } = report;
+  const { leaks = [], sharedNotes = [], settings } = report;
   const ended = attempts.filter(({ suspended }) => !suspended).length;
   const judged = new Set(attempts.filter(({ scoredBy }) => scoredBy === "verifier").map(({ task }) => task));
   const isServedOddly = comparisons.some(({ modelsDiffer }) => modelsDiffer);
@@ -129,11 +189,18 @@ export function describeNotes(report: Report): { cautions: string[]; notes: stri
       ? ["Warning: the arms were served by different model ids, so this may not be the memory's effect."]
       : []),
     ...listing(
-      "Warning: the intervals are too narrow, since these have the instruction and environment of another task",
-      copies,
+      "Warning: every arm could read these notes, which a task's environment holds too",
+      sharedNotes.map(({ task, file, note }) => `${note} (${file} in ${task})`),
     ),
   ];
   const notes = [
+    ...listing(
+      settings
+        ? "Counted once, and so not attempted, since they are copies of another task"
+        : "The intervals are too narrow, since these are copies of another task",
+      copies,
+    ),
+    ...leaks.map(({ place, task, words }) => `Leak: ${place} shares with the task ${task} the words "${words}".`),
     ...listing(
       "Exposed, and so not held out",
       exposures.map(({ task, through }) => `${task} (${through.join(", ")})`),
@@ -146,6 +213,7 @@ export function describeNotes(report: Report): { cautions: string[]; notes: stri
     ...(comparisons.length > 1
       ? [`Each interval stands alone: none is widened for there being ${comparisons.length} comparisons.`]
       : []),
+    ...describeSetup(report, attempts),
   ];
   return { cautions, notes };
 }

@@ -21,6 +21,7 @@ function simulatedSandbox(emptyArchive: Buffer): Sandbox {
       return { exitCode: 0, timedOut: false, output };
     },
     checkpoint: async () => checkpointOf(randomUUID(), async () => {}),
+    forGrader: async () => sandbox,
     as: async () => sandbox,
     [Symbol.asyncDispose]: async () => {},
   };

@@ -1,4 +1,13 @@
-import { type Effect, mean, pairedEffect } from "../audits/statistics.ts";
+import {
+  differenceOn,
+  type Effect,
+  effectOnTheseTasks,
+  isDecided,
+  mean,
+  pairedEffect,
+  sequentialTail,
+  type TaskScores,
+} from "../audits/statistics.ts";
 import { range } from "./figures.ts";
 
 export const RUNS = 2000;
@@ -11,7 +20,7 @@ export interface Design {
 }
 
 export const DESIGNS: readonly Design[] = [5, 12, 50].flatMap((tasks) =>
-  [1, 3].flatMap((trials) => [1, 4].map((checks) => ({ tasks, trials, checks }))),
+  [1, 3, 10].flatMap((trials) => [1, 4].map((checks) => ({ tasks, trials, checks }))),
 );
 
 /** Uniform in [0, 1), from a 32-bit linear congruential generator. */
@@ -23,44 +32,85 @@ export function seededRandom(seed: number): () => number {
   };
 }
 
-/** Simulated evaluations. Tasks differ in how hard they are, half of that in the same way for both arms. */
-export function simulate({ tasks, trials, checks }: Design, baseline: number, memory: number): Effect[] {
-  const random = seededRandom(Math.round(1e6 * baseline + 1e3 * memory) + 7 * tasks + trials + 3 * checks);
-  function score(armMean: number, shared: number): number {
-    const chance = armMean + Math.min(armMean, 1 - armMean) * (shared + random() - 1);
-    return mean(range(trials * checks).map(() => Number(random() < chance)));
-  }
-  function difference(): number {
+/** The arms' mean chances. Without `memory`, the memory changes no task's chance. */
+export interface Truth {
+  baseline: number;
+  memory?: number;
+}
+
+export interface Simulated {
+  headline: Effect;
+  general: Effect;
+  /** The true effect on the tasks that were drawn. */
+  truth: number;
+  trials: number;
+}
+
+/**
+ * Simulated evaluations. Tasks differ in how hard they are, half of that in the same way for both arms.
+ * With `untilClear`, trials are added as `--until-clear` does, up to those of the design.
+ */
+export function simulate(
+  { tasks, trials, checks }: Design,
+  { baseline, memory }: Truth,
+  { untilClear = false, runs = RUNS } = {},
+): Simulated[] {
+  const random = seededRandom(Math.round(1e6 * baseline + 1e3 * (memory ?? 0)) + 7 * tasks + trials + 3 * checks);
+  const score = (chance: number): number => mean(range(checks).map(() => Number(random() < chance)));
+  function drawTask(): { memory: number; baseline: number } {
     const shared = random();
-    return score(memory, shared) - score(baseline, shared);
+    const chance = (armMean: number): number => armMean + Math.min(armMean, 1 - armMean) * (shared + random() - 1);
+    const without = chance(baseline);
+    return { memory: memory === undefined ? without : chance(memory), baseline: without };
   }
-  return range(RUNS).map(() => pairedEffect(range(tasks).map(difference)));
+  return range(runs).map(() => {
+    const chances = range(tasks).map(drawTask);
+    const all = chances.map((task) => ({
+      memory: range(trials).map(() => score(task.memory)),
+      baseline: range(trials).map(() => score(task.baseline)),
+    }));
+    const first = (made: number): TaskScores[] =>
+      all.map((task) => ({ memory: task.memory.slice(0, made), baseline: task.baseline.slice(0, made) }));
+    const headlineAt = (made: number): Effect =>
+      effectOnTheseTasks(first(made), untilClear ? sequentialTail(made) : undefined);
+    let made = untilClear ? 1 : trials;
+    while (made < trials && !isDecided(headlineAt(made))) made++;
+    return {
+      headline: headlineAt(made),
+      general: pairedEffect(first(made).map(differenceOn)),
+      truth: mean(chances.map((task) => task.memory - task.baseline)),
+      trials: made,
+    };
+  });
 }
 
-function share(effects: readonly Effect[], holds: (effect: Effect) => boolean): number {
-  return effects.filter(holds).length / effects.length;
+export function share(runs: readonly Simulated[], holds: (run: Simulated) => boolean): number {
+  return runs.filter(holds).length / runs.length;
 }
 
-/** The highest rate of `helps` or `hurts` with no true effect, over these arm means. */
+export const concludes = ({ headline }: Simulated): boolean => headline.conclusion !== "inconclusive";
+export const helps = ({ headline }: Simulated): boolean => headline.conclusion === "helps";
+export const holds = ({ low, high }: Effect, truth: number): boolean =>
+  (low as number) <= truth && truth <= (high as number);
+
+/** The highest rate of `helps` or `hurts` for a memory that changes nothing, over these means of the baseline. */
 export function falseAlarms(design: Design, means: readonly number[]): number {
-  return Math.max(
-    ...means.map((both) => share(simulate(design, both, both), ({ conclusion }) => conclusion !== "inconclusive")),
-  );
+  return Math.max(...means.map((baseline) => share(simulate(design, { baseline }), concludes)));
 }
 
-/** The lowest rate at which the interval holds the true difference, over all pairs of these arm means. */
-export function coverage(design: Design, means: readonly number[]): number {
-  const pairs = means.flatMap((baseline, index) => means.slice(index).map((memory) => [baseline, memory] as const));
-  const rates = pairs.map(([baseline, memory]) =>
-    share(
-      simulate(design, baseline, memory),
-      ({ low, high }) => (low as number) <= memory - baseline && memory - baseline <= (high as number),
-    ),
+/** The lowest rates at which each of the two intervals holds its true effect, over all pairs of these arm means. */
+export function coverage(design: Design, means: readonly number[]): { headline: number; general: number } {
+  const rates = means.flatMap((baseline, index) =>
+    means.slice(index).map((memory) => {
+      const runs = simulate(design, { baseline, memory });
+      return {
+        headline: share(runs, ({ headline, truth }) => holds(headline, truth)),
+        general: share(runs, ({ general }) => holds(general, memory - baseline)),
+      };
+    }),
   );
-  return Math.min(...rates);
-}
-
-/** How often a gain from 0.4 to 0.7 is found. */
-export function power(design: Design): number {
-  return share(simulate(design, 0.4, 0.7), ({ conclusion }) => conclusion === "helps");
+  return {
+    headline: Math.min(...rates.map(({ headline }) => headline)),
+    general: Math.min(...rates.map(({ general }) => general)),
+  };
 }

@@ -1,7 +1,6 @@
 import { type Command, Option } from "commander";
 import { flagFor } from "./flags.ts";
-import type { SettingName } from "./options.ts";
-import { BUDGETS } from "./options.ts";
+import { BUDGETS, SETTINGS, type SettingName, type Spec, spelled } from "./options.ts";
 
 const MODELS: SettingName[] = [
   "model",
@@ -14,19 +13,8 @@ const MODELS: SettingName[] = [
   "maxOutputTokens",
   "prompts",
 ];
-const EPISODES: SettingName[] = [
-  "sandbox",
-  "network",
-  "secret",
-  "passEnv",
-  "dockerNetwork",
-  "reset",
-  "verifierView",
-  "concurrency",
-  "maxSteps",
-  "stepTimeout",
-  "evidenceRounds",
-];
+const EPISODES: SettingName[] = ["sandbox", "network", "secret", "passEnv", "dockerNetwork", "reset", "concurrency"];
+const ROLES: SettingName[] = ["verifierView", "maxSteps", "stepTimeout", "evidenceRounds"];
 
 const BENCHMARKS: SettingName[] = ["python", "site", "logins", "guest", "provider", "providerOption", "machines"];
 const KUBERNETES: SettingName[] = [
@@ -44,6 +32,7 @@ const KUBERNETES: SettingName[] = [
   "scheduleTimeout",
   "acceptOpenNetwork",
 ];
+export const GRADING: SettingName[] = ["reward", "rewardRange", "graderNetwork"];
 export const SELECTION: SettingName[] = ["only", "limit", "split", "splitSeed", "part"];
 
 export const RETRIEVAL: SettingName[] = [
@@ -66,7 +55,11 @@ export function command(
   settings: readonly SettingName[] = [],
 ): Command {
   const child = parent.command(usage).description(description);
-  for (const name of settings) child.addOption(flagFor(name));
+  for (const name of settings) {
+    const spec: Spec = SETTINGS[name];
+    child.addOption(flagFor(name));
+    if (spec.type === "switch" && spec.negation) child.option(`--no-${spelled(name, "-")}`, spec.negation);
+  }
   return child.option("--json", "print the result as one JSON document");
 }
 
@@ -79,10 +72,17 @@ export function running(
 ): Command {
   const child = command(parent, usage, description, settings);
   for (const name of MODELS) child.addOption(flagFor(name).helpGroup("Models:"));
+  sandboxed(child);
+  for (const name of ROLES) child.addOption(flagFor(name).helpGroup("Episodes:"));
+  for (const name of BUDGETS) child.addOption(flagFor(name).helpGroup("Budgets:"));
+  return child;
+}
+
+/** Adds the flags of a command that starts sandboxes. */
+export function sandboxed(child: Command): Command {
   for (const name of EPISODES) child.addOption(flagFor(name).helpGroup("Episodes:"));
   for (const name of BENCHMARKS) child.addOption(flagFor(name).helpGroup("Benchmarks:"));
   for (const name of KUBERNETES) child.addOption(flagFor(name).helpGroup("Kubernetes:"));
-  for (const name of BUDGETS) child.addOption(flagFor(name).helpGroup("Budgets:"));
   return child;
 }
 

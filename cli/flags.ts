@@ -19,7 +19,7 @@ export function flagFor(name: SettingName, help?: string): Option {
     } as Record<string, unknown>
   )[name];
   const flag = `--${spelled(name, "-")}`;
-  const text = help ?? `${spec.help}${fallback ? ` (default: ${fallback})` : ""}`;
+  const text = help ?? `${spec.help}${fallback && !spec.help.includes("(default") ? ` (default: ${fallback})` : ""}`;
   if (spec.type === "switch") return new Option(spec.isOn ? flag.replace("--", "--no-") : flag, text);
   if (spec.type === "choice") return new Option(`${flag} <NAME>`, text).choices(spec.choices);
   const option = new Option(`${flag} <${spec.value}>`, text);

@@ -1,31 +1,36 @@
 import { statSync } from "node:fs";
 import { userInfo } from "node:os";
 import { join } from "node:path";
-import { parseEnv } from "node:util";
+import { parse } from "dotenv";
 import { readText } from "../adapters/documents.ts";
-import { KEY_VARIABLES } from "../adapters/models/registry.ts";
+import { BASE_URL_VARIABLES, KEY_VARIABLES } from "../adapters/models/registry.ts";
 import type { Person } from "../audits/edits.ts";
 import { readStart } from "../audits/journal.ts";
 import { Secrets } from "../audits/secrets.ts";
 import type { Workspace } from "../audits/workspace.ts";
+import { distinct } from "../collections.ts";
 import { UserError } from "../errors.ts";
-import { readFolder } from "../sandbox/archive.ts";
+import { piecesOf } from "../sandbox/archive.ts";
 import { type Environment, foldersOf } from "../sandbox/contract.ts";
 import { configure } from "./config.ts";
 import type { Invocation } from "./jobs.ts";
 import type { Config } from "./options.ts";
+import { relocate } from "./relocation.ts";
 
-const MAX_SEARCHED_BYTES = 4 << 20;
+/** A shorter key is a placeholder for a local server, and may well be a word of the environment. */
+const MIN_KEY_LENGTH = 12;
+
+export function readDotEnv({ folder }: Workspace): Record<string, string> {
+  const path = join(folder, ".env");
+  return statSync(path, { throwIfNoEntry: false })?.isFile() ? parse(readText(path)) : {};
+}
 
 /** The process's variables, and these from the workspace's .env where the process has none. */
 export function variablesFor(
-  { folder }: Workspace,
-  names: readonly string[] = KEY_VARIABLES,
+  workspace: Workspace,
+  names: readonly string[] = [...KEY_VARIABLES, ...BASE_URL_VARIABLES],
 ): Record<string, string | undefined> {
-  const path = join(folder, ".env");
-  const stored = statSync(path, { throwIfNoEntry: false })?.isFile()
-    ? (parseEnv(readText(path)) as Record<string, string>)
-    : {};
+  const stored = readDotEnv(workspace);
   return { ...process.env, ...Object.fromEntries(names.map((name) => [name, process.env[name] || stored[name]])) };
 }
 
@@ -58,22 +63,30 @@ export async function secretsAt(workspace: Workspace): Promise<Secrets> {
   return new Secrets(await secretValuesAt(workspace));
 }
 
-/** An environment's files are copied into images, checkpoints, projects and generated tasks. */
-export async function requireNoSecretIn(
+/** An environment's files are copied into images, checkpoints, projects and generated tasks, so none may hold a known key. */
+export async function requireNoKeyIn(
   environments: readonly Environment[],
-  variables: Record<string, string>,
+  workspace: Workspace,
+  config: Config,
 ): Promise<void> {
-  if (Object.keys(variables).length === 0) return;
-  const secrets = new Secrets(Object.values(variables));
-  for (const folder of environments.flatMap(foldersOf)) {
-    for (const { path, content } of await readFolder(folder)) {
-      const text = content.toString("latin1", 0, MAX_SEARCHED_BYTES);
+  const configs = [config, ...(await invocationsIn(workspace)).map((invocation) => invocation.config)];
+  const stored = readDotEnv(workspace);
+  const bothValues = (name: string): string[] =>
+    [process.env[name], stored[name]].flatMap((value) => value?.trim() || []);
+  const values = [
+    ...KEY_VARIABLES.flatMap(bothValues).filter(({ length }) => length >= MIN_KEY_LENGTH),
+    ...configs.flatMap(({ secret = [] }) => secret.flatMap(bothValues)),
+  ];
+  if (values.length === 0) return;
+  const secrets = new Secrets(values);
+  for (const folder of distinct(environments.flatMap(foldersOf), (one) => JSON.stringify(one))) {
+    for await (const { path, content } of piecesOf(folder)) {
+      // Without its zero bytes, UTF-16 text reads as ASCII.
+      const text = content.toString("latin1").replaceAll("\0", "");
       if (secrets.maskKnown(text) === text) continue;
       throw new UserError(
-        `${join(folder.path, path)} holds the value of a secret, and would be copied with the environment.`,
-        {
-          fix: "Take it out of that file. Programs get the secret as a variable.",
-        },
+        `${join(folder.path, path)} holds the value of a secret or a model's key, and would be copied with the environment.`,
+        { fix: "Take it out of that file, or move the file away. Programs get a secret as a variable, with --secret." },
       );
     }
   }
@@ -84,7 +97,7 @@ export async function invocationsIn(workspace: Workspace): Promise<Invocation[]>
   const invocations: Invocation[] = [];
   for (const run of workspace.runs()) {
     const invocation = (await readStart(workspace.journalOf(run)))?.invocation as Invocation | undefined;
-    if (invocation?.config) invocations.push(invocation);
+    if (invocation?.config) invocations.push(relocate(invocation, workspace.folder));
   }
   return invocations;
 }

@@ -2,6 +2,7 @@ import type { Part } from "../adapters/tasks/load.ts";
 import type { Task } from "../adapters/tasks/task.ts";
 import { environmentsOf } from "../adapters/tasks/task.ts";
 import type { RunKind } from "../audits/events.ts";
+import { MAX_TRIALS } from "../audits/statistics.ts";
 import type { Workspace } from "../audits/workspace.ts";
 import { isNewBranch } from "../memory-dir/branches.ts";
 import { MAIN } from "../memory-dir/store.ts";
@@ -11,6 +12,7 @@ import type { Outline } from "../runtime/ceiling.ts";
 import type { Agent } from "../runtime/episode.ts";
 import { evaluate, planEvaluation } from "../runtime/evaluate.ts";
 import { type ExploreOptions, exploreBroad, exploreDeep } from "../runtime/explore.ts";
+import { withoutCopies } from "../runtime/fairness.ts";
 import { generateTasks } from "../runtime/generate.ts";
 import type { Uses } from "../runtime/prerequisites.ts";
 import type { RunOptions, RunResult } from "../runtime/run.ts";
@@ -33,6 +35,8 @@ export interface Invocation {
   config: Config;
   /** The part of `config` that came from flags. */
   flags?: Config;
+  /** Where the workspace was, so that the paths can follow if it is moved. */
+  workspace?: string;
   branch?: string;
   from?: string;
   arms?: ArmChoice;
@@ -42,6 +46,8 @@ export interface Invocation {
   range?: { good: string; bad: string };
   snapshot?: string;
   agent?: Agent;
+  /** Only the tasks of just these names. */
+  names?: string[];
   verifier?: boolean;
   learn?: boolean;
   /** Set while a run is being taken up again. */
@@ -62,8 +68,8 @@ function about(tasks: readonly Task[], uses: Uses = {}): Pick<Job, "tasks" | "en
   return { tasks, ...uses, environments: tasks.flatMap((task) => environmentsOf(task, Boolean(uses.grades))) };
 }
 
-function measuredTasks(config: Config, part: Part = "held-out"): Promise<Task[]> {
-  return tasksAt(config, required(config.tasks, "task", "--tasks PATH", "tasks"), part);
+function measuredTasks(config: Config, part: Part = "held-out", names?: string[]): Promise<Task[]> {
+  return tasksAt(config, required(config.tasks, "task", "--tasks PATH", "tasks"), part, names);
 }
 
 /** What broad and deep exploration have in common. */
@@ -133,12 +139,16 @@ async function deep(workspace: Workspace, invocation: Invocation): Promise<Job> 
   };
 }
 
-async function evaluation(workspace: Workspace, { config, arms, out }: Invocation): Promise<Job> {
+async function evaluation(workspace: Workspace, { config, arms, out, verifier = true }: Invocation): Promise<Job> {
   const { trials = DEFAULTS.trials, repairs = DEFAULTS.repairs, seed, failUnder, failOnRegression } = config;
+  const { untilClear, acceptSharedNotes } = config;
   const asked = {
     ...(arms as ArmChoice),
     trials,
+    untilClear,
     repairs,
+    verifier,
+    acceptSharedNotes,
     seed,
     failUnder,
     failOnRegression,
@@ -149,14 +159,15 @@ async function evaluation(workspace: Workspace, { config, arms, out }: Invocatio
   const tasks = await measuredTasks(config);
   if (out) requireFolderOrNothing(out);
   const labels = memories.map(({ label }) => label).join(", ");
+  const { length } = withoutCopies(tasks);
   return {
-    plan: `Evaluate ${count(tasks.length, "task")} in ${count(memories.length, "arm")} (${labels}) of ${count(trials, "trial")}. An error is retried once.`,
+    plan: `Evaluate ${count(length, "task")} in ${count(memories.length, "arm")} (${labels}) of ${count(trials, "trial")}${untilClear ? ", and more until the effect is decided" : ""}. An attempt that the infrastructure spoils is made once more.`,
     outline: {
-      episodes: tasks.length * memories.length * trials,
+      episodes: length * memories.length * (untilClear ? MAX_TRIALS : trials),
       plans: 0,
       repairs,
       scale: asked.scale,
-      isVerified: true,
+      isVerified: verifier || tasks.some(({ grade }) => !grade),
     },
     ...about(tasks, { grades: true }),
     perform: (options) => evaluate({ ...options, ...asked, tasks }),
@@ -179,11 +190,11 @@ async function bisection(workspace: Workspace, { config, range }: Invocation): P
 
 async function attempts(
   workspace: Workspace,
-  { config, snapshot, agent = "actor", verifier = true, learn, resume }: Invocation,
+  { config, snapshot, agent = "actor", verifier = true, learn, resume, names }: Invocation,
 ): Promise<Job> {
   const { repairs = 0 } = config;
   await isNewBranch(await workspace.findMemory(), workspace.branch);
-  const tasks = await measuredTasks(config, learn ? "practice" : "held-out");
+  const tasks = await measuredTasks(config, learn ? "practice" : "held-out", names);
   const scale = agent === "actor" || learn ? (config.scale as Scale | undefined) : undefined;
   const asked = {
     tasks,

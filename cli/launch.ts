@@ -3,17 +3,24 @@ import { differences, record } from "../audits/recording.ts";
 import type { Workspace } from "../audits/workspace.ts";
 import type { Models } from "../roles/context.ts";
 import { Prompts } from "../roles/prompts.ts";
-import { requireHostFor, requireMaskable, requirePrices } from "../runtime/prerequisites.ts";
+import {
+  requireGraderNetworkChoice,
+  requireHostFor,
+  requireMaskable,
+  requirePrices,
+} from "../runtime/prerequisites.ts";
 import type { RunOptions, RunResult } from "../runtime/run.ts";
 import { goalOf } from "./config.ts";
-import { hostVariablesOf, requireNoSecretIn, secretValuesAt, valuesOf } from "./host.ts";
+import { hostVariablesOf, requireNoKeyIn, secretValuesAt, valuesOf } from "./host.ts";
 import { INTERRUPTED, interruptible } from "./interruption.ts";
 import { type Invocation, type Job, readJob } from "./jobs.ts";
 import { Progress } from "./progress.ts";
 import { writeReport } from "./report/files.ts";
+import { describeLeftOut, leftOutOf } from "./report/left-out.ts";
 import { describeResult, type Outcome } from "./report/results.ts";
 import { resetWith } from "./reset.ts";
 import { type OutputFlags, present, remark } from "./terminal.ts";
+import { requireTrust } from "./trust.ts";
 import { backendFor, bankPartsOf, modelsOf, settingsOf } from "./wiring.ts";
 
 const EXIT_CODES = { finished: 0, error: 1, budget: 3, failed: 4, interrupted: INTERRUPTED };
@@ -21,14 +28,18 @@ const EXIT_CODES = { finished: 0, error: 1, budget: 3, failed: 4, interrupted: I
 /** Checks every input, and only then starts the run or takes it up again. */
 export async function launch(workspace: Workspace, invocation: Invocation, resume?: string): Promise<Outcome> {
   const { config, agent = "actor" } = invocation;
+  await requireTrust(workspace, invocation, agent === "actor" ? undefined : ["tasks", "bank", "sandboxes"]);
   const job = await readJob(workspace, { ...invocation, resume });
+  const leftOut = leftOutOf(job.environments);
+  for (const line of describeLeftOut(leftOut)) remark(line);
   const models = agent === "actor" ? await modelsOf(workspace, config) : ({} as Models);
   await requirePrices(Object.values(models), settingsOf(config));
   const secretVariables = valuesOf(workspace, config.secret);
   requireMaskable(secretVariables);
-  await requireNoSecretIn(job.environments, secretVariables);
+  await requireNoKeyIn(job.environments, workspace, config);
   const hostVariables = hostVariablesOf(workspace, config);
   await requireHostFor(job.tasks, job, hostVariables);
+  if (job.grades) requireGraderNetworkChoice(job.tasks, settingsOf(config), secretVariables);
   const prompts = new Prompts(resume ? undefined : config.prompts);
   const bank = await bankPartsOf(workspace, config);
   // The sandbox comes last, since it may have an image to build.
@@ -59,8 +70,9 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
     secretVariables,
     hostVariables,
     reset: config.reset ? resetWith(config.reset, workspace.folder, secretVariables) : undefined,
-    invocation: { ...invocation, config: pinned },
+    invocation: { ...invocation, workspace: workspace.folder, config: pinned },
   });
+  if (leftOut.length > 0) result.leftOut = leftOut;
 
   const recording = pathOf("replay/");
   if (recording)
@@ -88,9 +100,8 @@ export function exitCodeOf({ run, status, error, budget, failures = [] }: Outcom
     remark(
       `error: ${error}${error.startsWith("Every episode") ? "" : `\n  Once that is mended, go on with \`rsi resume ${run}\`.`}`,
     );
-  if (status !== "finished" || failures.length === 0) return EXIT_CODES[status];
-  remark(failures.join("\n"));
-  return EXIT_CODES.failed;
+  if (failures.length > 0) remark(failures.join("\n"));
+  return status === "finished" && failures.length > 0 ? EXIT_CODES.failed : EXIT_CODES[status];
 }
 
 export function conclude(flags: OutputFlags, result: Outcome): void {

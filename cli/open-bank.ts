@@ -4,15 +4,16 @@ import type { Secrets } from "../audits/secrets.ts";
 import type { Workspace } from "../audits/workspace.ts";
 import { UserError } from "../errors.ts";
 import { ReasoningBank } from "../runtime/bank/reasoning-bank.ts";
-import { configure } from "./config.ts";
+import { configure, flagsIn } from "./config.ts";
 import type { BranchFlag } from "./here.ts";
 import { workspaceAt } from "./here.ts";
 import { personAt, secretValuesAt, variablesFor } from "./host.ts";
 import type { Config } from "./options.ts";
 import type { OutputFlags } from "./terminal.ts";
+import { requireTrust } from "./trust.ts";
 import { bankPartsOf, bankSettingsOf, castOf } from "./wiring.ts";
 
-export type BankFlags = Config & OutputFlags & BranchFlag & { workspace?: string; frozen?: string };
+export type BankFlags = Config & OutputFlags & BranchFlag & { workspace?: string; frozen?: string; dryRun?: boolean };
 
 /** The bank of the workspace that the flags name. Its model is opened only if it is asked something. */
 export async function openBank(
@@ -22,6 +23,7 @@ export async function openBank(
     throw new UserError(`The workspace ${flags.workspace} is not a folder.`, { fix: "Make it, or name another." });
   const workspace = workspaceAt(flags.workspace).on(flags.branch);
   const config = configure(workspace.folder, flags);
+  await requireTrust(workspace, { config, flags: flagsIn(flags) }, ["models", "bank"]);
   const { dedupThreshold, mergeThreshold, maxAgeDays, contradictions, prompts, model, bankModel } = config;
   const { name: author, secrets } = await personAt(workspace);
   const variables = variablesFor(workspace);
@@ -31,7 +33,7 @@ export async function openBank(
     : undefined;
   const bank = new ReasoningBank({
     ...bankSettingsOf(config),
-    ...(await bankPartsOf(workspace, config)),
+    ...(await bankPartsOf(workspace, flags.dryRun ? { ...config, judge: undefined, distiller: undefined } : config)),
     workspace: workspace.folder,
     branch: workspace.branch,
     frozen: flags.frozen,

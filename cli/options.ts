@@ -5,8 +5,8 @@ export type Spec = { help: string } & (
   | { type: "text" | "path" | "names"; value: string }
   | { type: "integer" | "number"; value: string; min: number; max: number }
   | { type: "choice"; choices: readonly string[] }
-  /** One that `isOn` is turned off by `--no-NAME`. */
-  | { type: "switch"; isOn?: true }
+  /** One that `isOn` is turned off by `--no-NAME`. One with a `negation` has both flags, and that is the help of `--no-NAME`. */
+  | { type: "switch"; isOn?: true; negation?: string }
 );
 
 const integer = (min: number, max: number, help: string) => ({ type: "integer", value: "N", min, max, help }) as const;
@@ -98,7 +98,11 @@ export const SETTINGS = {
   concurrency: integer(1, 10_000, "episodes at once"),
   maxSteps: integer(1, 100_000, "replies of the Actor in one attempt"),
   stepTimeout: { type: "number", value: "SECONDS", min: 0.1, max: 604_800, help: "the time that one program may take" },
-  evidenceRounds: integer(0, 100, "how often `unverified` may ask the Actor for evidence"),
+  evidenceRounds: integer(
+    0,
+    100,
+    "how often `unverified` may ask the Actor for evidence (default: 0 in eval and bisect, else 1)",
+  ),
   maxCost: { type: "number", value: "USD", min: 0.000001, max: 1e7, help: "the most that the whole run may cost" },
   maxTokens: integer(1, 1e15, "the most tokens of the whole run"),
   maxCalls: integer(1, 1e12, "the most model calls of the whole run"),
@@ -112,6 +116,11 @@ export const SETTINGS = {
   goal: { type: "text", value: "TEXT", help: "what to get good at, in plain language" },
   goalFile: { type: "path", value: "FILE", help: "a file that holds the goal" },
   environment: { type: "path", value: "DIR", help: "where to practise: plain files, or a folder with a Dockerfile" },
+  include: {
+    type: "names",
+    value: "GLOB",
+    help: "bring files that git ignores, such as a build, into the environment; may be repeated",
+  },
   image: { type: "text", value: "NAME", help: "the Docker image to practise in" },
   projects: integer(1, 100_000, "the most projects that a broad exploration runs"),
   practiceTasks: { type: "path", value: "PATH", help: "tasks that show a broad exploration what is wanted" },
@@ -148,17 +157,25 @@ export const SETTINGS = {
   reward: {
     type: "text",
     value: "NAME",
-    help: "which of a grader's named rewards counts (default: reward, or else their mean)",
+    help: "which of a grader's named rewards counts (default: reward, or the only one)",
   },
+  rewardRange: { type: "text", value: "MIN:MAX", help: "the graders' lowest and highest reward (default: 0:1)" },
+  graderNetwork: {
+    type: "switch",
+    negation: "keep every grader offline",
+    help: "give every grader the network (default: as its task says; a task with an image that is silent has it)",
+  },
+  untilClear: { type: "switch", help: "add trials until the effect is decided, or a budget ends" },
+  acceptSharedNotes: { type: "switch", help: "measure even where a task's environment holds the text of a note" },
   trials: integer(1, 1000, "attempts at each task in each arm"),
-  repairs: integer(0, 100, "how often `fail` goes back to the Actor"),
+  repairs: integer(0, 100, "how often `fail` goes back to the Actor (default: 0)"),
   seed: integer(0, 2 ** 53 - 1, "decides the order of an evaluation, and the gate's samples"),
   failUnder: {
     type: "number",
     value: "MEAN",
     min: 0,
-    max: 1e9,
-    help: "exit with 4 if the memory's mean is below this",
+    max: 1,
+    help: "exit with 4 if the memory's mean score, from 0 to 1, is below this",
   },
   failOnRegression: { type: "switch", help: "exit with 4 if the memory hurts, or if errors may hide that it does" },
   memory: {
@@ -228,6 +245,8 @@ export const BUDGETS = ["maxCost", "maxTokens", "maxCalls", "maxMinutes"] as con
 export const RESUMABLE = [
   ...BUDGETS,
   "concurrency",
+  "reward",
+  "rewardRange",
   "contextTokens",
   "baseUrl",
   "reset",

@@ -6,6 +6,7 @@ import { Secrets } from "../audits/secrets.ts";
 import type { Workspace } from "../audits/workspace.ts";
 import { messageOf, UserError } from "../errors.ts";
 import { invocationsIn } from "./host.ts";
+import { relocatePath } from "./relocation.ts";
 
 export function requireEmptyFolder(folder: string): void {
   if (!existsSync(folder) || (statSync(folder).isDirectory() && readdirSync(folder).length === 0)) return;
@@ -24,12 +25,15 @@ export async function writeNewFile(path: string, text: string): Promise<void> {
 }
 
 export function recordExport(workspace: Workspace, folder: string): void {
-  new Journal(workspace.ledger, new Secrets()).append({ type: "memory.exported", folder: resolve(folder) });
+  workspace.prepare();
+  const exported = { folder: resolve(folder), workspace: workspace.folder };
+  new Journal(workspace.ledger, new Secrets()).append({ type: "memory.exported", ...exported });
 }
 
 /** Where exports, reports and generated tasks have gone. No role may find those in its environment. */
 export async function outputFolders(workspace: Workspace): Promise<string[]> {
   const folders = (await invocationsIn(workspace)).flatMap(({ out }) => out ?? []);
-  for await (const { folder } of readJournal(workspace.ledger, ["memory.exported"])) folders.push(folder);
+  for await (const event of readJournal(workspace.ledger, ["memory.exported"]))
+    folders.push(relocatePath(event.folder, event.workspace, workspace.folder));
   return folders;
 }

@@ -1,7 +1,18 @@
 import { Command, Option } from "commander";
 import { packageVersion } from "../installation.ts";
 import { addBank } from "./bank-program.ts";
-import { at, branch, command, DISTILLING, remembering, running, SELECTION, starting } from "./builders.ts";
+import {
+  at,
+  branch,
+  command,
+  DISTILLING,
+  GRADING,
+  remembering,
+  running,
+  SELECTION,
+  sandboxed,
+  starting,
+} from "./builders.ts";
 import { addExamples } from "./examples.ts";
 import { collect, flagFor, numberParser } from "./flags.ts";
 import { RESUMABLE } from "./options.ts";
@@ -19,6 +30,11 @@ export function createProgram(): Command {
   command(rsi, "init [DIR]", "make a workspace with a config and a first task").action(async (folder, flags) =>
     (await import("./commands/init.ts")).init(folder, flags),
   );
+  command(
+    rsi,
+    "trust",
+    "allow the settings of rsi.toml and .env that run code, hand out variables or redirect a key",
+  ).action(async (flags) => (await import("./commands/trust.ts")).trust(flags));
   running(
     rsi,
     "doctor",
@@ -34,6 +50,7 @@ export function createProgram(): Command {
       "goal",
       "goalFile",
       "environment",
+      "include",
       "image",
       "projects",
       "cycles",
@@ -69,8 +86,10 @@ export function createProgram(): Command {
     starting(rsi, "eval", "measure a snapshot against no memory, or against others", [
       "tasks",
       ...SELECTION,
-      "reward",
+      ...GRADING,
       "trials",
+      "untilClear",
+      "acceptSharedNotes",
       "repairs",
       "seed",
       "failUnder",
@@ -84,9 +103,10 @@ export function createProgram(): Command {
     .option("--ablate <FILE>", "compare with the snapshot less this file or folder; may be repeated", collect)
     .option("--out <DIR>", "write the report's files here too")
     .option("--no-baseline", "run only the arm with memory")
+    .option("--no-verifier", "save the Verifier's cost wherever a task has a grader")
     .action(async (flags) => (await import("./commands/start.ts")).evaluate(flags));
   remembering(
-    starting(rsi, "run", "attempt each task once", ["tasks", ...SELECTION, "reward", "scale", "heldOut", "onLeak"]),
+    starting(rsi, "run", "attempt each task once", ["tasks", ...SELECTION, ...GRADING, "scale", "heldOut", "onLeak"]),
     ["sameTask", ...DISTILLING],
   )
     .option("--learn", "take the tasks as a stream, and learn from each before the next")
@@ -96,7 +116,7 @@ export function createProgram(): Command {
         .default("actor"),
     )
     .option("--frozen <NAME>", "attach this snapshot, not the latest memory")
-    .addOption(flagFor("repairs", "how often `fail` goes back to the Actor (default: 0)"))
+    .addOption(flagFor("repairs"))
     .addOption(branch())
     .option("--no-verifier", "run the Actor alone")
     .action(async (flags) => (await import("./commands/start.ts")).run(flags));
@@ -122,16 +142,14 @@ export function createProgram(): Command {
   addMemory(rsi.command("memory").description("read, import and export the notes"));
   addBank(rsi);
   const tasks = rsi.command("tasks").description("check and make tasks");
-  command(tasks, "check <PATH>", "read tasks and name each fault, without running any", [
-    ...SELECTION,
-    "python",
-    "site",
-    "logins",
-  ]).action(async (path, flags) => (await import("./commands/tasks.ts")).checkTasks(path, flags));
+  sandboxed(command(tasks, "check <PATH>", "read tasks and name each fault", [...SELECTION, ...GRADING]))
+    .option("--run", "also prove that each reference solution scores 1, and that doing nothing scores 0")
+    .action(async (path, flags) => (await import("./commands/tasks.ts")).checkTasks(path, flags));
   starting(tasks, "generate", "have a fresh Curriculum write held-out tasks", [
     "goal",
     "goalFile",
     "environment",
+    "include",
     "image",
   ])
     .requiredOption("--count <N>", "how many", numberParser({ type: "integer", min: 1, max: 1000 }))
@@ -186,7 +204,7 @@ function addAudit(audit: Command): void {
     starting(audit, "bisect", "find the commit at which a task began to fail", [
       "tasks",
       ...SELECTION,
-      "reward",
+      ...GRADING,
       "repeats",
       "repairs",
     ]),

@@ -83,7 +83,7 @@ export class Progress implements Disposable {
     const line = milestone(event, tally);
     if (line) {
       this.#draw?.clear();
-      remark(oneLine(line, 400));
+      remark(oneLine(line, event.type === "run.warned" ? 1500 : 400));
     }
     if (this.#draw) this.#redraw ??= setTimeout(() => this.#drawLive(tally), REDRAW_MS);
     else this.#printPlain(event, tally);

@@ -7,6 +7,12 @@ import { pathFrom } from "./config.ts";
 import type { Config } from "./options.ts";
 import { SETTINGS, spelled } from "./options.ts";
 
+export const TASK_SETTINGS = ["tasks", "targets", "practiceTasks", "projectsFrom", "heldOut"] as const;
+
+export function taskPaths(config: Config): string[] {
+  return TASK_SETTINGS.flatMap((name) => config[name] ?? []);
+}
+
 /** The values of a setting that is written as `KEY=VALUE`. */
 export function pairsOf(
   config: Config,
@@ -40,8 +46,13 @@ export function selectionOf({ only, limit, split, splitSeed, part }: Config, own
 }
 
 /** The tasks at a path: with `part` those that the config selects, and otherwise all. */
-export async function tasksAt(config: Config, path: string | undefined, part?: Part): Promise<Task[]> {
-  return path ? loadTasks(path, { ...formatOptionsOf(config), ...(part && selectionOf(config, part)) }) : [];
+export async function tasksAt(
+  config: Config,
+  path: string | undefined,
+  part?: Part,
+  names?: string[],
+): Promise<Task[]> {
+  return path ? loadTasks(path, { ...formatOptionsOf(config), ...(part && selectionOf(config, part)), names }) : [];
 }
 
 /** The tasks whose words are looked for in what is learned. With a split, those that it holds out of `practised` are. */

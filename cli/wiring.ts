@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { openEmbedder } from "../adapters/models/embedders.ts";
 import type { ModelSettings } from "../adapters/models/model.ts";
 import { openModel, parseModelName } from "../adapters/models/registry.ts";
+import { loadEnvironment } from "../adapters/tasks/environment.ts";
 import { isFolder } from "../adapters/tasks/format.ts";
-import { loadEnvironment } from "../adapters/tasks/harbor/task.ts";
 import type { RoleName } from "../audits/events.ts";
 import type { Workspace } from "../audits/workspace.ts";
 import { messageOf, UserError } from "../errors.ts";
@@ -20,27 +20,24 @@ import type { Backend, Environment } from "../sandbox/contract.ts";
 import type { KubernetesOptions } from "../sandbox/kubernetes/options.ts";
 import { oneLine } from "../text.ts";
 import { required } from "./config.ts";
-import { variablesFor } from "./host.ts";
+import { invocationsIn, variablesFor } from "./host.ts";
 import { INTERRUPTED, interruptible } from "./interruption.ts";
 import type { Config } from "./options.ts";
 import { outputFolders } from "./output-folder.ts";
-import { formatOptionsOf, pairsOf } from "./task-sources.ts";
+import { formatOptionsOf, pairsOf, taskPaths } from "./task-sources.ts";
 import { remark } from "./terminal.ts";
 
-function taskPaths({ tasks, targets, practiceTasks, projectsFrom, heldOut }: Config): string[] {
-  return [tasks, targets, practiceTasks, projectsFrom, heldOut].flatMap((path) => path ?? []);
-}
-
-/** The environment may be a whole repository that also holds the workspace, whose keys and graders stay out. */
+/** The environment may be a whole repository that also holds the workspace, whose keys, tasks and output stay out. */
 export async function environmentOf(
   workspace: Workspace,
   config: Config,
   alsoWithout: readonly string[] = [],
 ): Promise<Environment> {
-  const own = [".rsi", ".env", "rsi.toml"].map((name) => join(workspace.folder, name));
-  const without = [...own, ...taskPaths(config), ...(await outputFolders(workspace)), ...alsoWithout];
-  const folder = config.environment ? { path: config.environment, without } : undefined;
-  return loadEnvironment(folder, config.image);
+  const { environment: path, image, include } = config;
+  if (!path) return loadEnvironment(undefined, image);
+  const configs = [config, ...(await invocationsIn(workspace)).map((invocation) => invocation.config)];
+  const without = [...configs.flatMap(taskPaths), ...(await outputFolders(workspace)), ...alsoWithout];
+  return loadEnvironment({ path, without }, image, { workspace: workspace.folder, include });
 }
 
 /** Each role's model and what is said about it. A role's own table in rsi.toml beats the shared settings. */
@@ -156,6 +153,8 @@ export function settingsOf(config: Config): Partial<Settings> {
     ...bankSettingsOf(config),
     memory: config.memory,
     reward: config.reward,
+    rewardRange: config.rewardRange as Settings["rewardRange"],
+    graderNetwork: config.graderNetwork,
     sameTask: config.sameTask,
     memoryBudgetKb,
     onLeak,

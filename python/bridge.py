@@ -28,6 +28,7 @@ def serve(harness: Harness) -> None:
                 reply = {"result": getattr(harness, message["request"])(**message["parameters"])}
             except Exception as error:
                 reply = {"error": f"{type(error).__name__}: {error}"[:2000]}
+            sys.stdout.flush()
             print(json.dumps(reply), file=REPLIES, flush=True)
     finally:
         # The host may be gone, and a harness that cannot log must still stop its machine.

@@ -18,7 +18,8 @@ import { DONE, type DoneArguments, LOOK, RUN } from "./tools.ts";
 export const MIN_LEARNING_STEPS = 20;
 
 export interface Workplace {
-  sandbox: Sandbox;
+  /** It changes when the Actor goes on in a fork. */
+  sandbox(): Sandbox;
   /** Opens a protected view of the sandbox as it is now, for the checks. */
   openView(): Promise<Sandbox>;
 }
@@ -55,7 +56,7 @@ export class Actor {
     } as const;
     const brief = prompts.fill("actor-task", {
       instruction: task.instruction,
-      workdir: workplace.sandbox.workdir,
+      workdir: workplace.sandbox().workdir,
       steps: limits.maxSteps,
       secrets: describeSecrets(context),
       inventory: inventory(notes),
@@ -83,7 +84,7 @@ export class Actor {
 
   async attempt(): Promise<Submission> {
     const outcome: Outcome<DoneArguments> = await work(this.#conversation, {
-      sandbox: this.#workplace.sandbox,
+      sandbox: this.#workplace.sandbox(),
       timeoutMs: this.#timeoutMs,
       finish: (args: DoneArguments) => this.#runChecks(args),
     });
@@ -91,17 +92,14 @@ export class Actor {
     return { ending: "done", summary: outcome.value.summary, checks: outcome.value.checks ?? [] };
   }
 
-  recheck(): Promise<Submission> {
-    this.#conversation.instruct(this.#context.prompts.fill("actor-recheck"));
-    return this.attempt();
+  recheck(place: { isFork: boolean }): Promise<Submission> {
+    return this.#goOn(this.#context.prompts.fill("actor-recheck"), place);
   }
 
   /** Goes back to work: to repair after `fail`, or to give evidence after `unverified`. */
-  answer({ verdict, report }: Finding): Promise<Submission> {
-    this.#conversation.instruct(
-      this.#context.prompts.fill(verdict === "fail" ? "actor-repair" : "actor-evidence", { report }),
-    );
-    return this.attempt();
+  answer({ verdict, report }: Finding, place: { isFork: boolean }): Promise<Submission> {
+    const prompt = verdict === "fail" ? "actor-repair" : "actor-evidence";
+    return this.#goOn(this.#context.prompts.fill(prompt, { report }), place);
   }
 
   distil(sandbox: Sandbox, { verdict, report }: Finding, notes: readonly Note[]): Promise<Outcome<string>> {
@@ -126,6 +124,11 @@ export class Actor {
 
   mend(sandbox: Sandbox, findings: readonly string[]): Promise<Outcome<string>> {
     return this.#learn(sandbox, "mend", { findings: findings.map((finding) => `- ${finding}`).join("\n") });
+  }
+
+  #goOn(request: string, { isFork }: { isFork: boolean }): Promise<Submission> {
+    this.#conversation.instruct(isFork ? `${request}\n\n${this.#context.prompts.fill("actor-fork")}` : request);
+    return this.attempt();
   }
 
   #learn(sandbox: Sandbox, prompt: string, values: Record<string, string>): Promise<Outcome<string>> {

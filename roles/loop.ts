@@ -29,7 +29,8 @@ export interface Job<Arguments, Value> {
   timeoutMs?: number;
 }
 
-export type Outcome<Value> = { ending: "done"; value: Value } | { ending: Exclude<Ending, "done">; reason: string };
+export type Outcome<Value> =
+  { ending: "done"; value: Value } | { ending: Exclude<Ending, "done" | "wrecked">; reason: string };
 
 /** The tool loop of every role. Each way in which the model can stop is an outcome; only faults reject. */
 export function work<Arguments, Value>(

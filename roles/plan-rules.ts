@@ -1,5 +1,5 @@
 import type { Hypothesis, Plan } from "../audits/events.ts";
-import { wordRuns } from "../audits/leaks.ts";
+import { wordRuns } from "../audits/passages.ts";
 
 /** The share of three-word runs that two instructions must have in common to count as one. */
 const SAME = 0.9;

@@ -1,10 +1,10 @@
 import pLimit from "p-limit";
 import { type Attempt, episodeFor, retryOf, toAttempt, toScaledAttempt } from "../audits/attempts.ts";
-import { wasTakenAway } from "../sandbox/contract.ts";
+import { readStart } from "../audits/journal.ts";
 import { drive } from "./drive.ts";
 import type { EpisodeSpec } from "./episode.ts";
 import { createEvaluationMachine, type Slot } from "./evaluation-machine.ts";
-import type { Run } from "./run.ts";
+import type { Run, RunOptions } from "./run.ts";
 import { Tries } from "./scaling.ts";
 
 /** Runs episodes that do not learn, starting them in the order given. Without `retries`, only one whose sandbox was taken away is made again. Rejects if the run stops before all have ended. */
@@ -18,7 +18,9 @@ export async function attemptAll(run: Run, specs: readonly EpisodeSpec[], { retr
     await tries.attempt(limit);
     await tries.conclude();
     const state = run.tally.episodes.get(tries.chosen);
-    return !state?.error || state.reward !== null || !(retries || wasTakenAway(state.error));
+    // A retry that has begun goes on, whatever rule it began under.
+    if (!isRetry && run.past.episodes.has(retryOf(id))) return false;
+    return !state?.retryable || state.reward !== null || !(retries || state.retryable === "always");
   }
   const rules = {
     waiting: specs.map(({ episode }) => ({ id: episode })),
@@ -49,4 +51,18 @@ export function practising({ settings }: Run): EpisodeSpec["rules"] {
 export function measuring({ settings }: Run, task: EpisodeSpec["task"], repairs: number): EpisodeSpec["rules"] {
   const isGraded = Boolean(task.grade);
   return { isVerified: true, isGraded, repairs: isGraded ? repairs : 0, evidenceRounds: settings.evidenceRounds };
+}
+
+/** A comparison scores the unaided attempt, unless its options ask for help. A resumed one keeps what it began with. */
+export async function unaided<Options extends RunOptions & { repairs?: number }>(
+  options: Options,
+): Promise<Options & { repairs: number }> {
+  const { workspace, resume, settings } = options;
+  const earlier = (resume && (await readStart(workspace.journalOf(resume)))?.settings) || {};
+  const evidenceRounds = Number(earlier.evidenceRounds ?? settings?.evidenceRounds ?? 0);
+  return {
+    ...options,
+    repairs: Number(earlier.repairs ?? options.repairs ?? 0),
+    settings: { ...settings, evidenceRounds },
+  };
 }

@@ -3,8 +3,9 @@ import { auditShow, type CommitDetail } from "../audits/history.ts";
 import { UserError } from "../errors.ts";
 import { readLog } from "../memory-dir/log.ts";
 import type { MemoryStore } from "../memory-dir/store.ts";
-import { attemptAll, measuring } from "./attempts.ts";
+import { attemptAll, measuring, unaided } from "./attempts.ts";
 import { conduct } from "./conduct.ts";
+import { requireReset } from "./prerequisites.ts";
 import type { Run, RunOptions, RunResult } from "./run.ts";
 import { Search } from "./search.ts";
 import type { Judgement, SearchEnd } from "./search-machine.ts";
@@ -58,8 +59,10 @@ export async function lineBetween(memory: MemoryStore, good: string, bad: string
 }
 
 /** Finds, for each task, the commit at which it began to fail. */
-export async function bisect(options: BisectOptions): Promise<BisectResult> {
-  const { workspace, tasks, repeats = DEFAULTS.repeats, repairs = DEFAULTS.repairs } = options;
+export async function bisect(given: BisectOptions): Promise<BisectResult> {
+  const options = await unaided(given);
+  const { workspace, tasks, repeats = DEFAULTS.repeats, repairs } = options;
+  requireReset(tasks, options);
   const line = await lineBetween(await workspace.requireMemory(), options.good, options.bad);
   const at = (position: number): string => line[position] as string;
   const ends = { good: 0, bad: line.length - 1 };

@@ -1,7 +1,16 @@
 import type { SavedCandidate } from "../audits/events.ts";
-import { attachMemory, detachMemory } from "../memory-dir/attachment.ts";
-import type { Checkpoint, Environment, Sandbox, View } from "../sandbox/contract.ts";
-import { isListening, openView, startFresh, viewOn } from "../sandbox/lifecycle.ts";
+import { attachMemory } from "../memory-dir/attachment.ts";
+import {
+  type Checkpoint,
+  type Environment,
+  type Sandbox,
+  SandboxError,
+  SCRATCH,
+  type View,
+} from "../sandbox/contract.ts";
+import { openView, startFresh, viewOn } from "../sandbox/lifecycle.ts";
+import { type LiveState, observeLiveState } from "../sandbox/live-state.ts";
+import { shell } from "../sandbox/transfer.ts";
 import { fillVariables } from "../sandbox/variables.ts";
 import type { TreeFile } from "../trees.ts";
 import { type Run, release } from "./run.ts";
@@ -22,10 +31,15 @@ export function environmentFor(run: Run, environment: Environment): Environment 
 export class Candidate {
   /** Absent before the work, after `park`, and in a resumed episode until the Actor needs it again. */
   sandbox?: Sandbox;
+  /** What the sandbox had when it was last saved, and its checkpoint lacks. */
+  live: Partial<LiveState> = {};
+  /** A grader has been in the sandbox, so no role may run a program there again. */
+  isSealed = false;
   readonly #run: Run;
   readonly #environment: Environment;
   /** The last one that the journal knows. A resume goes on from it. */
-  #saved?: { checkpoint: Checkpoint; isListening: boolean };
+  #saved?: Checkpoint;
+  #wasSaved = false;
   /** The last one that was taken for the Actor's checks. */
   #draft?: Checkpoint;
   /** A fork that is being started ahead of `open`. Undefined if that failed, which `open` will find for itself. */
@@ -44,11 +58,17 @@ export class Candidate {
     return this.#run.backend.capabilities.machines === undefined;
   }
 
+  get hasLiveState(): boolean {
+    const { hasProcesses, isListening, hasUnsavedFiles } = this.live;
+    return Boolean(hasProcesses || isListening || hasUnsavedFiles);
+  }
+
   /** False if the checkpoint is gone. */
-  async adopt({ checkpoint: id }: SavedCandidate): Promise<boolean> {
-    const checkpoint = await this.#run.backend.adopt(id);
-    this.#saved = checkpoint && { checkpoint, isListening: false };
-    return Boolean(checkpoint);
+  async adopt({ checkpoint, ...live }: SavedCandidate): Promise<boolean> {
+    this.live = live;
+    this.#wasSaved = true;
+    this.#saved = await this.#run.backend.adopt(checkpoint);
+    return Boolean(this.#saved);
   }
 
   /** Begins what `open` would wait for. */
@@ -56,12 +76,16 @@ export class Candidate {
     if (this.#saved) this.#ahead ??= this.fork({ memory: true }).catch(() => undefined);
   }
 
-  /** Starts the Actor's sandbox, from the saved state if there is one, with `notes` as its memory. */
-  async open(notes: readonly TreeFile[]): Promise<Sandbox> {
+  /**
+   * Starts the Actor's sandbox, from the saved state if there is one, with `notes` as its memory. With `boot`, a fork
+   * starts the image's own services again.
+   */
+  async open(notes: readonly TreeFile[], { boot = false } = {}): Promise<Sandbox> {
     const ready = await this.#takeAhead();
     await this.park();
     this.sandbox =
-      ready ?? (await (this.#saved ? this.fork({ memory: true }) : startFresh(this.#run.backend, this.#environment)));
+      ready ??
+      (await (this.#wasSaved ? this.fork({ memory: true, boot }) : startFresh(this.#run.backend, this.#environment)));
     await attachMemory(this.sandbox, notes);
     return this.sandbox;
   }
@@ -70,44 +94,44 @@ export class Candidate {
     const sandbox = this.sandbox as Sandbox;
     await release(this.#run, this.#draft);
     this.#draft = await sandbox.checkpoint();
-    return (await this.#view(this.#draft, await this.#hasService())).sandbox;
+    return (await this.#view(this.#draft, await this.#observe())).sandbox;
   }
 
   /** The older checkpoint is deleted only after `record` has journalled the new one. */
   async save(isDraftCurrent: boolean, record: (saved: SavedCandidate) => void): Promise<void> {
-    const sandbox = this.sandbox as Sandbox;
-    const hasService = await this.#hasService();
+    const live = await this.#observe();
     if (!isDraftCurrent || !this.#draft) {
       await release(this.#run, this.#draft);
-      this.#draft = await sandbox.checkpoint();
+      this.#draft = await (this.sandbox as Sandbox).checkpoint();
     }
-    record({ checkpoint: this.#draft.id, isListening: hasService });
+    record({ checkpoint: this.#draft.id, ...live });
     const older = this.#saved;
-    this.#saved = { checkpoint: this.#draft, isListening: hasService };
+    this.live = live;
+    this.#wasSaved = true;
+    this.#saved = this.#draft;
     this.#draft = undefined;
-    await release(this.#run, older?.checkpoint);
+    await release(this.#run, older);
   }
 
-  view(): Promise<{ view: View; sandbox: Sandbox }> {
-    return this.#view(this.#saved?.checkpoint as Checkpoint, this.#saved?.isListening ?? false);
+  async view(): Promise<{ view: View; sandbox: Sandbox }> {
+    if (this.live.isListening && !this.sandbox)
+      throw new SandboxError("The service that the Actor left has ended, so the Verifier cannot examine it.");
+    return this.#view(this.#checkpoint(), this.live);
   }
 
-  /** A fresh fork or, since a fork would lack a service that was left listening, the sandbox itself. */
-  async forGrader(network: boolean): Promise<{ sandbox: Sandbox; inPlace: boolean }> {
-    if (!this.#saved?.isListening || !this.sandbox) {
-      await this.park();
-      return { sandbox: await this.fork({ memory: false, network }), inPlace: false };
-    }
-    if (network && !this.hasNetwork)
-      throw new Error(
-        "The grader needs the network, and the service that it has to reach runs without one. Pass --network.",
-      );
-    await detachMemory(this.sandbox);
-    return { sandbox: this.sandbox, inPlace: true };
+  async fork(launch: { memory: boolean; boot?: boolean; network?: boolean }): Promise<Sandbox> {
+    const environment = this.#environment;
+    return this.#run.backend.start({ environment, from: this.#checkpoint(), network: environment.network, ...launch });
   }
 
-  fork({ memory, network = this.#environment.network }: { memory: boolean; network?: boolean }): Promise<Sandbox> {
-    return this.#run.backend.start({ environment: this.#environment, from: this.#saved?.checkpoint, memory, network });
+  /**
+   * After a grader has been in the sandbox. It stays only for its processes, which the Verifier may need to reach. One of
+   * them could serve the grader's files, so those are deleted, and a sandbox where that fails goes too.
+   */
+  async seal(): Promise<void> {
+    this.isSealed = Boolean(this.sandbox);
+    const isClean = this.sandbox && this.live.hasProcesses && (await wipeGrader(this.sandbox).catch(() => false));
+    if (!isClean) await this.park();
   }
 
   /** Frees all but the saved checkpoint. */
@@ -115,12 +139,13 @@ export class Candidate {
     const resources = [this.sandbox, this.#draft];
     this.sandbox = undefined;
     this.#draft = undefined;
+    this.isSealed = false;
     for (const resource of [await this.#takeAhead(), ...resources]) await release(this.#run, resource);
   }
 
   async discard(): Promise<void> {
     await this.park();
-    await release(this.#run, this.#saved?.checkpoint);
+    await release(this.#run, this.#saved);
   }
 
   #takeAhead(): Promise<Sandbox | undefined> | undefined {
@@ -129,17 +154,29 @@ export class Candidate {
     return ahead;
   }
 
-  /** A whole machine always has some. */
-  async #hasService(): Promise<boolean> {
-    return !this.#canFork || isListening(this.sandbox as Sandbox);
+  #checkpoint(): Checkpoint {
+    if (this.#saved) return this.#saved;
+    throw new SandboxError("The candidate's checkpoint is gone.");
   }
 
-  async #view(checkpoint: Checkpoint, hasService: boolean): Promise<{ view: View; sandbox: Sandbox }> {
+  /** A whole machine always has processes and services. */
+  async #observe(): Promise<Partial<LiveState>> {
+    return this.#canFork ? observeLiveState(this.sandbox as Sandbox) : { hasProcesses: true, isListening: true };
+  }
+
+  async #view(checkpoint: Checkpoint, { isListening }: Partial<LiveState>): Promise<{ view: View; sandbox: Sandbox }> {
     const { backend, settings } = this.#run;
-    const view = viewOn(backend.capabilities, settings.verifierView, settings.network || hasService) ?? "rollback";
+    const view = viewOn(backend.capabilities, settings.verifierView, settings.network || isListening) ?? "rollback";
     return {
       view,
       sandbox: await openView(backend, { environment: this.#environment, sandbox: this.sandbox, checkpoint }, view),
     };
   }
+}
+
+/** The channels' folders hold the grader's command and its output. */
+async function wipeGrader(sandbox: Sandbox): Promise<boolean> {
+  await using root = await sandbox.as("root");
+  const code = `rm -rf /tests/* /tests/.[!.]* /logs/verifier /logs/.moved-* ${SCRATCH}/.rsi*/*.code ${SCRATCH}/.rsi*/*.out ${SCRATCH}/.rsi*/*.in`;
+  return (await shell(root, code)).exitCode === 0;
 }

@@ -7,6 +7,7 @@ import type { RunKind, RunStart } from "../audits/events.ts";
 import { Journal, readJournal } from "../audits/journal.ts";
 import { claim } from "../audits/locks.ts";
 import { Past } from "../audits/past.ts";
+import { parseRewardRange, requireScore } from "../audits/rewards.ts";
 import { Secrets } from "../audits/secrets.ts";
 import { Tally } from "../audits/tally.ts";
 import { messageOf, UserError } from "../errors.ts";
@@ -16,9 +17,17 @@ import type { Models } from "../roles/context.ts";
 import { Prompts } from "../roles/prompts.ts";
 import type { Backend } from "../sandbox/contract.ts";
 import { Budget } from "./budget.ts";
+import { wantsNetwork } from "./grading.ts";
 import { Health } from "./health.ts";
 import type { Uses } from "./prerequisites.ts";
-import { concurrencyOn, requireHostFor, requireMaskable, requirePrices, requireView } from "./prerequisites.ts";
+import {
+  concurrencyOn,
+  requireGraderNetworkChoice,
+  requireHostFor,
+  requireMaskable,
+  requirePrices,
+  requireView,
+} from "./prerequisites.ts";
 import type { Run, RunOptions, RunResult } from "./run.ts";
 import { RunBank } from "./run-bank.ts";
 import type { Settings } from "./settings.ts";
@@ -69,6 +78,8 @@ export async function conduct<Details>(
   settings.concurrency = concurrencyOn(backend, settings.concurrency, tries);
   if (models.length > 0 && kind !== "generate") requireView(backend, settings.verifierView);
   requireNamespace(settings.namespace);
+  parseRewardRange(settings.rewardRange);
+  if (undertaking.grades) requireGraderNetworkChoice(undertaking.tasks, settings, secretVariables);
   const embedder = openEmbedder(options.embedder);
   const memory = await workspace.createMemory();
   const id = resume ?? newRunId(kind);
@@ -95,9 +106,12 @@ export async function conduct<Details>(
     modelSettings: Object.fromEntries(cast.map(([role, model]) => [role, model.settings ?? {}])),
     settings: { ...settings, ...undertaking.particulars },
     tasks: Object.fromEntries(undertaking.tasks.map(({ name, digest }) => [name, digest])),
+    graders: Object.fromEntries(undertaking.tasks.map(({ name, gradingHash }) => [name, gradingHash])),
     prompts: (options.prompts ?? new Prompts()).texts,
   };
   if (resume) requireSameRun(tally.start, start);
+  for (const { task, reward, rewards, damage } of tally.episodes.values())
+    if (!damage && (rewards || reward !== null)) requireScore(task, rewards ?? { reward: reward as number }, settings);
 
   const stop = new AbortController();
   const signal = AbortSignal.any([stop.signal, ...(options.signal ? [options.signal] : [])]);
@@ -156,6 +170,13 @@ export async function conduct<Details>(
   );
 
   if (backend.caution) journal.append({ type: "run.warned", message: backend.caution });
+  const { lacksNetwork } = backend.capabilities;
+  if (
+    lacksNetwork &&
+    undertaking.grades &&
+    undertaking.tasks.some((task) => task.grade && wantsNetwork(settings, task))
+  )
+    journal.append({ type: "run.warned", message: `Graders run with no network, since ${lacksNetwork}.` });
   const failure = await undertaking.perform(run).catch(messageOf);
   await Promise.all(run.cleanups);
   tally.spending.writeOff();
@@ -165,6 +186,8 @@ export async function conduct<Details>(
     ...outcome,
     ...(outcome.error && { error: journal.secrets.mask(outcome.error) }),
     sandbox: backend.name,
+    models: start.models,
+    settings: start.settings,
     bank: tally.bank,
     ...(await undertaking.report(run)),
     usage: tally.spending.total,
@@ -185,7 +208,13 @@ function outcomeOf(
   caller?: AbortSignal,
 ): Pick<RunResult, "status" | "error" | "budget"> {
   if (caller?.aborted) return { status: "interrupted" };
-  if (signal.aborted) return { status: "error", error: messageOf(signal.reason) };
+  if (signal.aborted) {
+    const { reason } = signal;
+    return {
+      status: "error",
+      error: reason instanceof UserError ? `${reason.message} ${reason.fix}` : messageOf(reason),
+    };
+  }
   if (budget.spent) return { status: "budget", budget: budget.spent };
   const all = [...tally.episodes.values()];
   const isFruitless = all.length > 0 && all.every(({ error, reward }) => error && (learns || reward === null));
@@ -194,18 +223,19 @@ function outcomeOf(
 }
 
 function requireSameRun(earlier: RunStart | undefined, now: RunStart): void {
-  const changed = (["kind", "branch", "sandbox", "models", "tasks"] as const).find(
-    (key) => JSON.stringify(earlier?.[key]) !== JSON.stringify(now[key]),
-  );
-  if (!changed) return;
-  throw new UserError(
-    earlier
-      ? `The run ${now.run} cannot go on, since it began with other ${changed === "kind" || changed === "branch" ? "options" : changed}.`
-      : `The run ${now.run} never began.`,
-    {
-      fix: "Put them back as they were, or start a new run.",
-    },
-  );
+  const fix = "Put it back as it was, or start a new run.";
+  if (!earlier) throw new UserError(`The run ${now.run} never began.`, { fix: "Start a new run." });
+  const refuse = (change: string): never => {
+    throw new UserError(`The run ${now.run} cannot go on, since ${change}.`, { fix });
+  };
+  const differs = (one: unknown, other: unknown): boolean => JSON.stringify(one) !== JSON.stringify(other);
+  const names = { kind: "options", branch: "options", sandbox: "sandbox", models: "models", tasks: "tasks" };
+  for (const [key, name] of Object.entries(names) as [keyof RunStart, string][])
+    if (differs(earlier[key], now[key])) refuse(`it began with other ${name}`);
+  // A snapshot is a tag, which git can move.
+  if (differs(earlier.settings.memories, now.settings.memories)) refuse("one of its snapshots has changed");
+  const edited = Object.entries(earlier.graders ?? {}).find(([task, hash]) => hash !== now.graders?.[task]);
+  if (edited) refuse(`the grader, the solution or the settings of the task ${edited[0]} have changed`);
 }
 
 /** Sorts by time, to the millisecond. */

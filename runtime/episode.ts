@@ -1,22 +1,38 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Task } from "../adapters/tasks/task.ts";
-import type { Bookmark, EpisodeIdentity, Finding, SavedCandidate, Submission, Verdict } from "../audits/events.ts";
-import { lastAttempt, type Step } from "../audits/past.ts";
+import type {
+  Bookmark,
+  EpisodeIdentity,
+  EventOf,
+  Finding,
+  SavedCandidate,
+  Submission,
+  Verdict,
+} from "../audits/events.ts";
+import type { Round } from "../audits/past.ts";
+import { requireScore, scoreOfReward } from "../audits/rewards.ts";
 import type { KeptTrajectory } from "../audits/trajectory.ts";
 import { stepsOf } from "../audits/trajectory.ts";
 import { isWithin } from "../audits/usage.ts";
+import { messageOf } from "../errors.ts";
 import { type ReadWatch, watchReads } from "../memory-dir/reads.ts";
 import { Actor, actorConversation } from "../roles/actor.ts";
 import { transcriptId } from "../roles/conversation.ts";
 import { notesOf } from "../roles/inventory.ts";
 import { inspect } from "../roles/verifier.ts";
-import type { Sandbox } from "../sandbox/contract.ts";
+import { type Sandbox, SandboxError } from "../sandbox/contract.ts";
 import { fillVariables } from "../sandbox/variables.ts";
 import type { TreeFile } from "../trees.ts";
 import { Candidate } from "./candidate.ts";
 import { drive } from "./drive.ts";
-import { createEpisodeMachine, type EpisodeEnd, type EpisodeRules, type EpisodeWork } from "./episode-machine.ts";
-import { gradeCandidate } from "./grading.ts";
+import {
+  createEpisodeMachine,
+  type EpisodeEnd,
+  type EpisodeRules,
+  type EpisodeWork,
+  type Handover,
+} from "./episode-machine.ts";
+import { type Graded, Grader, lowestReward } from "./grading.ts";
 import { type Run, release } from "./run.ts";
 import { usesNotes } from "./run-bank.ts";
 
@@ -48,7 +64,10 @@ export class Episode implements EpisodeWork {
   finding?: Finding;
   readonly #run: Run;
   readonly #spec: EpisodeSpec;
-  #finished: Step[] = [];
+  #rules: EpisodeRules;
+  /** The round that a resumed episode had got to, until the Actor works again. */
+  #recalled?: Round;
+  #retryable?: EventOf<"episode.ended">["retryable"];
   #actor?: Actor;
   #submission?: Submission & { bookmark?: Bookmark };
   #rounds = 0;
@@ -60,6 +79,7 @@ export class Episode implements EpisodeWork {
     this.candidate = new Candidate(run, spec.task.environment);
     this.#run = run;
     this.#spec = spec;
+    this.#rules = { ...spec.rules, gradesLast: run.backend.capabilities.machines !== undefined };
   }
 
   /** Begins the episode, or takes it up after its last finished step. Rejects if the run may start nothing more. */
@@ -68,7 +88,7 @@ export class Episode implements EpisodeWork {
     const past = run.past.episodes.get(given.episode);
     const spec = { ...given, memory: past ? past.memory : given.memory };
     const resumed = new Episode(run, spec);
-    if (past && (await resumed.#adopt(past.steps))) {
+    if (past && (await resumed.#adopt(past.rounds))) {
       run.journal.append({ type: "episode.resumed", episode: spec.episode });
       return resumed;
     }
@@ -82,15 +102,17 @@ export class Episode implements EpisodeWork {
       instruction: task.instruction,
       digest: task.digest,
       folder: task.folder,
+      network: resumed.candidate.hasNetwork,
     });
     return new Episode(run, spec);
   }
 
-  /** Runs the attempt and its verification. Then only the checkpoint is held, until `end`. */
-  async attempt(): Promise<EpisodeEnd> {
+  /** Runs the attempt, its grading and its verification. Then only the checkpoint is held, until `end`. */
+  async attempt(): Promise<{ verdict: Verdict | null; error?: string }> {
     try {
-      const announce = (stage: string): void => void (this.#finished.length === 0 && this.enter(stage));
-      return await drive(createEpisodeMachine(this), this.#spec.rules, announce);
+      const { verdict, failure } = await drive(createEpisodeMachine(this), this.#rules, (stage) => this.enter(stage));
+      this.#retryable = failure && retryableAfter(failure);
+      return { verdict, error: failure && messageOf(failure.cause) };
     } finally {
       await this.candidate.park();
     }
@@ -105,7 +127,7 @@ export class Episode implements EpisodeWork {
     const { journal, signal, budget, health } = this.#run;
     if (error) await health.examine(error);
     if (error && (signal.aborted || budget.hasHalted(this.id))) return this.suspend();
-    journal.append({ type: "episode.ended", episode: this.id, error });
+    journal.append({ type: "episode.ended", episode: this.id, error, retryable: this.#retryable });
     this.#run.cleanups.push(
       sleep(this.candidate.sandbox ? CLEANUP_DELAY_MS : 0)
         .then(() => this.candidate.discard())
@@ -126,7 +148,7 @@ export class Episode implements EpisodeWork {
       guide: this.task.environment.guide,
       notes: notesOf(await this.#notes()),
       lessons: await this.#run.bank.give(this.#spec),
-      workplace: { sandbox: this.candidate.sandbox as Sandbox, openView: () => this.candidate.viewForChecks() },
+      workplace: { sandbox: () => this.candidate.sandbox as Sandbox, openView: () => this.candidate.viewForChecks() },
       bookmark: this.#submission?.bookmark,
     });
     return this.#actor;
@@ -157,73 +179,125 @@ export class Episode implements EpisodeWork {
   }
 
   async start(): Promise<void> {
-    if (this.#finished.length > 0) return;
+    if (this.#recalled) return;
     await this.#run.reset();
     await this.#openSandbox();
   }
 
-  async act(): Promise<void> {
-    if (this.#recallAttempt()) return;
+  async act(): Promise<Handover> {
+    if (this.#recalled) return this.#handover();
     const { agent = "actor" } = this.#spec;
-    if (agent === "actor") return this.#submit(await (await this.actor()).attempt());
-    const variables = fillVariables(this.task.solutionVariables, this.#run.hostVariables);
-    const failure =
-      agent === "oracle" && (await this.task.solve?.(this.candidate.sandbox as Sandbox, this.#run.signal, variables));
-    if (failure)
-      this.#run.journal.append({ type: "run.warned", message: `The solution of ${this.task.name} ${failure}` });
-    return this.#submit({ ending: "done", summary: "", checks: [] });
+    if (agent === "actor") return this.#submit(async () => (await this.actor()).attempt());
+    return this.#submit(async () => {
+      const variables = fillVariables(this.task.solutionVariables, this.#run.hostVariables);
+      const failure =
+        agent === "oracle" && (await this.task.solve?.(this.candidate.sandbox as Sandbox, this.#run.signal, variables));
+      if (failure) this.#warn(`The solution of ${this.task.name} ${failure}`);
+      return { ending: "done", summary: "", checks: [] };
+    });
   }
 
-  async recheck(): Promise<void> {
+  async recheck(): Promise<Handover> {
     // An Actor that ran out of steps or time gets no more by this route.
-    if (this.#submission?.ending !== "done" || this.#recallAttempt()) return;
-    if (!this.candidate.sandbox) await this.#openSandbox();
-    await this.#submit(await (await this.actor()).recheck());
+    if (this.#submission?.ending !== "done") return this.#handover();
+    const isFork = await this.#reopenSandbox();
+    return this.#submit(async () => (await this.actor()).recheck({ isFork }));
   }
 
-  async sendBack(): Promise<void> {
-    if (this.#recallAttempt()) return;
-    if (!this.candidate.sandbox) await this.#openSandbox();
-    await this.#submit(await (await this.actor()).answer(this.finding as Finding));
-  }
-
-  async verify(): Promise<Verdict> {
-    const round = ++this.#rounds;
-    const recalled = this.#finished.shift();
-    if (recalled?.type === "reward.given") {
-      this.#finished.push(recalled);
-      throw new Error("The Verifier gave no verdict.");
-    }
-    this.finding = recalled?.type === "verdict.given" ? recalled : await this.#inspect(round);
-    return this.finding.verdict;
+  async sendBack(): Promise<Handover> {
+    const isFork = await this.#reopenSandbox();
+    return this.#submit(async () => (await this.actor()).answer(this.finding as Finding, { isFork }));
   }
 
   async grade(): Promise<void> {
     const { journal, signal, budget, health } = this.#run;
-    if (this.#finished.shift()) return;
-    // A reward would close the episode before the Verifier has had its turn.
+    const recalled = this.#recalled?.grade;
+    if (recalled?.type === "grading.failed") throw new Error(recalled.error);
+    if (recalled) return;
+    // Where grading comes last, a reward would close the episode before the Verifier has had its turn.
     if (signal.aborted || budget.hasHalted(this.id)) throw new Error("The run was stopped.");
-    const graded = await gradeCandidate(this.#run, this.task, this.candidate);
-    health.requireDiskSpace();
-    journal.append({ type: "reward.given", episode: this.id, ...graded });
+    try {
+      const graded = await new Grader(this.#run, this).grade();
+      health.requireDiskSpace();
+      this.#reward(graded);
+    } catch (error) {
+      if (!signal.aborted && !isFromOutside(error))
+        journal.append({ type: "grading.failed", episode: this.id, error: messageOf(error) });
+      throw error;
+    } finally {
+      if (this.#isGradedInside()) await this.candidate.seal();
+    }
   }
 
-  /** A service dies with its sandbox, so an attempt that left one is kept only if nothing else needs it. */
-  async #adopt(steps: readonly Step[]): Promise<boolean> {
-    const saved = lastAttempt(steps)?.candidate;
-    const last = steps.at(-1);
-    const isAdopted = saved ? await this.candidate.adopt(saved) : Boolean(last);
-    const isJudged = last?.type === "verdict.given" && last.verdict !== "unverified" && !this.#spec.rules.isGraded;
+  async verify(): Promise<Verdict> {
+    const round = ++this.#rounds;
+    this.finding = this.#recalled?.finding ?? (await this.#inspect(round));
+    return this.finding.verdict;
+  }
 
-    if (last?.type !== "reward.given" && (!isAdopted || (saved?.isListening && !isJudged))) return false;
-    this.#finished = [...steps];
+  /** Takes up the last round. False if that needs what ended with the old sandbox, so that the attempt has to start again. */
+  async #adopt(rounds: readonly Round[]): Promise<boolean> {
+    const last = rounds.at(-1);
+    if (!last) return false;
+    const { candidate } = this;
+    const hasCheckpoint = !last.attempt.candidate || (await candidate.adopt(last.attempt.candidate));
+    const findings = rounds.slice(0, -1).flatMap(({ finding }) => finding ?? []);
+    const given = (verdict: Verdict): number => findings.filter((finding) => finding.verdict === verdict).length;
+    const { isGraded, repairs, evidenceRounds, rechecks = 0 } = this.#rules;
+    const isRechecked = findings.length > 0 || last.finding || last.grade;
+    const rules = {
+      ...this.#rules,
+      repairs: repairs - given("fail"),
+      evidenceRounds: evidenceRounds - given("unverified"),
+      rechecks: isRechecked ? 0 : rechecks - (rounds.length - 1),
+    };
+    const verdict = last.finding?.verdict;
+    const isScored = isGraded ? Boolean(last.grade) : verdict === "pass" || verdict === "fail";
+    const goesBack =
+      (verdict === "fail" && rules.repairs > 0) || (verdict === "unverified" && rules.evidenceRounds > 0);
+    const needsSandbox = !isScored && (isGraded ? candidate.hasLiveState : candidate.live.isListening);
+    const needsCheckpoint = !(isGraded && isScored) || goesBack;
+    if (needsSandbox || (needsCheckpoint && !hasCheckpoint)) return false;
+
+    this.#rules = rules;
+    this.#recalled = last;
+    this.#submission = last.attempt;
+    this.#rounds = findings.length;
+    this.finding = findings.at(-1);
     return true;
   }
 
-  #recallAttempt(): boolean {
-    const recalled = this.#finished.shift();
-    if (recalled?.type === "attempt.ended") this.#submission = recalled;
-    return Boolean(recalled);
+  #isGradedInside(): boolean {
+    const { isGraded, gradesLast } = this.#rules;
+    return isGraded && !gradesLast && !this.task.grader?.staysOutside;
+  }
+
+  #handover(): Handover {
+    const needsFork = this.#isGradedInside() || !this.candidate.sandbox;
+    return {
+      isWrecked: this.#submission?.ending === "wrecked",
+      wouldLoseState: this.#rules.isGraded && needsFork && this.candidate.hasLiveState,
+    };
+  }
+
+  /** Rewards that give no score stop the run once they are journalled, since only the user can say how they count. */
+  #reward(graded: Graded): void {
+    const { journal, settings, tally, health } = this.#run;
+    journal.append({ type: "reward.given", episode: this.id, ...graded });
+    try {
+      requireScore(this.task.name, graded.rewards ?? { reward: graded.reward as number }, settings);
+    } catch (error) {
+      health.fail(error);
+    }
+    if (this.#spec.agent !== "oracle" || scoreOfReward(graded.reward, settings) === 1) return;
+    const output = tally.episodes.get(this.id)?.graderOutputs?.at(-1)?.output.trim().slice(-1000);
+    this.#warn(
+      `The reference solution of ${this.task.name} got the reward ${graded.reward}.${output ? ` The grader's output ended: ${output}` : ""}`,
+    );
+  }
+
+  #warn(message: string): void {
+    this.#run.journal.append({ type: "run.warned", message });
   }
 
   async #notes(): Promise<TreeFile[]> {
@@ -234,10 +308,35 @@ export class Episode implements EpisodeWork {
 
   async #openSandbox(): Promise<void> {
     const notes = await this.#notes();
-    this.#readsSoFar = await watchReads(await this.candidate.open(notes), notes);
+    this.#readsSoFar = await watchReads(await this.candidate.open(notes, { boot: true }), notes);
   }
 
-  async #submit(submission: Submission): Promise<void> {
+  /** Resolves to true if the Actor goes on in a fork, since its sandbox is gone or has held the grader. */
+  async #reopenSandbox(): Promise<boolean> {
+    this.#recalled = undefined;
+    if (this.candidate.sandbox && !this.candidate.isSealed) return false;
+    await this.#openSandbox();
+    return true;
+  }
+
+  /** A sandbox that the Actor's own programs have ended is its result, and no fault. */
+  async #submit(work: () => Promise<Submission>): Promise<Handover> {
+    try {
+      await this.#save(await work());
+    } catch (error) {
+      const { journal, health, signal, settings } = this.#run;
+      if (!(error instanceof SandboxError && error.origin === "inside") || this.#spec.rules.isPractice) throw error;
+      await health.examine(error.message);
+      signal.throwIfAborted();
+      const wreck: Submission = { ending: "wrecked", summary: error.message, checks: [] };
+      this.#submission = { ...wreck, bookmark: this.#actor?.bookmark() };
+      journal.append({ type: "attempt.ended", episode: this.id, ...this.#submission, reads: null });
+      if (this.#rules.isGraded) this.#reward(lowestReward(settings, error.message));
+    }
+    return this.#handover();
+  }
+
+  async #save(submission: Submission): Promise<void> {
     const { journal, health } = this.#run;
     const { isVerified, isGraded, rechecks } = this.#spec.rules;
     const reads = this.#actor && usesNotes(this.#run.settings) ? await this.#readsSoFar?.() : undefined;
@@ -265,6 +364,7 @@ export class Episode implements EpisodeWork {
         : undefined;
     const { view, sandbox } = await this.candidate.view();
     try {
+      // The host alone captures the screen, so that may come from a sandbox that has held the grader.
       const screen = this.candidate.sandbox ?? sandbox;
       const judged = await inspect(this.#run, {
         episode,
@@ -287,4 +387,16 @@ export class Episode implements EpisodeWork {
       await release(this.#run, sandbox);
     }
   }
+}
+
+function isFromOutside(error: unknown): boolean {
+  const { cause } = error as Error;
+  return [error, cause].some((one) => one instanceof SandboxError && one.origin === "outside");
+}
+
+/** What the Actor did never earns it a second attempt, so none follows a failure that its work may have caused. */
+function retryableAfter({ cause, during }: NonNullable<EpisodeEnd["failure"]>): EventOf<"episode.ended">["retryable"] {
+  if (isFromOutside(cause)) return "always";
+  const mayBeOwn = during === "grading" || (during !== "start" && cause instanceof SandboxError);
+  return mayBeOwn ? undefined : "when-measuring";
 }

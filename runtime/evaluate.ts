@@ -2,14 +2,17 @@ import type { Task } from "../adapters/tasks/task.ts";
 import { exposureBySelection } from "../audits/exposure.ts";
 import { investmentIn } from "../audits/payback.ts";
 import { type ArmMemory, type Conditions, type Report, reportOn } from "../audits/report.ts";
+import { isDecided, MAX_TRIALS, sequentialTail } from "../audits/statistics.ts";
 import { UserError } from "../errors.ts";
 import type { Snapshot } from "../memory-dir/snapshots.ts";
 import type { MemoryStore } from "../memory-dir/store.ts";
 import { shuffled } from "../shuffle.ts";
 import { type ArmChoice, type Arms, chooseArms } from "./arms.ts";
-import { attemptAll, attemptsAt, measuring } from "./attempts.ts";
+import { attemptAll, attemptsAt, measuring, unaided } from "./attempts.ts";
 import { conduct } from "./conduct.ts";
 import type { EpisodeSpec } from "./episode.ts";
+import { searchArms, withoutCopies } from "./fairness.ts";
+import { requireReset } from "./prerequisites.ts";
 import type { Run, RunOptions, RunResult } from "./run.ts";
 import { requireMemoryToGive } from "./run-bank.ts";
 import type { Scale } from "./scaling.ts";
@@ -19,7 +22,13 @@ import { DEFAULTS } from "./settings.ts";
 export interface EvaluateOptions extends RunOptions, ArmChoice, Conditions {
   tasks: readonly Task[];
   trials?: number;
+  /** Adds trials beyond `trials` until the headline is decided, or a budget ends. */
+  untilClear?: boolean;
   repairs?: number;
+  /** False leaves the Verifier out wherever a task has a grader. */
+  verifier?: boolean;
+  /** Measures even where a task's environment holds the text of a note. */
+  acceptSharedNotes?: boolean;
   /** The same in every arm. */
   scale?: Scale;
   /** Decides the order of the attempts. */
@@ -29,17 +38,18 @@ export interface EvaluateOptions extends RunOptions, ArmChoice, Conditions {
 export interface EvaluateResult extends RunResult, Report {
   snapshot: Pick<Snapshot, "name" | "hash" | "commit">;
   seed: number;
+  /** With `untilClear`, as many as it took. */
+  trials: number;
 }
 
 /** Rejects with `UserError` if there can be no such evaluation. */
-export async function planEvaluation(
-  options: ArmChoice & Conditions & Pick<RunOptions, "workspace" | "settings">,
-): Promise<Arms> {
-  if (options.failOnRegression && options.baseline === false) {
-    throw new UserError("--fail-on-regression needs a baseline, and --no-baseline leaves that out.", {
-      fix: "Keep one of them.",
-    });
-  }
+export async function planEvaluation(options: Omit<EvaluateOptions, "tasks" | "backend" | "models">): Promise<Arms> {
+  const fix = "Keep one of them.";
+  const comparing = (options.failOnRegression && "--fail-on-regression") || (options.untilClear && "--until-clear");
+  if (comparing && options.baseline === false)
+    throw new UserError(`${comparing} needs a baseline, and --no-baseline leaves that out.`, { fix });
+  if (options.repairs && options.verifier === false)
+    throw new UserError("--repairs needs the Verifier's report, and --no-verifier leaves that out.", { fix });
   const memory = await options.workspace.findMemory();
   const arms = await chooseArms(memory, options);
   await requireMemoryToGive(memory as MemoryStore, arms.snapshot.commit, options.settings);
@@ -47,43 +57,52 @@ export async function planEvaluation(
 }
 
 /** Measures snapshots against empty memory or other snapshots, with the same models, prompts and budgets. It never learns. */
-export async function evaluate(options: EvaluateOptions): Promise<EvaluateResult> {
-  const { tasks, scale, failUnder, failOnRegression } = options;
-  const { trials = DEFAULTS.trials, repairs = DEFAULTS.repairs, seed = DEFAULTS.seed } = options;
+export async function evaluate(given: EvaluateOptions): Promise<EvaluateResult> {
+  const options = await unaided(given);
+  const { scale, failUnder, failOnRegression, repairs, untilClear, verifier = true } = options;
+  const { trials = DEFAULTS.trials, seed = DEFAULTS.seed } = options;
   const { snapshot, memories, measured, references, exposed } = await planEvaluation(options);
+  const tasks = withoutCopies(options.tasks);
+  if (memories.length > 1) requireReset(tasks, options);
+  const { leaks, sharedNotes } = await searchArms(memories, tasks, options);
   const { name, hash, commit } = snapshot;
   const { tries } = parseScale(scale);
   const numbers = Array.from({ length: trials }, (_, index) => index + 1);
 
   function specOf(run: Run, task: Task, { arm, commit: memory, without }: ArmMemory, trial: number): EpisodeSpec {
-    return scaled(
-      {
-        episode: `${task.name}.${arm}.${trial}`,
-        task,
-        arm,
-        trial,
-        memory,
-        without,
-        rules: measuring(run, task, repairs),
-      },
-      scale,
-    );
+    const rules = { ...measuring(run, task, repairs), isVerified: verifier || !task.grade };
+    return scaled({ episode: `${task.name}.${arm}.${trial}`, task, arm, trial, memory, without, rules }, scale);
   }
 
   /** The arms of a task run next to each other, so that a drift of the provider touches all, and none is always first. */
-  async function perform(run: Run): Promise<undefined> {
-    const order = numbers.flatMap((trial) =>
-      shuffled(tasks, `${seed} ${trial}`, (task) => task.name).flatMap((task) =>
-        shuffled(memories, `${seed} ${trial} ${task.name}`, ({ arm }) => arm).map((memory) =>
-          specOf(run, task, memory, trial),
-        ),
+  function specsOf(run: Run, trial: number): EpisodeSpec[] {
+    return shuffled(tasks, `${seed} ${trial}`, (task) => task.name).flatMap((task) =>
+      shuffled(memories, `${seed} ${trial} ${task.name}`, ({ arm }) => arm).map((memory) =>
+        specOf(run, task, memory, trial),
       ),
     );
-    await attemptAll(run, order);
+  }
+
+  async function needsTrial(run: Run): Promise<boolean> {
+    const effect = untilClear && numbers.length < MAX_TRIALS && (await report(run)).effect;
+    // No trial mends errors in every pair, or arms that are served by different models.
+    return Boolean(effect && effect.tasks > 0 && effect.withheld !== "models" && !isDecided(effect));
+  }
+
+  async function perform(run: Run): Promise<undefined> {
+    await attemptAll(
+      run,
+      numbers.flatMap((trial) => specsOf(run, trial)),
+    );
+    while (await needsTrial(run)) await attemptAll(run, specsOf(run, numbers.push(numbers.length + 1)));
   }
 
   async function report(run: Run): Promise<Omit<EvaluateResult, keyof RunResult>> {
-    const known = [...exposed, ...(await exposureBySelection(run.workspace, run.id))];
+    const known = [
+      ...exposed,
+      ...leaks.map(({ digest }) => ({ digest, through: "leak" as const })),
+      ...(await exposureBySelection(run.workspace, run.id)),
+    ];
     const exposures = tasks.flatMap((task) => {
       const through = [...new Set(known.filter(({ digest }) => digest === task.digest).map((one) => one.through))];
       return through.length > 0 ? { task: task.name, through } : [];
@@ -101,14 +120,15 @@ export async function evaluate(options: EvaluateOptions): Promise<EvaluateResult
       measured,
       references,
       exposures,
+      tail: untilClear ? sequentialTail(numbers.length) : undefined,
     };
-    const firsts = new Map(tasks.toReversed().map((task) => [task.digest, task]));
-    const copies = tasks.flatMap((task) => (firsts.get(task.digest) === task ? [] : task.name));
+    const copies = options.tasks.flatMap((task) => (tasks.includes(task) ? [] : task.name));
     const modelWritten = tasks.flatMap((task) => (task.writtenBy ? task.name : []));
-    const design = { planned: specs.length, copies, modelWritten };
+    const design = { planned: specs.length, copies, modelWritten, leaks, sharedNotes };
     return {
       snapshot: { name, hash, commit },
       seed,
+      trials: numbers.length,
       ...reportOn({ ...findings, design, failUnder, failOnRegression }),
     };
   }
@@ -119,9 +139,9 @@ export async function evaluate(options: EvaluateOptions): Promise<EvaluateResult
     grades: true,
     tries,
     memory: "both",
-    tasks,
+    tasks: options.tasks,
     exposes,
-    particulars: { memories, trials, repairs, seed, scale },
+    particulars: { memories, trials, untilClear, repairs, verifier, seed, scale },
     perform,
     report,
   });

@@ -4,10 +4,9 @@ import { loadTask } from "../adapters/tasks/harbor/task.ts";
 import type { Task } from "../adapters/tasks/task.ts";
 import { episodeFor, retryOf } from "../audits/attempts.ts";
 import type { Leak, Verdict } from "../audits/events.ts";
-import type { LeakFinder } from "../audits/leaks.ts";
+import { findLeaks, type HeldOut } from "../audits/leaks.ts";
 import { UserError } from "../errors.ts";
 import { readFolder } from "../sandbox/archive.ts";
-import { wasTakenAway } from "../sandbox/contract.ts";
 import { practising } from "./attempts.ts";
 import type { EpisodeSpec } from "./episode.ts";
 import { Episode } from "./episode.ts";
@@ -18,7 +17,7 @@ import { Learning } from "./learning.ts";
 import type { Run } from "./run.ts";
 
 export interface Method {
-  leakFinder: LeakFinder;
+  heldOut: HeldOut;
   earlier: Earlier;
   learning: LearningSteps;
   /** Absent if the gate is off. */
@@ -45,7 +44,7 @@ export class Exploration implements AsyncDisposable {
       const path = join(task.folder, "files");
       const files = task.folder && existsSync(path) ? await readFolder({ path }) : [];
       const text = [task.instruction, ...files.map(({ content }) => content)].join("\n");
-      const leaks = this.#method.leakFinder.find(`the project ${task.name}`, text);
+      const leaks = await findLeaks([{ place: `the project ${task.name}`, text }], this.#method.heldOut);
       for (const leak of leaks) this.#run.journal.append({ type: "leak.found", episode: task.name, ...leak });
       this.#tasks.set(task.name, { task, leaks });
     }
@@ -60,7 +59,7 @@ export class Exploration implements AsyncDisposable {
     const { tally } = this.#run;
     if (target) this.#tasks.set(id, { task: target, leaks: [] });
     await this.#try(id, { episode: id, memory });
-    if (wasTakenAway(tally.episodes.get(id)?.error) && !tally.episodes.get(id)?.verdict)
+    if (tally.episodes.get(id)?.retryable === "always" && !tally.episodes.get(id)?.verdict)
       await this.#try(id, { episode: retryOf(id), retries: id, memory });
     return episodeFor(tally, id)?.verdict ?? null;
   }
@@ -86,7 +85,7 @@ export class Exploration implements AsyncDisposable {
   async learn(id: string, shown: readonly Task[]): Promise<void> {
     const episode = this.#waiting.get(id);
     if (!episode) return;
-    const { leakFinder, earlier, learning: rules } = this.#method;
+    const { heldOut, earlier, learning: rules } = this.#method;
     // The Curriculum hears of episodes that made no commit too, so no commit has named their tasks yet.
     const known = [
       ...shown.map(({ name, digest }) => ({ task: name, digest })),
@@ -95,7 +94,7 @@ export class Exploration implements AsyncDisposable {
     const learning = new Learning(this.#run, episode, {
       exposed: known.map(({ task, digest }) => ({ task, digest, through: "exploration" })),
       leaks: this.#tasks.get(id)?.leaks ?? [],
-      leakFinder,
+      heldOut,
       earlier: earlier.episodes,
     });
     // Learning goes in order, so the next sandbox starts while this episode waits for the model.

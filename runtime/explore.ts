@@ -1,7 +1,6 @@
 import pLimit from "p-limit";
 import type { Task } from "../adapters/tasks/task.ts";
 import type { GateCheck, Leak, Project, Undoing, Verdict } from "../audits/events.ts";
-import { LeakFinder } from "../audits/leaks.ts";
 import { sumOf, type Usage } from "../audits/spending.ts";
 import { UserError } from "../errors.ts";
 import { isNewBranch, startBranch } from "../memory-dir/branches.ts";
@@ -100,7 +99,6 @@ async function explore(
   } = options;
   const { gateSample = DEFAULTS.gateSample, repeats = DEFAULTS.repeats, seed = DEFAULTS.seed } = options;
   const gate = options.gate ? { gateSample, repeats, seed } : undefined;
-  const leakFinder = await LeakFinder.of(heldOut, goal, environments);
   const origin = options.resume ? undefined : from;
   if (await isNewBranch(await workspace.on(MAIN).findMemory(), workspace.branch, origin))
     await startBranch(await workspace.on(MAIN).createMemory(), workspace.branch, origin as string);
@@ -122,7 +120,12 @@ async function explore(
     async perform(run) {
       const earlier = await readEarlier(run);
       const learning = { reconciles: reconcile, diagnoses: kind === "deep" && !fixedProjects };
-      await using exploration = new Exploration(run, { leakFinder, earlier, learning, gate });
+      await using exploration = new Exploration(run, {
+        heldOut: { tasks: heldOut, goal, environments },
+        earlier,
+        learning,
+        gate,
+      });
       return await perform(run, exploration, {
         episodes: earlier.episodes.map(newsOf),
         hypotheses: earlier.hypotheses,

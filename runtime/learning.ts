@@ -2,7 +2,7 @@ import { type Audit, auditFiles, auditLesson, LIMITS } from "../audits/checks.ts
 import { commitAttested } from "../audits/commits.ts";
 import type { Finding, Leak, Verdict } from "../audits/events.ts";
 import { auditLog } from "../audits/history.ts";
-import type { LeakFinder } from "../audits/leaks.ts";
+import { findLeaks, type HeldOut, placesOfLessons, placesOfNotes } from "../audits/leaks.ts";
 import type { EpisodeState } from "../audits/tally.ts";
 import type { Assessment } from "../audits/trajectory.ts";
 import { UserError } from "../errors.ts";
@@ -31,7 +31,7 @@ export interface Lineage {
   exposed: readonly Exposure[];
   /** Found in the episode's project. */
   leaks: readonly Leak[];
-  leakFinder: LeakFinder;
+  heldOut: HeldOut;
   /** The episodes of earlier explorations, for what they read. */
   earlier: readonly EpisodeState[];
   /** Other tries at its task, to contrast it with. */
@@ -134,11 +134,10 @@ export class Learning implements LearningWork {
 
     const before = new Map(this.#before.map(({ path, content }) => [path, content]));
     const changed = files.filter(({ path, content }) => !before.get(path)?.equals(content));
-    const { leakFinder } = this.#lineage;
-    const found = [
-      ...changed.flatMap(({ path, content }) => leakFinder.find(path, content.toString())),
-      ...leakFinder.inLessons(this.#lessons),
-    ];
+    const found = await findLeaks(
+      [...placesOfNotes(changed), ...placesOfLessons(this.#lessons)],
+      this.#lineage.heldOut,
+    );
     for (const leak of found) journal.append({ type: "leak.found", episode, ...leak });
     this.#leaks = [...this.#lineage.leaks, ...found];
     return this.#leaks.length > 0 && settings.onLeak === "refuse" ? "unmendable" : "clean";

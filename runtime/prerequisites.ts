@@ -8,6 +8,8 @@ import type { Backend, View } from "../sandbox/contract.ts";
 import { viewOn } from "../sandbox/lifecycle.ts";
 import type { Variables } from "../sandbox/variables.ts";
 import { hostNamesIn } from "../sandbox/variables.ts";
+import type { RunOptions } from "./run.ts";
+import type { Settings } from "./settings.ts";
 
 /** What a run does with its tasks besides attempting them. */
 export interface Uses {
@@ -96,4 +98,28 @@ export function requireMaskable(variables: Readonly<Record<string, string>>): vo
       );
     }
   }
+}
+
+/** A grader runs the Actor's code, which could send a secret out. So a network that only a default gives needs the user's word. */
+export function requireGraderNetworkChoice(
+  tasks: readonly Task[],
+  { graderNetwork, network }: Partial<Settings>,
+  secretVariables: Variables,
+): void {
+  const task = tasks.find(({ grader }) => grader?.isNetworkAssumed);
+  if (!task || graderNetwork !== undefined || network || Object.keys(secretVariables).length === 0) return;
+  throw new UserError(
+    `The task ${task.name} does not say whether it has a network, so its grader would get one, with your secrets in the sandbox.`,
+    { fix: "Pass --grader-network to allow that, or --no-grader-network to grade offline." },
+  );
+}
+
+/** Attempts that are compared must each find a shared site or machine as it was. */
+export function requireReset(tasks: readonly Task[], { backend, reset }: Pick<RunOptions, "backend" | "reset">): void {
+  const task = tasks.find(({ changesSharedState }) => changesSharedState);
+  if (reset || !(task || backend.capabilities.keepsState)) return;
+  const shared = task ? `the sites of the task ${task.name}` : "the guests";
+  throw new UserError(`Nothing puts ${shared} back between attempts, so each arm would meet what the other changed.`, {
+    fix: `Pass --reset COMMAND${task ? "" : ", or use a --provider"}. If no attempt changes anything there, --reset true says so.`,
+  });
 }

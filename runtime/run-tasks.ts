@@ -64,6 +64,12 @@ export async function runTasks(options: RunTasksOptions): Promise<RunTasksResult
   if (agent === "actor" && !options.models)
     throw new UserError("The agent actor needs a model.", { fix: "Give one, or choose oracle or nop." });
   const frozen = await planTasks(options);
+  const sealed = tasks.find(({ grade, grader }) => grade && !grader?.staysOutside);
+  if (sealed && learns && (options.settings?.memory ?? "bank") !== "bank" && options.backend.capabilities.machines) {
+    throw new UserError(`The Actor would write its notes on a machine that has held the grader of ${sealed.name}.`, {
+      fix: "Pass --memory bank, or practise with `rsi explore`.",
+    });
+  }
 
   function specsOf(run: Run): EpisodeSpec[] {
     const memory = frozen ?? (run.tally.start?.memory as string);

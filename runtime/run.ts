@@ -1,5 +1,5 @@
 import type { EmbedderChoice } from "../adapters/models/embedders.ts";
-import type { Recorded, RunStatus } from "../audits/events.ts";
+import type { Recorded, RunStart, RunStatus } from "../audits/events.ts";
 import type { Spending } from "../audits/spending.ts";
 import type { Tally } from "../audits/tally.ts";
 import type { Workspace } from "../audits/workspace.ts";
@@ -63,6 +63,9 @@ export interface RunResult {
   /** A run of any status but `finished` can be resumed. */
   status: RunStatus;
   sandbox: string;
+  /** Each role's model, and all that shaped the run. A result of release 0.1.0 has neither. */
+  models?: RunStart["models"];
+  settings?: RunStart["settings"];
   usage: Spending["total"];
   /** How lessons were found, if any were looked for. */
   bank?: Tally["bank"];

@@ -85,7 +85,8 @@ export class Tries implements AsyncDisposable {
     this.#held.set(id, { episode });
     const { verdict, error } = await episode.attempt();
     // Whether a grader failed must not decide the choice, since it may fail on bad work.
-    const isWhole = this.#spec.rules.isVerified ? Boolean(verdict) : Boolean(tally.episodes.get(id)?.ending);
+    const { ending } = tally.episodes.get(id) ?? {};
+    const isWhole = this.#spec.rules.isVerified ? Boolean(verdict) : Boolean(ending) && ending !== "wrecked";
     const isStopped = error && (signal.aborted || budget.hasHalted(id));
     if (!isWhole || isStopped || (this.#ids.length === 1 && !this.#spec.learns)) return this.#end(episode, error);
     this.#held.set(id, { episode, error });

@@ -1,10 +1,11 @@
 import { isMetered } from "../adapters/models/model.ts";
+import type { Scoring } from "../audits/rewards.ts";
 import type { View } from "../sandbox/contract.ts";
 import type { BankSettings } from "./bank/settings.ts";
 import { BANK_DEFAULTS } from "./bank/settings.ts";
 
 /** What shapes every kind of run. */
-export interface Settings extends BankSettings {
+export interface Settings extends BankSettings, Scoring {
   /** Which parts of the memory are given to the Actor, and learned. Each kind of run has its own default. */
   memory?: "notes" | "bank" | "both";
   /** Outside practice, gives a task the lessons that came from itself too. */
@@ -22,8 +23,8 @@ export interface Settings extends BankSettings {
   verifierView?: View;
   /** Gives every sandbox the network, whatever its task says. */
   network: boolean;
-  /** Which of a grader's named rewards counts. Without it `reward`, or else their mean. */
-  reward?: string;
+  /** Gives every grader the network, or with false none. Without it, each task decides. */
+  graderNetwork?: boolean;
   memoryBudgetKb: number;
   onLeak: "report" | "refuse";
   /** The budgets of the whole run, over all its resumes. A given cost needs every price to be known. */
@@ -51,7 +52,7 @@ export const DEFAULTS = {
   cycles: 4,
   afterPass: "review",
   trials: 1,
-  repairs: 2,
+  repairs: 0,
   seed: 1,
   repeats: 3,
   gateSample: 4,

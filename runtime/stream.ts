@@ -1,8 +1,6 @@
 import pLimit from "p-limit";
 import type { Task } from "../adapters/tasks/task.ts";
 import { retryOf } from "../audits/attempts.ts";
-import { LeakFinder } from "../audits/leaks.ts";
-import { wasTakenAway } from "../sandbox/contract.ts";
 import { createBroadMachine } from "./broad-machine.ts";
 import { drive } from "./drive.ts";
 import type { Episode, EpisodeSpec } from "./episode.ts";
@@ -16,11 +14,7 @@ export async function stream(
   specs: readonly EpisodeSpec[],
   heldOut: readonly Task[] = [],
 ): Promise<string | undefined> {
-  const leakFinder = await LeakFinder.of(
-    heldOut,
-    "",
-    specs.map(({ task }) => task.environment),
-  );
+  const environments = specs.map(({ task }) => task.environment);
   const limit = pLimit(run.settings.concurrency);
   let tries: Tries | undefined;
   const machine = createBroadMachine({
@@ -29,8 +23,8 @@ export async function stream(
       const spec = specs.find(({ episode }) => episode === wave[0]) as EpisodeSpec;
       tries = new Tries(run, { ...spec, memory: await run.memory.head() });
       await tries.attempt(limit);
-      const { error, verdict } = run.tally.episodes.get(tries.chosen) ?? {};
-      if (verdict || !wasTakenAway(error)) return wave;
+      const { retryable, verdict, reward } = run.tally.episodes.get(tries.chosen) ?? {};
+      if (verdict || reward !== null || retryable !== "always") return wave;
       tries = new Tries(run, {
         ...spec,
         episode: retryOf(spec.episode),
@@ -45,7 +39,7 @@ export async function stream(
         const learning = new Learning(run, episode as Episode, {
           exposed: [],
           leaks: [],
-          leakFinder,
+          heldOut: { tasks: heldOut, environments },
           earlier: [],
           siblings,
         });

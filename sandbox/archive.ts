@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, realpathSync } from "node:fs";
-import { join, posix, resolve } from "node:path";
+import { basename, dirname, join, posix, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import tarFs from "tar-fs";
 import tarStream from "tar-stream";
@@ -9,6 +9,8 @@ import type { TreeFile } from "../trees.ts";
 import type { Folder } from "./contract.ts";
 
 const MAX_FOLDER_MB = 1024;
+const PIECE_BYTES = 1 << 20;
+const OVERLAP_BYTES = 1 << 14;
 
 /** Anything in an archive but a folder. Nothing about it has been checked, its path least of all. */
 export interface Entry extends TreeFile {
@@ -26,17 +28,25 @@ export function asEntries(files: readonly TreeFile[]): Entry[] {
   return files.map((file) => ({ ...file, kind: "file" }));
 }
 
-/** With every link in its paths followed, so that what is left out is left out under any name. */
-export function resolved({ path, without = [] }: Folder): Required<Folder> {
+/** With the links in its paths followed, so that what is left out is left out under any name of the folder. */
+export function resolved({ path, without = [] }: Folder): { path: string; without: string[] } {
   const real = (name: string): string => (existsSync(name) ? realpathSync(name) : resolve(name));
-  return { path: real(path), without: without.map(real) };
+  // A link that is left out must not take its target along, so only its own folder is followed.
+  const ownPlace = (name: string): string => join(real(dirname(name)), basename(name));
+  return { path: real(path), without: without.map(ownPlace) };
 }
 
 /** Links are packed as links, so that one in a task from elsewhere cannot bring host files along. */
-export function streamFolder(folder: Folder): Readable {
+export function streamFolder(folder: Folder, moreFiles: readonly TreeFile[] = []): Readable {
   const { path, without } = resolved(folder);
-  const isLeftOut = (name: string): boolean => without.includes(name);
+  const leftOut = new Set(without);
+  const isLeftOut = (name: string): boolean => leftOut.has(name);
   return tarFs.pack(path, {
+    finalize: false,
+    finish(pack) {
+      for (const file of moreFiles) pack.entry({ name: file.path, mode: 0o644 }, file.content);
+      pack.finalize();
+    },
     // Naming the entries leaves out the folder itself, whose mode a sandbox's user may not be allowed to set.
     entries: readdirSync(path)
       .filter((name) => !isLeftOut(join(path, name)))
@@ -134,16 +144,39 @@ export async function readFolder(folder: Folder): Promise<Entry[]> {
   return unpack(await packFolder(folder));
 }
 
-/** A hash of what a folder holds. Where the folder is, and its times and owners, do not count. */
-export async function hashFolder(folder: Folder): Promise<string> {
-  const hash = createHash("sha256");
+/** A folder's entries one by one, without holding more than a chunk. Each has to be read to its end. */
+function streamEntries(folder: Folder): AsyncIterable<AsyncIterable<Buffer> & { header: tarStream.Header }> {
   const extract = tarStream.extract();
   const source = streamFolder(folder);
   source.on("error", (error) => extract.destroy(error)).pipe(extract as unknown as NodeJS.WritableStream);
-  for await (const entry of extract) {
+  return extract as ReturnType<typeof streamEntries>;
+}
+
+/** A folder's files, for a search. A large one comes in pieces that overlap, so that a match on their border is found. */
+export async function* piecesOf(folder: Folder): AsyncGenerator<{ path: string; content: Buffer }> {
+  for await (const entry of streamEntries(folder)) {
+    const { name: path, type } = entry.header;
+    let chunks: Buffer[] = [];
+    let bytes = 0;
+    for await (const chunk of entry) {
+      chunks.push(chunk);
+      bytes += chunk.length;
+      if (bytes < PIECE_BYTES) continue;
+      const content = Buffer.concat(chunks);
+      yield { path, content };
+      [chunks, bytes] = [[content.subarray(-OVERLAP_BYTES)], OVERLAP_BYTES];
+    }
+    if (type === "file") yield { path, content: Buffer.concat(chunks) };
+  }
+}
+
+/** A hash of what a folder holds. Where the folder is, and its times and owners, do not count. */
+export async function hashFolder(folder: Folder): Promise<string> {
+  const hash = createHash("sha256");
+  for await (const entry of streamEntries(folder)) {
     const { name, type, size, mode, linkname } = entry.header;
     if (type !== "directory") hash.update(JSON.stringify([name, type, size, mode & 0o100, linkname]));
-    for await (const chunk of entry as AsyncIterable<Buffer>) hash.update(chunk);
+    for await (const chunk of entry) hash.update(chunk);
   }
   return hash.digest("hex");
 }

@@ -5,9 +5,11 @@ import { messageOf } from "../errors.ts";
 import { packagePath } from "../installation.ts";
 import {
   type Checkpoint,
+  type GraderAccess,
   type Launch,
   MAX_KEPT_OUTPUT_BYTES,
   MEMORY,
+  type Origin,
   type Program,
   type ProgramResult,
   type Sandbox,
@@ -28,11 +30,16 @@ export interface Connection {
   preamble?: string;
   /** It is one of several ways into its sandbox. So it keeps its files apart, and its end is not the sandbox's. */
   isShared?: boolean;
+  hasPrivateFolder?: boolean;
   write(bytes: Buffer | string): void;
   output: AsyncIterable<Buffer>;
   /** The end of the process's standard error. */
   complaint(): string;
+  /** Why `output` has ended. It is asked before `close`. */
+  origin?(): Promise<Origin | undefined>;
   checkpoint(sandbox: Sandbox): Promise<Checkpoint>;
+  /** Absent where the back end has nothing to add for a grader. */
+  forGrader?(sandbox: Sandbox, access: GraderAccess): Promise<Sandbox>;
   /** Another way in, as this user or the image's own. Undefined if this one is that user's already. */
   join?(user: string | undefined): Promise<Connection | undefined>;
   /** Ends `output` and, unless it is shared, stops every process and deletes the files. Called once. */
@@ -42,6 +49,15 @@ export interface Connection {
 /** It names no program, so that a role's `pkill -f` does not hit it. */
 export function channelCommand(): string[] {
   return ["/bin/sh", "-c", 'while IFS= read -r _l; do eval "$_l"; done'];
+}
+
+/**
+ * A line for the channel of a helper container that shares the processes of a sandbox. It keeps one of the helper's own
+ * folders open as the private folder, and moves into the sandbox's files. `options` are those of `chroot`.
+ */
+export function moveIntoSandbox(options = ""): string {
+  const channel = channelCommand().map(quote).join(" ");
+  return `mkdir -m 777 /.rsi-private && exec 6</.rsi-private && exec chroot ${options} /proc/1/root ${channel}; exit\n`;
 }
 
 export function quote(text: string): string {
@@ -91,21 +107,36 @@ export async function openSandbox(connection: Connection, launch: Launch): Promi
   throw new SandboxError(`The sandbox runs no program. ${output}`.trim());
 }
 
-/** The same sandbox, which its borrower's disposal leaves open. */
-export function lent(sandbox: Sandbox): Sandbox {
+/** The same sandbox, which its borrower's disposal leaves open. That calls `onReturn` once. */
+export function lent(sandbox: Sandbox, onReturn = async (): Promise<void> => {}): Sandbox {
+  let returning: Promise<void> | undefined;
   return {
     id: sandbox.id,
     workdir: sandbox.workdir,
+    hasPrivateFolder: sandbox.hasPrivateFolder,
+    askHarness: sandbox.askHarness?.bind(sandbox),
+    screenshot: sandbox.screenshot?.bind(sandbox),
     run: (program) => sandbox.run(program),
     checkpoint: () => sandbox.checkpoint(),
     as: (user) => sandbox.as(user),
-    [Symbol.asyncDispose]: async () => {},
+    forGrader: (access) => sandbox.forGrader(access),
+    [Symbol.asyncDispose]() {
+      returning ??= onReturn();
+      return returning;
+    },
   };
+}
+
+/** Opens a sandbox that needs something for as long as it lives. `release` is called after its disposal, or if it does not open. */
+export async function holding(release: () => Promise<void>, open: () => Promise<Sandbox>): Promise<Sandbox> {
+  const sandbox = await open().catch((error: unknown) => release().then(() => Promise.reject(error)));
+  return lent(sandbox, () => Promise.resolve(sandbox[Symbol.asyncDispose]()).finally(release));
 }
 
 class ChannelSandbox implements Sandbox {
   readonly id: string;
   readonly workdir: string;
+  readonly hasPrivateFolder?: boolean;
   readonly #connection: Connection;
   readonly #launch: Launch;
   readonly #folder: string;
@@ -119,6 +150,7 @@ class ChannelSandbox implements Sandbox {
     this.#folder = folder;
     this.id = connection.id;
     this.workdir = connection.workdir;
+    this.hasPrivateFolder = connection.hasPrivateFolder;
     this.#connection = connection;
     this.#reader = new Reader(connection.output);
   }
@@ -144,6 +176,11 @@ class ChannelSandbox implements Sandbox {
     return openSandbox(other, this.#launch);
   }
 
+  async forGrader(access: GraderAccess): Promise<Sandbox> {
+    const isPlain = !access.opensNetwork && !access.wantsPrivateFolder;
+    return (!isPlain && (await this.#connection.forGrader?.(this, access))) || lent(this);
+  }
+
   [Symbol.asyncDispose](): Promise<void> {
     this.#closing ??= this.#connection.close();
     return this.#closing;
@@ -151,9 +188,11 @@ class ChannelSandbox implements Sandbox {
 
   /** The outcome of the program in flight is unknown, so the channel is never used again. */
   async #lose(cause: unknown): Promise<never> {
+    // A sandbox that the host has closed, as for its silence, shows nothing of why.
+    const origin = this.#closing ? undefined : await this.#connection.origin?.().catch(() => undefined);
     await this[Symbol.asyncDispose]();
     const complaint = this.#connection.complaint().trim();
-    throw new SandboxError(`The sandbox is gone: ${complaint || messageOf(cause)}`, { cause });
+    throw new SandboxError(`The sandbox is gone: ${complaint || messageOf(cause)}`, { cause, origin });
   }
 
   async #exchange(program: Program): Promise<ProgramResult> {

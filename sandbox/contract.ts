@@ -3,6 +3,8 @@ import { UserError } from "../errors.ts";
 export const MEMORY = "/memory";
 /** Private to one sandbox: no checkpoint holds it, and it is writable in every view. */
 export const SCRATCH = "/scratch";
+/** A program's path to the private folder of a grader's entry. Only that entry's own processes can follow it. */
+export const PRIVATE_FOLDER = "/proc/$PPID/fd/6";
 /** Where the host and the roles make files, and a user other than root could not make the folder. */
 export const SHARED_FOLDERS = [SCRATCH, "/practice", "/environments", "/logs", "/tests", "/solution"];
 /** Where a program's output is cut off, and the program gets SIGPIPE, so that it cannot fill the disk. */
@@ -16,6 +18,17 @@ export const DEFAULT_IMAGE = "python:3.12-slim";
 export interface Folder {
   path: string;
   without?: string[];
+  /** For people: what was left out of a user's folder, and why. */
+  leftOut?: LeftOut[];
+  /** A sandbox gets it as a new git repository, with one commit of its files. */
+  hasFreshGit?: boolean;
+}
+
+export interface LeftOut {
+  /** From the folder. */
+  path: string;
+  /** `named` is a path that the caller gave, such as that of a benchmark's file or of an export. */
+  reason: "workspace" | "tasks" | "output" | "named" | "history" | "ignored";
 }
 
 /** Work begins once `command` has succeeded. A failure within the start period does not count towards `retries`. */
@@ -106,6 +119,16 @@ export function checkpointOf(id: string, remove: () => Promise<void>): Checkpoin
   };
 }
 
+/** What a grader needs of the running sandbox that it grades. */
+export interface GraderAccess {
+  /** The outside network, which the sandbox itself lacks. */
+  opensNetwork: boolean;
+  /** A folder for the reward, out of reach of the processes that run there already. */
+  wantsPrivateFolder: boolean;
+  /** The TCP ports of the sandbox's services, which the grader has to find on its own loopback. */
+  ports: readonly number[];
+}
+
 /** Disposal stops every process and deletes the files. Disposing twice is harmless. */
 export interface Sandbox extends AsyncDisposable {
   readonly id: string;
@@ -118,10 +141,20 @@ export interface Sandbox extends AsyncDisposable {
   checkpoint(): Promise<Checkpoint>;
   /** The same files and processes as another user, by default the image's own. Disposal leaves the sandbox as it is. */
   as(user?: string): Promise<Sandbox>;
+  /** A grader's entry to the same files and processes. Its disposal takes back what it was given. */
+  forGrader(access: GraderAccess): Promise<Sandbox>;
+  /** Its programs have `PRIVATE_FOLDER`. Some back ends cannot give one. */
+  readonly hasPrivateFolder?: boolean;
   /** A PNG, where the back end has its own way to the screen. */
   screenshot?(): Promise<Buffer>;
   /** Asks the harness that set this machine up. */
-  askHarness?(request: string, parameters: object, signal: AbortSignal): Promise<unknown>;
+  askHarness?(request: string, parameters: object, options: HarnessCall): Promise<unknown>;
+}
+
+export interface HarnessCall {
+  signal?: AbortSignal;
+  /** Hears, once, the end of what the harness printed meanwhile. */
+  onOutput?(output: string): void;
 }
 
 export type View = "rollback" | "readonly" | "live" | "unprotected";
@@ -151,6 +184,10 @@ export interface Capabilities {
   machines?: number;
   /** A sandbox may have a network that it was not given. */
   hasOpenNetwork?: boolean;
+  /** Nothing puts its machines back, so an attempt meets what earlier ones changed. */
+  keepsState?: boolean;
+  /** Why no sandbox can get the outside network, if none can. */
+  lacksNetwork?: string;
 }
 
 export interface Backend {
@@ -171,16 +208,19 @@ export interface Backend {
   sweep(keep: ReadonlySet<string>): Promise<{ sandboxes: number; checkpoints: number }>;
 }
 
-/** Stands in the error of a sandbox that was evicted or deleted. That says nothing of its attempt, which is made once more. */
-export const TAKEN_AWAY = "the cluster took it away";
+/** What ended a sandbox: one of its own processes, or something outside it, such as an eviction or `docker kill`. */
+export type Origin = "inside" | "outside";
 
-export function wasTakenAway(error: string | undefined): boolean {
-  return error?.includes(TAKEN_AWAY) ?? false;
-}
-
-/** A fault of the infrastructure. It is never a verdict, a lesson or a zero. */
+/** A sandbox could not do what the host asked. Unless it was ended from inside, that is never a verdict, a lesson or a zero. */
 export class SandboxError extends Error {
   override readonly name = "SandboxError";
+  /** Set if the sandbox has ended, and the back end can tell why. */
+  readonly origin?: Origin;
+
+  constructor(message: string, options: ErrorOptions & { origin?: Origin } = {}) {
+    super(message, options);
+    this.origin = options.origin ?? (options.cause instanceof SandboxError ? options.cause.origin : undefined);
+  }
 }
 
 /** For the `prepare` of a back end whose sandboxes no harness can reach. */

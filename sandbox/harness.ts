@@ -2,12 +2,16 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Socket } from "node:net";
+import { setImmediate } from "node:timers/promises";
 import pLimit from "p-limit";
 import split from "split2";
 import { messageOf, UserError } from "../errors.ts";
 import { packagePath } from "../installation.ts";
 import { oneLine } from "../text.ts";
-import { SandboxError } from "./contract.ts";
+import { type HarnessCall, SandboxError } from "./contract.ts";
+
+const MAX_OUTPUT_LENGTH = 1 << 16;
+
 export interface PythonOptions {
   /** The interpreter that has the benchmark's package. */
   python?: string;
@@ -40,7 +44,7 @@ export class Harness implements Disposable {
     });
     this.#child.stdin.on("error", () => {});
     this.#child.stderr.on("data", (chunk) => {
-      this.#complaint = `${this.#complaint}${chunk}`.slice(-2000);
+      this.#complaint = `${this.#complaint}${chunk}`.slice(-MAX_OUTPUT_LENGTH);
     });
     this.#hold(false);
   }
@@ -50,16 +54,20 @@ export class Harness implements Disposable {
   }
 
   /** Rejects with `UserError` if the harness cannot start, and with `SandboxError` if the request fails. */
-  ask<Result>(request: string, parameters: object = {}, signal?: AbortSignal): Promise<Result> {
+  ask<Result>(request: string, parameters: object = {}, { signal, onOutput }: HarnessCall = {}): Promise<Result> {
     return this.#oneAtATime(async () => {
       signal?.throwIfAborted();
       const stop = (): void => void this.#child.kill();
       signal?.addEventListener("abort", stop);
       this.#hold(true);
+      if (onOutput) this.#complaint = "";
       try {
         this.#child.stdin.write(`${JSON.stringify({ request, parameters })}\n`);
         const line = await Promise.race([this.#replies.next(), this.#ended.then(() => undefined)]);
         signal?.throwIfAborted();
+        // What it printed comes over another pipe, which is read in this same turn of the event loop.
+        await setImmediate();
+        onOutput?.(this.#complaint);
         if (!line || line.done) throw await this.#failure();
         const { result, error } = JSON.parse(line.value);
         if (error) throw new SandboxError(`The harness failed on ${request}: ${error}`);

@@ -1,9 +1,10 @@
 import { messageOf } from "../errors.ts";
-import { packFolder } from "./archive.ts";
+import { packFiles, packFolder } from "./archive.ts";
 import type { Capabilities, Launch } from "./contract.ts";
 import { type Backend, type Checkpoint, type Environment, type Sandbox, SandboxError, type View } from "./contract.ts";
+import { gitFilesOf } from "./fresh-git.ts";
 import { awaitHealth } from "./health-check.ts";
-import { describeFailure, shell, upload } from "./transfer.ts";
+import { describeFailure, upload } from "./transfer.ts";
 
 const SETUP_TIMEOUT_MS = 600_000;
 
@@ -33,7 +34,10 @@ export async function startFresh(
     ...launch,
   });
   return preparing(sandbox, async () => {
-    for (const folder of files) await addFiles(sandbox, await packFolder(folder));
+    for (const folder of files) {
+      await addFiles(sandbox, await packFolder(folder));
+      if (folder.hasFreshGit) await addFiles(sandbox, await packFiles(await gitFilesOf(folder)));
+    }
     const result =
       setup &&
       (await sandbox.run({ language: "bash", code: setup, timeoutMs: SETUP_TIMEOUT_MS, maxOutputBytes: 1200 }));
@@ -76,22 +80,4 @@ export async function openView(backend: Backend, candidate: Candidate, view: Vie
   } catch (cause) {
     throw new SandboxError(`Could not open a ${view} view of the candidate: ${messageOf(cause)}`, { cause });
   }
-}
-
-/** Whether a process of this sandbox listens on a TCP port or a Unix socket. Others on a shared network do not count. */
-export async function isListening(sandbox: Sandbox): Promise<boolean> {
-  // The kernel's tables are slow to read, so they are spared unless there is a socket besides the channel's own.
-  // The sockets of another user's process cannot be seen, so then any listener is taken to be its.
-  const code = `tables() { cat /proc/net/tcp /proc/net/tcp6 /proc/net/unix; ls -l /proc/[0-9]*/fd; exit; }
-  { for process in /proc/[0-9]*; do
-    [ -O $process ] || [ $process = /proc/1 ] || [ ! -e $process ] || { echo stranger; tables; }
-  done
-  for open in /proc/[0-9]*/fd/*; do
-    [ -S $open ] || continue
-    for own in /proc/$PPID/fd/*; do [ $open -ef $own ] && continue 2; done
-    tables
-  done; } 2>/dev/null`;
-  const text = (await shell(sandbox, code, 1 << 24)).output.toString();
-  const listeners = text.matchAll(/^ *\w+: (?:\S+ \S+ 0A (?:\S+ +){5}|\S+ \S+ 00010000 \S+ \S+ +)(\d+)/gm);
-  return [...listeners].some(([, inode]) => text.startsWith("stranger") || text.includes(`socket:[${inode}]`));
 }

@@ -82,6 +82,11 @@ export function keyOf(name: string, variables: ModelOptions["variables"]): strin
   return variables?.[PROVIDERS[name.split("/")[0] ?? ""]?.keyVariable ?? ""]?.trim() || undefined;
 }
 
+/** The variable that can give a model or an embedder of this name another server. */
+export function baseUrlVariableOf(name: string): string | undefined {
+  return PROVIDERS[name.split("/")[0] ?? ""]?.baseUrlVariable;
+}
+
 export function isLoopback(url: string): boolean {
   return URL.canParse(url) && /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
 }

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { messageOf, UserError } from "../../errors.ts";
+import { hashFolder } from "../../sandbox/archive.ts";
 import { Harness } from "../../sandbox/harness.ts";
 import { readText } from "../documents.ts";
 import type { TaskFormat } from "./format.ts";
@@ -46,7 +47,8 @@ export const listAle: TaskFormat = (source, options) => {
         identity: path,
         timeoutMs: (seconds ?? TIMEOUT_SECONDS) * 1000,
         environment: { guest: { protocol: "ale", root, path }, network: true, guide: GUEST_GUIDE },
-        grade: (sandbox, signal) => gradeByHarness(sandbox, {}, signal),
+        gradingHash: await hashFolder({ path: folder, without: [join(folder, "__pycache__")] }),
+        grade: (sandbox, signal, grading) => gradeByHarness(sandbox, {}, signal, grading),
       });
     }
     return { name, place: folder, load };

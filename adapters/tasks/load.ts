@@ -8,7 +8,7 @@ import { listAle } from "./ale.ts";
 import type { FormatOptions, TaskEntry, TaskFormat } from "./format.ts";
 import { Source } from "./format.ts";
 import { listHarbor } from "./harbor/task.ts";
-import { listModule } from "./module.ts";
+import { isModule, listModule } from "./module.ts";
 import { listOsWorld } from "./osworld.ts";
 import { listSweBench } from "./swe-bench.ts";
 import type { Task } from "./task.ts";
@@ -29,6 +29,8 @@ export type Part = "practice" | "held-out";
 export interface Selection {
   /** Globs for the tasks' names. One that starts with `!` leaves tasks out. */
   only?: readonly string[];
+  /** Only the tasks of just these names. */
+  names?: readonly string[];
   limit?: number;
   /** The share of the tasks that is held out. It needs `part`. */
   split?: number;
@@ -65,6 +67,12 @@ export async function listTasks(
   throw new UserError(`There are no tasks in ${path}.`, { fix: FIX });
 }
 
+/** Whether reading the tasks at a path would run their own code on the host. Finding that out runs none. */
+export async function runsCode(path: string): Promise<boolean> {
+  const source = new Source(path);
+  return isModule(source) || (existsSync(path) && (await listAle(source, {})).length > 0);
+}
+
 export async function loadTasks(path: string, options: TaskOptions = {}): Promise<Task[]> {
   const tasks: Task[] = [];
   for (const { load } of (await listTasks(path, options)).entries) tasks.push(await load());
@@ -74,7 +82,7 @@ export async function loadTasks(path: string, options: TaskOptions = {}): Promis
 /** The split comes first, so that no glob and no limit moves a task from one part to the other. */
 function select(
   all: readonly TaskEntry[],
-  { only = [], limit, split, splitSeed = 1, part }: Selection,
+  { only = [], names, limit, split, splitSeed = 1, part }: Selection,
   path: string,
 ): TaskEntry[] {
   if (part && split === undefined)
@@ -93,6 +101,7 @@ function select(
   const isUnwanted = matcher(only.flatMap((glob) => /^!(.+)/s.exec(glob)?.[1] ?? []));
   const chosen = all.filter((entry) => {
     const name = entry.name.normalize();
+    if (names && !names.includes(entry.name)) return false;
     return (!part || heldOut.has(entry) === (part === "held-out")) && isWanted(name) && !isUnwanted(name);
   });
   if (chosen.length > 0) return chosen.slice(0, limit);

@@ -1,13 +1,20 @@
+import { readFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { messageOf, UserError } from "../../errors.ts";
-import type { TaskFormat } from "./format.ts";
+import { sha256 } from "../../trees.ts";
+import type { Source, TaskFormat } from "./format.ts";
 import { checked, ID_SCHEMA, TEXT_SCHEMA } from "./format.ts";
 import type { TaskDefinition } from "./task.ts";
 import { defineTask } from "./task.ts";
 
+export function isModule({ path, isFolder }: Source): boolean {
+  return !isFolder && /\.[cm]?js$/.test(path);
+}
+
 /** An adapter of the user's own: a JavaScript module whose default export resolves to a list of tasks' definitions. */
-export const listModule: TaskFormat = async ({ path, isFolder }) => {
-  if (isFolder || !/\.[cm]?js$/.test(path)) return [];
+export const listModule: TaskFormat = async (source) => {
+  if (!isModule(source)) return [];
+  const { path } = source;
   const fix = "Its default export has to be a function that returns [{name, instruction, environment, grade}].";
   let definitions: TaskDefinition[];
   try {
@@ -20,6 +27,7 @@ export const listModule: TaskFormat = async ({ path, isFolder }) => {
     properties: { name: ID_SCHEMA, instruction: TEXT_SCHEMA },
     required: ["name", "instruction"],
   };
+  const gradingHash = sha256(readFileSync(path));
   return definitions.map((definition, index) => {
     const place = `${path}, task ${index + 1}`;
     const name = `${definition?.name}`;
@@ -27,7 +35,11 @@ export const listModule: TaskFormat = async ({ path, isFolder }) => {
       name,
       place,
       load: async () =>
-        defineTask({ ...checked<TaskDefinition>(schema, { file: path, place, value: { ...definition } }), name }),
+        defineTask({
+          gradingHash,
+          ...checked<TaskDefinition>(schema, { file: path, place, value: { ...definition } }),
+          name,
+        }),
     };
   });
 };

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import type { FromSchema } from "json-schema-to-ts";
 import { shell } from "../../sandbox/transfer.ts";
+import { sha256 } from "../../trees.ts";
 import type { JsonRecord, TaskFormat } from "./format.ts";
 import { checked, entriesOf, ID_SCHEMA, readRecords, TEXT_SCHEMA } from "./format.ts";
 import { GUEST_GUIDE, gradeByHarness } from "./guest.ts";
@@ -66,9 +67,11 @@ function loadExample(record: JsonRecord): Promise<Task> {
       setup: `rm -f ${GIVING_UP}`,
       guide: `${GUEST_GUIDE}\n\nIf a task cannot be done as it is asked, the Actor says why in ${GIVING_UP}.`,
     },
-    async grade(sandbox, signal) {
+    gradingHash: sha256(JSON.stringify(record.value)),
+    grader: { staysOutside: true },
+    async grade(sandbox, signal, grading) {
       const gaveUp = (await shell(sandbox, `[ -e ${GIVING_UP} ]`)).exitCode === 0;
-      return gradeByHarness(sandbox, { gave_up: gaveUp }, signal);
+      return gradeByHarness(sandbox, { gave_up: gaveUp }, signal, grading);
     },
   });
 }

@@ -61,7 +61,11 @@ export class OfficialGrader {
   }
 
   /** A patch that does not apply, or whose tests do not end, is a zero, as in the official count. What else leaves no report is an error. */
-  async grade(instance: Instance, patch: string, signal: AbortSignal): Promise<number> {
+  async grade(
+    instance: Instance,
+    patch: string,
+    { signal, keepOutput }: { signal: AbortSignal; keepOutput(output: string): void },
+  ): Promise<number> {
     const id = `${instance.instance_id}`;
     const folder = await mkdtemp(join(tmpdir(), "rsi-swebench-"));
     // Containers are named by the run, and a report that exists is used again.
@@ -85,15 +89,16 @@ export class OfficialGrader {
         messageOf,
       );
       signal.throwIfAborted();
+      const [log, tests] = [await read("run_instance.log"), await read("test_output.txt")];
+      keepOutput(`${log || said}\n${tests}`);
       const report: Report | undefined = JSON.parse((await read("report.json")) || "{}")[id];
       if (report?.infra_failure && !report.resolved)
         throw new Error(`The grader reports a fault of the infrastructure: ${report.infra_failure_reason}.`);
-      if (report?.patch_successfully_applied === false && !(await read("test_output.txt")).includes("End Test Output"))
+      if (report?.patch_successfully_applied === false && !tests.includes("End Test Output"))
         throw new Error("The grader's container ended before the tests did.");
       if (report) return Number(report.resolved);
-      const log = await read("run_instance.log");
       if (/Patch Apply Failed|Test timed out after/.test(log)) return 0;
-      throw new Error(`The grader made no report. Its log ended: ${(log || said).trim().slice(-600)}`);
+      throw new Error("The grader made no report.");
     } catch (error) {
       // The package leaves its container running when it is interrupted.
       await promisify(execFile)("docker", ["rm", "--force", `sweb.eval.${id.toLowerCase()}.${run}`], {

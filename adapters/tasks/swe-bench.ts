@@ -3,6 +3,7 @@ import type { FromSchema } from "json-schema-to-ts";
 import type { ProgramResult, Sandbox } from "../../sandbox/contract.ts";
 import { SandboxError, SCRATCH } from "../../sandbox/contract.ts";
 import { describeFailure, shell } from "../../sandbox/transfer.ts";
+import { sha256 } from "../../trees.ts";
 import type { TaskFormat } from "./format.ts";
 import { checked, entriesOf, ID_SCHEMA, TEXT_SCHEMA } from "./format.ts";
 import { OfficialGrader } from "./swe-bench-grader.ts";
@@ -73,10 +74,13 @@ function loadInstance(instance: Instance, grader: OfficialGrader): Promise<Task>
     instruction: `Resolve this issue in the repository.\n\n${problem_statement.replace(/\r\n?/g, "\n").trim()}`,
     environment: { image: row.image, workdir: WORKDIR, isLogin: true, setup },
     identity: `${instance_id}`,
-    grader: { check: () => grader.check(row) },
-    async grade(sandbox, signal) {
+    gradingHash: sha256(JSON.stringify(row)),
+    grader: { staysOutside: true, check: () => grader.check(row) },
+    async grade(sandbox, signal, { keepOutput }) {
       const submission = await patchOf(sandbox);
-      return { rewards: { reward: submission ? await grader.grade(row, submission, signal) : 0 }, submission };
+      if (!submission) keepOutput("The patch is empty, so no test was run.");
+      const reward = submission ? await grader.grade(row, submission, { signal, keepOutput }) : 0;
+      return { rewards: { reward }, submission };
     },
     solve: patch
       ? async (sandbox) => {

@@ -1,13 +1,13 @@
 import { UserError } from "../../errors.ts";
 import { hashFolder } from "../../sandbox/archive.ts";
-import type { Environment, Sandbox } from "../../sandbox/contract.ts";
+import type { Environment, ProgramResult, Sandbox } from "../../sandbox/contract.ts";
 import { DEFAULT_IMAGE, foldersOf } from "../../sandbox/contract.ts";
 import type { Variables } from "../../sandbox/variables.ts";
 import { sha256 } from "../../trees.ts";
 
 /** What a grader found. */
 export interface Grade {
-  /** By name. One of them, `reward` unless the user names another, is the attempt's. */
+  /** By name. The one that the user names counts, or else `reward` or the only one. */
   rewards: Record<string, number>;
   /** What was handed to a grader outside the sandbox, such as a patch. */
   submission?: string;
@@ -18,6 +18,10 @@ export interface GraderNeeds {
   /** Who it runs as, and whether it has the network, if not as the roles. */
   user?: string;
   network?: boolean;
+  /** The task does not ask for that network. It has it by Harbor's default. */
+  isNetworkAssumed?: boolean;
+  /** It brings nothing of its own into the candidate's sandbox, so the Actor may go on working there. */
+  staysOutside?: boolean;
   /** These may ask for the host's, as `${NAME}`. */
   variables?: Variables;
   /** That of a sandbox of its own. */
@@ -32,11 +36,14 @@ export interface Grading {
   variables: Variables;
   /** Starts the grader's own sandbox, perhaps in the network of another. */
   startOwn(beside?: Sandbox): Promise<Sandbox>;
-  /** The grader was given the candidate itself, where the Actor's processes still run. */
-  isInPlace: boolean;
-  /** A copy of the candidate without its processes. Absent where it cannot be copied. */
-  fork?(): Promise<Sandbox>;
+  /** Processes that the Actor left still run beside the grader. */
+  hasProcesses: boolean;
+  /** Keeps what the grader printed, masked, for `rsi runs` and the review page. */
+  keepOutput(output: string | ProgramResult): void;
 }
+
+/** How much of a grader's output is kept. Of more, that is its start and its end. */
+export const MAX_GRADER_OUTPUT_BYTES = 1 << 16;
 
 /** An instruction and an environment. The grader and the solution are sealed: they can be run, and not read. */
 export interface Task {
@@ -49,9 +56,13 @@ export interface Task {
   instruction: string;
   environment: Environment;
   timeoutMs?: number;
+  /** Its attempts work on a service that outlives them, so a comparison needs a reset between them. */
+  changesSharedState?: boolean;
   /** The model that wrote it, if one did. */
   writtenBy?: string;
   grader?: GraderNeeds;
+  /** A hash of what decides its reward and is not in `digest`, such as its grader and settings. A resume compares it. */
+  gradingHash?: string;
   /** Resolves to the reward. A grader that gives none is an error, never a zero. */
   grade?(sandbox: Sandbox, signal: AbortSignal, grading: Grading): Promise<number | Grade>;
   solutionVariables?: Variables;

@@ -6,11 +6,12 @@ import { packagePath } from "../../installation.ts";
 import { quote } from "../../sandbox/channel.ts";
 import type { Folder, Sandbox } from "../../sandbox/contract.ts";
 import { DEFAULT_WORKDIR } from "../../sandbox/contract.ts";
-import { describeFailure, shell } from "../../sandbox/transfer.ts";
+import { shell } from "../../sandbox/transfer.ts";
+import { sha256 } from "../../trees.ts";
 import type { FormatOptions, JsonRecord, TaskFormat } from "./format.ts";
 import { checked, entriesOf, ID_SCHEMA, TEXT_SCHEMA, unsupportedError } from "./format.ts";
 import type { Grading, Task } from "./task.ts";
-import { defineTask } from "./task.ts";
+import { defineTask, MAX_GRADER_OUTPUT_BYTES } from "./task.ts";
 
 const SITES = ["SHOPPING", "SHOPPING_ADMIN", "GITLAB", "REDDIT", "MAP", "WIKIPEDIA", "HOMEPAGE"];
 const PLACEHOLDER = new RegExp(`__(${SITES.join("|")})__`, "g");
@@ -106,7 +107,10 @@ function loadConfig(record: JsonRecord, options: FormatOptions): Promise<Task> {
       guide: GUIDE + where,
       setup: `python3 -m browser ${quote(JSON.stringify(start))}`,
     },
+    changesSharedState: true,
+    gradingHash: sha256(JSON.stringify(raw)),
     grader: {
+      staysOutside: true,
       environment: { build: build("grader"), files: [], variables: {}, network: true },
       variables: config.eval.reference_answers?.fuzzy_match ? JUDGE : {},
     },
@@ -164,10 +168,14 @@ async function evaluateApart(sandbox: Sandbox, task: object, grading: Grading, s
     code: "python3 /grade.py",
     input,
     timeoutMs: GRADING_TIMEOUT_MS,
-    maxOutputBytes: 1200,
+    maxOutputBytes: MAX_GRADER_OUTPUT_BYTES,
     signal,
   });
+  grading.keepOutput(result);
   const score = /^score (\S+)\n$/m.exec(`${result.overflow?.tail ?? result.output}`)?.[1];
-  if (result.exitCode !== 0 || !score) throw new Error(`The grader ${describeFailure(result)}`);
+  if (result.exitCode !== 0 || !score)
+    throw new Error(
+      `The grader ${result.timedOut ? "timed out" : `exited with ${result.exitCode}`}, and gave no score.`,
+    );
   return Number(score);
 }

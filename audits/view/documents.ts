@@ -29,7 +29,7 @@ export interface RunHead {
   usage: Tally["spending"]["total"];
 }
 
-export type EpisodeRow = Omit<EpisodeState, "folder"> & { usage: Usage };
+export type EpisodeRow = Omit<EpisodeState, "folder" | "graderOutputs"> & { usage: Usage };
 
 /** All that the review page shows, by name. Each takes texts from a URL, and only reads. */
 export interface Documents {
@@ -60,7 +60,10 @@ function missing(what: string): UserError {
   return new UserError(`This workspace has no ${what}.`, { fix: "A clone of the memory holds no journals." });
 }
 
-function rowOf({ folder: _folder, ...episode }: EpisodeState, { spending }: Tally): EpisodeRow {
+function rowOf(
+  { folder: _folder, graderOutputs: _outputs, ...episode }: EpisodeState,
+  { spending }: Tally,
+): EpisodeRow {
   return { ...episode, usage: spending.of(episode.id) };
 }
 

@@ -113,7 +113,7 @@ export async function list(flags: BankFlags & { withheld?: boolean }): Promise<v
   );
 }
 
-export async function consolidate(flags: BankFlags & { dryRun?: boolean }): Promise<void> {
+export async function consolidate(flags: BankFlags): Promise<void> {
   const { bank } = await openBank(flags);
   const { dryRun = false } = flags;
   const result = await bank.consolidate({ dryRun });

@@ -9,8 +9,8 @@ import { count, oneLine } from "../../text.ts";
 import { configure } from "../config.ts";
 import { workspaceAt } from "../here.ts";
 import type { Invocation } from "../jobs.ts";
-import type { Config } from "../options.ts";
 import { type OutputFlags, present } from "../terminal.ts";
+import { requireTrust, type Use } from "../trust.ts";
 import { backendOptionsOf } from "../wiring.ts";
 
 export async function clean(flags: OutputFlags & { all?: boolean }): Promise<void> {
@@ -21,7 +21,7 @@ export async function clean(flags: OutputFlags & { all?: boolean }): Promise<voi
   const keep = new Set<string>();
   /** How each back end that a run used was last set up. */
   const own = configure(workspace.folder, {});
-  const configs = new Map<string, Config>([[own.sandbox ?? "auto", own]]);
+  const uses = new Map<string, Use>([[own.sandbox ?? "auto", { config: own }]]);
   for (const run of workspace.runs()) {
     const past = new Past(workspace.journalOf(run));
     for await (const event of readJournal(workspace.journalOf(run), [
@@ -31,7 +31,7 @@ export async function clean(flags: OutputFlags & { all?: boolean }): Promise<voi
       "episode.ended",
     ])) {
       if (event.type === "run.started")
-        configs.set(event.sandbox, (event.invocation as Invocation | undefined)?.config ?? {});
+        uses.set(event.sandbox, { config: {}, ...(event.invocation as Partial<Invocation> | undefined) });
       past.add(event);
     }
     if (!flags.all) for (const checkpoint of past.checkpoints()) keep.add(checkpoint);
@@ -40,15 +40,18 @@ export async function clean(flags: OutputFlags & { all?: boolean }): Promise<voi
   const result = { sandboxes: 0, checkpoints: 0, kept: keep.size, unreachable: [] as string[] };
   for (const [name, open] of Object.entries(OPENERS)) {
     // No cluster is asked that this workspace has nothing to do with.
-    if (name === "kubernetes" && !configs.has(name)) continue;
+    if (name === "kubernetes" && !uses.has(name)) continue;
     try {
-      const backend = await open(backendOptionsOf(workspace, configs.get(name) ?? {}, []));
+      const { config = {}, flags: typed } = uses.get(name) ?? {};
+      // Of the settings that need trust, a clean-up acts only on the guests' addresses.
+      await requireTrust(workspace, { config: { guest: config.guest }, flags: typed });
+      const backend = await open(backendOptionsOf(workspace, config, []));
       const { sandboxes, checkpoints } = await backend.sweep(keep);
       result.sandboxes += sandboxes;
       result.checkpoints += checkpoints;
     } catch (error) {
       if (!(error instanceof UserError || error instanceof SandboxError)) throw error;
-      if (configs.has(name)) result.unreachable.push(`${name}: ${error.message}`);
+      if (uses.has(name)) result.unreachable.push(`${name}: ${error.message}`);
     }
   }
   present(flags, result, () =>

@@ -9,13 +9,14 @@ import { packagePath } from "../../installation.ts";
 import { readDiff } from "../../memory-dir/log.ts";
 import { quote } from "../../sandbox/channel.ts";
 import { printable } from "../../text.ts";
-import { configure } from "../config.ts";
+import { configure, flagsIn } from "../config.ts";
 import { workspaceAt } from "../here.ts";
 import { variablesFor } from "../host.ts";
 import { exitCodeOf, launch } from "../launch.ts";
 import type { Config } from "../options.ts";
 import { describeReplay, describeResult, type Outcome } from "../report/results.ts";
 import { indent, type OutputFlags, paint, paintDiff, present, remark } from "../terminal.ts";
+import { requireTrust } from "../trust.ts";
 import { backendFor, environmentOf, modelsOf } from "../wiring.ts";
 import { freezeWith } from "./freeze.ts";
 
@@ -28,6 +29,7 @@ export async function demo(flags: Config & OutputFlags): Promise<void> {
   const recording = join(example, "recording.json");
   const isReplay = flags.model === undefined;
   const here = workspaceAt();
+  await requireTrust(here, { config: flagsIn(flags), flags: flagsIn(flags) });
   // The demo has a workspace of its own, and takes only the keys from this one.
   for (const [name, value] of Object.entries(variablesFor(here))) if (value) process.env[name] = value;
   const chosen = { ...configure(example, flags), model: flags.model ?? `replay/${recording}` };
@@ -62,15 +64,15 @@ async function perform(workspace: Workspace, config: Config, flags: OutputFlags,
     [
       "broad",
       "Exploring broadly: projects that the Curriculum writes for the goal",
-      () => launch(workspace, { kind: "broad", config }),
+      () => launch(workspace, { kind: "broad", config, flags: config }),
     ],
-    ["deep", "Exploring one target in depth", () => launch(workspace, { kind: "deep", config })],
+    ["deep", "Exploring one target in depth", () => launch(workspace, { kind: "deep", config, flags: config })],
     [
       "eval",
       "Freezing the memory, and measuring it against none",
       () =>
         freezeWith(workspace, config, "demo").then(() =>
-          launch(workspace, { kind: "eval", config, arms: { snapshot: "demo" } }),
+          launch(workspace, { kind: "eval", config, flags: config, arms: { snapshot: "demo" } }),
         ),
     ],
   ] as const;

@@ -3,7 +3,7 @@ import { promisify } from "node:util";
 import { isMetered } from "../../adapters/models/model.ts";
 import { maxCostUsd } from "../../adapters/models/prices.ts";
 import { tryToolCall } from "../../adapters/models/trial.ts";
-import { loadEnvironment } from "../../adapters/tasks/harbor/task.ts";
+import { loadEnvironment } from "../../adapters/tasks/environment.ts";
 import { environmentsOf } from "../../adapters/tasks/task.ts";
 import { messageOf, UserError } from "../../errors.ts";
 import { Prompts } from "../../roles/prompts.ts";
@@ -12,12 +12,13 @@ import { openNetworkError } from "../../sandbox/choice.ts";
 import type { Backend, Environment } from "../../sandbox/contract.ts";
 import { shell } from "../../sandbox/transfer.ts";
 import { count, printable } from "../../text.ts";
-import { configure, goalOf } from "../config.ts";
+import { configure, flagsIn, goalOf } from "../config.ts";
 import { workspaceAt } from "../here.ts";
-import { requireNoSecretIn, valuesOf } from "../host.ts";
+import { requireNoKeyIn, valuesOf } from "../host.ts";
 import type { Config } from "../options.ts";
 import { tasksAt } from "../task-sources.ts";
 import { indent, type OutputFlags, paint, present } from "../terminal.ts";
+import { requireTrust } from "../trust.ts";
 import { backendFor, environmentOf, modelsOf, settingsOf } from "../wiring.ts";
 
 interface Check {
@@ -44,15 +45,19 @@ export async function doctor(flags: Config & OutputFlags): Promise<void> {
   }
 
   let config: Config = flags;
+  let isTrusted = false;
   const environments: Environment[] = [];
   await check("node", async () => process.version);
   await check("git", gitVersion);
   await check("config", async () => {
-    config = configure(workspace.folder, flags);
+    const stored = configure(workspace.folder, flags);
+    await requireTrust(workspace, { config: stored, flags: flagsIn(flags) });
+    config = stored;
+    isTrusted = true;
     new Prompts(config.prompts);
     requireMaskable(valuesOf(workspace, config.secret));
     if (config.environment || config.image) environments.push(await environmentOf(workspace, config));
-    await requireNoSecretIn(environments, valuesOf(workspace, config.secret));
+    await requireNoKeyIn(environments, workspace, config);
     return `valid, with ${goalOf(config) ? "a goal" : "no goal yet"}${config.reset ? "; the reset command was not tried" : ""}`;
   });
   await check("tasks", async () => {
@@ -71,6 +76,7 @@ export async function doctor(flags: Config & OutputFlags): Promise<void> {
     return memory ? count((await memory.notes(await memory.head())).length, "note") : "none yet";
   });
   await check("model", async () => {
+    if (!isTrusted) return "not checked, for want of a config";
     if (!config.model) return "none is set yet";
     const models = Object.values(await modelsOf(workspace, config));
     await requirePrices(models, settingsOf(config));

@@ -1,20 +1,24 @@
 import { existsSync } from "node:fs";
+import { runsCode } from "../../adapters/tasks/load.ts";
 import { freeze } from "../../audits/edits.ts";
 import { isExploration } from "../../audits/events.ts";
 import type { Workspace } from "../../audits/workspace.ts";
 import { count, oneLine, short } from "../../text.ts";
-import { configure, goalOf } from "../config.ts";
+import { configure, flagsIn, goalOf } from "../config.ts";
 import { type BranchFlag, workspaceFor } from "../here.ts";
 import { invocationsIn } from "../host.ts";
 import type { Config } from "../options.ts";
 import { describeLeaks } from "../report/words.ts";
 import { heldOutOf, tasksAt } from "../task-sources.ts";
 import { type OutputFlags, present } from "../terminal.ts";
+import { requireTrust } from "../trust.ts";
 import { environmentOf } from "../wiring.ts";
 
 export async function freezeCommand(name: string, flags: Config & OutputFlags & BranchFlag): Promise<void> {
   const workspace = workspaceFor(flags);
-  const snapshot = await freezeWith(workspace, configure(workspace.folder, flags), name);
+  const config = configure(workspace.folder, flags);
+  if (config.heldOut) await requireTrust(workspace, { config, flags: flagsIn(flags) }, ["tasks"]);
+  const snapshot = await freezeWith(workspace, config, name);
   present(flags, snapshot, () =>
     [
       `Froze ${count(snapshot.files, "file")}${snapshot.lessons > 0 ? ` and ${count(snapshot.lessons, "lesson")}` : ""} at ${short(snapshot.commit)} as ${name}, with the hash ${short(snapshot.hash)}.`,
@@ -34,7 +38,9 @@ export async function freezeWith(workspace: Workspace, config: Config, name: str
     [...new Set(paths)].flatMap((path) => (path && existsSync(path) ? path : []));
   const practised = await Promise.all(
     existing(configs.flatMap(({ targets, practiceTasks, projectsFrom }) => [targets, practiceTasks, projectsFrom])).map(
-      (path) => tasksAt(config, path, config.split === undefined ? undefined : "practice"),
+      // A path that a journal names is no reason to run code.
+      async (path) =>
+        (await runsCode(path)) ? [] : tasksAt(config, path, config.split === undefined ? undefined : "practice"),
     ),
   );
   const environments = [

@@ -7,6 +7,7 @@ import { workspaceAt } from "../here.ts";
 import type { Invocation } from "../jobs.ts";
 import { conclude, launch } from "../launch.ts";
 import { type Config, RESUMABLE } from "../options.ts";
+import { relocate } from "../relocation.ts";
 import type { Outcome } from "../report/results.ts";
 import { type OutputFlags, remark } from "../terminal.ts";
 
@@ -26,6 +27,18 @@ async function newestStopped(workspace: Workspace): Promise<Tally | undefined> {
   return newest;
 }
 
+/** How the runs that could be resumed were asked for. */
+export async function stoppedInvocations(workspace: Workspace): Promise<Invocation[]> {
+  const tallies = await Promise.all(workspace.runs().map((run) => read(workspace, run)));
+  return tallies.flatMap(({ start, end }) => (end?.status !== "finished" && invocationOf(workspace, start)) || []);
+}
+
+/** Undefined for a run that a program started. */
+function invocationOf(workspace: Workspace, start: Tally["start"]): Invocation | undefined {
+  const recorded = start?.invocation as Invocation | undefined;
+  return recorded?.config && relocate(recorded, workspace.folder);
+}
+
 export async function resume(name: string | undefined, flags: Config & OutputFlags): Promise<void> {
   const workspace = workspaceAt();
   const { start, end } = (await (name ? read(workspace, workspace.findRun(name)) : newestStopped(workspace))) ?? {};
@@ -35,8 +48,8 @@ export async function resume(name: string | undefined, flags: Config & OutputFla
     remark(`The run ${start.run} has finished already.`);
     return conclude(flags, end.result as Outcome);
   }
-  const earlier = start.invocation as Invocation | undefined;
-  if (!earlier?.config) {
+  const earlier = invocationOf(workspace, start);
+  if (!earlier) {
     throw new UserError(`The run ${start.run} was started by a program, not by the rsi command.`, {
       fix: "Have that program pass its id as `resume`.",
     });

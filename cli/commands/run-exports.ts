@@ -45,6 +45,7 @@ export async function exportRecording(
   const recording = await record(workspace, runs);
   if (!flags.out) return present({ json: true }, recording, String);
   await writeNewFile(flags.out, `${toJson(recording)}\n`);
+  recordExport(workspace, flags.out);
   const conversations = Object.keys(recording.conversations).length;
   present(flags, { file: flags.out, conversations }, () =>
     oneLine(`Saved ${count(conversations, "conversation")}. Play them with --model replay/${flags.out}.`),

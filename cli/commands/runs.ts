@@ -7,6 +7,7 @@ import { UserError } from "../../errors.ts";
 import type { ExploreResult } from "../../runtime/explore.ts";
 import { oneLine, short } from "../../text.ts";
 import { workspaceAt } from "../here.ts";
+import { describeGraderOutputs } from "../report/graders.ts";
 import { describeResult, type Outcome } from "../report/results.ts";
 import { describeGate, describeLeaks } from "../report/words.ts";
 import { type OutputFlags, paint, present, table } from "../terminal.ts";
@@ -110,6 +111,7 @@ async function show(workspace: Workspace, run: string, flags: OutputFlags): Prom
       (start?.kind === "eval" || start?.kind === "bisect") && end
         ? describeResult(end.result as Outcome)
         : table([["episode", "verdict", "reward", "steps", "commit", "spending", ""], ...rows]),
+      ...episodes.flatMap(({ id, graderOutputs }) => describeGraderOutputs(id, graderOutputs)),
       ...plans.map((plan, index) =>
         describePlan(
           plan,

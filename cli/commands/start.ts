@@ -47,7 +47,7 @@ export function explore({
   const kind = broad ? "broad" : "deep";
   const foreign = [
     ...(broad ? (["cycles", "afterPass"] as const) : (["projects"] as const)),
-    ...(deep || tasks || flags.projectsFrom ? (["environment", "image"] as const) : []),
+    ...(deep || tasks || flags.projectsFrom ? (["environment", "include", "image"] as const) : []),
   ];
   const misplaced = foreign.find((name) => flags[name] !== undefined);
   if (misplaced) {
@@ -62,10 +62,22 @@ export function explore({
 }
 
 export function evaluate(
-  flags: Flags & { frozen: string[]; against?: string[]; ablate?: string[]; baseline: boolean; out?: string },
+  flags: Flags & {
+    frozen: string[];
+    against?: string[];
+    ablate?: string[];
+    baseline: boolean;
+    verifier: boolean;
+    out?: string;
+  },
 ): Promise<void> {
-  const { frozen: snapshot, against, ablate, baseline, out } = flags;
-  return start(flags, { kind: "eval", arms: { snapshot, against, ablate, baseline }, out: out && resolve(out) });
+  const { frozen: snapshot, against, ablate, baseline, verifier, out } = flags;
+  return start(flags, {
+    kind: "eval",
+    arms: { snapshot, against, ablate, baseline },
+    verifier,
+    out: out && resolve(out),
+  });
 }
 
 export async function bisect(flags: Flags & { good: string; bad?: string }): Promise<void> {

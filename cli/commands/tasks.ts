@@ -1,14 +1,19 @@
 import { listTasks } from "../../adapters/tasks/load.ts";
 import type { Task } from "../../adapters/tasks/task.ts";
 import { messageOf, UserError } from "../../errors.ts";
+import { wantsNetwork } from "../../runtime/grading.ts";
 import { hostNamesOf } from "../../runtime/prerequisites.ts";
 import { count, oneLine } from "../../text.ts";
-import { configure } from "../config.ts";
+import { configure, flagsIn, pathFrom } from "../config.ts";
 import { workspaceAt } from "../here.ts";
 import type { Config } from "../options.ts";
+import { describeGraderOutputs } from "../report/graders.ts";
+import { type Proof, proveTasks } from "../soundness.ts";
 import { formatOptionsOf, selectionOf } from "../task-sources.ts";
-import type { OutputFlags } from "../terminal.ts";
+import type { Cell, OutputFlags } from "../terminal.ts";
 import { indent, paint, present, table } from "../terminal.ts";
+import { requireTrust } from "../trust.ts";
+import { settingsOf } from "../wiring.ts";
 
 const MAX_WARNINGS = 5;
 
@@ -19,8 +24,13 @@ interface Checked {
   /** Of the environment, in a word or as the image's name. */
   environment?: string;
   network?: boolean;
+  graderNetwork?: boolean;
   /** The host's variables that it cannot do without. */
   variables?: string[];
+  /** With `--run`. */
+  oracle?: Proof["oracle"];
+  nop?: Proof["nop"];
+  sound?: boolean;
   problem?: string;
   fix?: string;
 }
@@ -33,19 +43,26 @@ function faultOf(error: unknown): Pick<Checked, "problem" | "fix"> {
   throw error;
 }
 
-function summaryOf(task: Task): Omit<Checked, "name"> {
+function summaryOf(task: Task, config: Config): Omit<Checked, "name"> {
   const { guest, image, build, network } = task.environment;
   return {
     grader: Boolean(task.grade),
     solution: Boolean(task.solve),
     network,
+    graderNetwork: Boolean(task.grade) && wantsNetwork(settingsOf(config), task),
     environment: guest?.protocol ?? image ?? (build ? "Dockerfile" : "plain files"),
     variables: hostNamesOf(task, { grades: true, solves: true }),
   };
 }
 
-export async function checkTasks(path: string, flags: Config & OutputFlags): Promise<void> {
-  const config = configure(workspaceAt().folder, flags);
+export async function checkTasks(path: string, flags: Config & OutputFlags & { run?: boolean }): Promise<void> {
+  const workspace = workspaceAt();
+  const config = configure(workspace.folder, flags);
+  const asked = {
+    config: { ...config, tasks: pathFrom(".", path) },
+    flags: { ...flagsIn(flags), tasks: pathFrom(".", path) },
+  };
+  await requireTrust(workspace, asked, ["tasks"]);
   const { format, found, entries } = await listTasks(path, {
     ...formatOptionsOf(config),
     ...selectionOf(config, config.part),
@@ -54,26 +71,57 @@ export async function checkTasks(path: string, flags: Config & OutputFlags): Pro
   const warnings = new Set<string>();
   for (const { name, load } of entries) {
     const task = await load().catch(faultOf);
-    tasks.push({ name, ...("digest" in task ? summaryOf(task) : task) });
+    tasks.push({ name, ...("digest" in task ? summaryOf(task, config) : task) });
     const lack = "digest" in task && (await task.grader?.check?.().then(() => undefined, faultOf));
     if (lack && warnings.size < MAX_WARNINGS) warnings.add(`${lack.problem} ${lack.fix}`);
   }
+  const read = tasks.filter(({ problem }) => !problem);
+  if (flags.run) {
+    const proofs = await proveTasks(workspace, asked, read);
+    for (const task of read) Object.assign(task, proofs.get(task.name));
+  }
   const bad = tasks.filter(({ problem }) => problem);
-  const said = (is: boolean | undefined): string => (is ? "yes" : "no");
-  const rows = tasks.flatMap(({ name, problem, environment, network, grader, solution, variables = [] }) =>
-    problem ? [] : [[name, environment, said(network), said(grader), said(solution), variables.join(" ")]],
-  );
+  const proven = flags.run ? `${tasks.length - bad.length} sound, ` : "";
   present(flags, { ok: bad.length === 0, format, found, tasks, warnings: [...warnings] }, () =>
     [
-      ...(rows.length > 0
-        ? [table([["task", "environment", "network", "grader", "solution", "needs --pass-env"], ...rows])]
-        : []),
-      ...bad.map(
-        ({ problem = "", fix }) => `${paint("red", "problem")}  ${oneLine(problem)}\n${indent(`fix: ${fix}`, 9)}`,
-      ),
+      ...(read.length > 0 ? [tableOf(read, Boolean(flags.run))] : []),
+      ...bad.flatMap(describeProblem),
       ...[...warnings].map((warning) => oneLine(`Warning: ${warning}`)),
-      `${count(tasks.length, "task")}${tasks.length < found ? ` of ${found}` : ""} (${format}), ${bad.length} with a problem.`,
+      `${count(tasks.length, "task")}${tasks.length < found ? ` of ${found}` : ""} (${format}), ${proven}${bad.length} with a problem.`,
     ].join("\n"),
   );
   if (bad.length > 0) process.exitCode = 2;
+}
+
+function tableOf(tasks: readonly Checked[], withScores: boolean): string {
+  const said = (is: boolean | undefined): string => (is ? "yes" : "no");
+  const scored = (...cells: Cell[]): Cell[] => (withScores ? cells : []);
+  return table([
+    [
+      "task",
+      "environment",
+      "network",
+      "grader",
+      "solution",
+      ...scored("it scores", "nothing scores"),
+      "needs --pass-env",
+    ],
+    ...tasks.map(({ name, environment, network, graderNetwork, grader, solution, oracle, nop, variables = [] }) => [
+      name,
+      environment,
+      graderNetwork && !network ? "grader" : said(network),
+      said(grader),
+      said(solution),
+      ...scored(oracle?.score, nop?.score),
+      variables.join(" "),
+    ]),
+  ]);
+}
+
+function describeProblem({ name, problem = "", fix, oracle, nop }: Checked): string[] {
+  return [
+    `${paint("red", "problem")}  ${oneLine(problem)}\n${indent(`fix: ${fix}`, 9)}`,
+    ...(oracle?.score === 1 ? [] : describeGraderOutputs(`the solution of ${name}`, oracle?.outputs)),
+    ...(nop?.score === 0 ? [] : describeGraderOutputs(`${name} untouched`, nop?.outputs)),
+  ];
 }

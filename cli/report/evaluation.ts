@@ -13,7 +13,7 @@ import {
   whole,
 } from "../../audits/words.ts";
 import type { EvaluateResult } from "../../runtime/evaluate.ts";
-import { count, short } from "../../text.ts";
+import { count, oneLine, short } from "../../text.ts";
 import type { Section } from "./sections.ts";
 import { describeErrors, describeRun } from "./words.ts";
 
@@ -38,7 +38,7 @@ export function attemptsSection(attempts: readonly Attempt[], labelOf = (arm: st
     const remarks = [
       ending !== "done" && ending,
       ...Object.entries(attempt.rewards ?? {}).map(([name, value]) => `${name} ${value}`),
-      attempt.gradedInPlace && "graded in place",
+      attempt.damage && "broken by the Actor",
       attempt.lessons?.length && count(attempt.lessons.length, "lesson"),
       attempt.scaling?.tries &&
         `try ${attempt.scaling.tries.indexOf(attempt.scaling.chosen ?? "") + 1} of ${attempt.scaling.tries.length}`,
@@ -50,7 +50,10 @@ export function attemptsSection(attempts: readonly Attempt[], labelOf = (arm: st
   });
   return {
     rows: [["task", "arm", "trial", "first verdict", "verdict", "reward", "steps", ""], ...rows],
-    lines: describeErrors(attempts),
+    lines: [
+      ...describeErrors(attempts),
+      ...attempts.flatMap(({ id, damage }) => (damage ? oneLine(`Lowest score for ${id}: ${damage}`, 600) : [])),
+    ],
   };
 }
 

@@ -1,10 +1,11 @@
-import { describeScaling } from "../../audits/words.ts";
+import { describeScaling, describeSetup } from "../../audits/words.ts";
 import type { Bisection, BisectResult } from "../../runtime/bisect.ts";
 import type { EvaluateResult } from "../../runtime/evaluate.ts";
 import type { ExploreResult } from "../../runtime/explore.ts";
 import type { GenerateResult } from "../../runtime/generate.ts";
 import type { RunResult } from "../../runtime/run.ts";
 import type { RunTasksResult } from "../../runtime/run-tasks.ts";
+import type { LeftOut } from "../../sandbox/contract.ts";
 import { count, oneLine, short } from "../../text.ts";
 import { describeCommit } from "./commits.ts";
 import { attemptsSection, evaluationSections } from "./evaluation.ts";
@@ -14,7 +15,7 @@ import { describeErrors, describeGate, describeLeaks, describeRun } from "./word
 const MAX_DIFFERENCES_SHOWN = 10;
 
 /** The result of any run. `replay` is present if a recording supplied replies. */
-export type Outcome = RunResult & { failures?: string[]; replay?: { differences: string[] } };
+export type Outcome = RunResult & { failures?: string[]; leftOut?: LeftOut[]; replay?: { differences: string[] } };
 
 function explorationSections(result: ExploreResult): Section[] {
   const { episodes, leaks, memory, branch, gate } = result;
@@ -91,7 +92,9 @@ function describeBody(result: RunResult): string {
     const { tasks, branch, errors } = result as BisectResult;
     return [
       ...tasks.map((task) => describeBisection(task, branch)),
-      [...describeErrors(errors), describeRun(result)].join("\n"),
+      [...describeErrors(errors), ...describeSetup(result).map((line) => oneLine(line)), describeRun(result)].join(
+        "\n",
+      ),
     ].join("\n\n");
   }
   const { attempts, memory } = result as RunTasksResult;
@@ -101,7 +104,15 @@ function describeBody(result: RunResult): string {
     : [];
   return toTerminal([
     attemptsSection(attempts),
-    { lines: [...refusals, ...describeScaling(attempts), ...learned, describeRun(result)] },
+    {
+      lines: [
+        ...refusals,
+        ...describeScaling(attempts),
+        ...learned,
+        ...describeSetup(result, attempts),
+        describeRun(result),
+      ],
+    },
   ]);
 }
 

@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, readdir } from "node:fs/promises";
 import { release, tmpdir } from "node:os";
@@ -23,9 +23,11 @@ import {
   type Sandbox,
   SCRATCH,
 } from "../contract.ts";
+import { joining, spawnChannel } from "./child.ts";
 import { Chores, hasEnded } from "./chores.ts";
 import { diagnose } from "./diagnose.ts";
-import { ISOLATION, isSystemPath, PATH, systemMounts } from "./mounts.ts";
+import { admitGrader } from "./grader.ts";
+import { ISOLATION, isSystemPath, PATH, systemMounts, VARIABLES } from "./mounts.ts";
 
 /** No process can write to a checkpoint. */
 const STILL = { isStill: true };
@@ -119,41 +121,37 @@ class Bubblewrap implements Backend {
       ...(launch.memory ? ["--bind", join(folder, "memory"), MEMORY] : []),
       ...(isReadonly ? ["--remount-ro", "/"] : []),
       ...(network === false ? ["--unshare-net"] : []),
-      ...["--setenv", "PATH", PATH, "--setenv", "HOME", "/root", "--setenv", "LANG", "C.UTF-8", "--chdir", "/"],
+      ...Object.entries(VARIABLES).flatMap((variable) => ["--setenv", ...variable]),
+      ...["--chdir", "/"],
     ];
     const beside = typeof network === "object" ? await this.#processes.get(network.id) : undefined;
-    const enter = beside ? ["nsenter", "--target", `${beside}`, "--user", "--net", "--preserve-credentials"] : [];
     // The arguments go over a pipe, so that the sandbox does not find host paths in its process list.
-    const [program = "", ...args] = [...enter, "bwrap", "--args", "3", "--info-fd", "4", ...channelCommand()];
-    const child = spawn(program, args, {
-      env: this.#env,
-      stdio: ["pipe", "pipe", "pipe", "pipe", "pipe"],
-      detached: true,
-    });
-    let complaint = "";
-    const closed = new Promise((resolve) => child.once("close", resolve));
-    child.once("error", (error) => {
-      complaint = error.message;
-    });
-    child.stderr.on("data", (chunk) => {
-      complaint = `${complaint}${chunk}`.slice(-500);
-    });
-    // A broken pipe shows as the end of the output, where it is reported.
-    for (const stream of child.stdio) stream?.on("error", () => {});
+    const { child, closed, streams } = spawnChannel(
+      [...(beside ? joining(beside, "net") : []), "bwrap", "--args", "3", "--info-fd", "4", ...channelCommand()],
+      { env: this.#env, stdio: ["pipe", "pipe", "pipe", "pipe", "pipe"] },
+    );
     (child.stdio[3] as Duplex).end([...ISOLATION, ...mounts].map((argument) => `${argument}\0`).join(""));
     const info = text(child.stdio[4] as Duplex).catch(() => "");
     const first = info.then((json) => Number(/"child-pid": *(\d+)/.exec(json)?.[1]));
     if (network === false) this.#processes.set(folder, first);
 
+    const own = {
+      id: folder,
+      workdir: launch.environment.workdir ?? DEFAULT_WORKDIR,
+      preamble: limits(launch.environment),
+      checkpoint: () => this.#checkpoint(root),
+    };
     return openSandbox(
       {
-        id: folder,
-        workdir: launch.environment.workdir ?? DEFAULT_WORKDIR,
-        preamble: limits(launch.environment),
-        write: (bytes) => child.stdin.write(bytes),
-        output: child.stdout,
-        complaint: () => complaint,
-        checkpoint: () => this.#checkpoint(root),
+        ...own,
+        ...streams,
+        forGrader: async (_, access) => admitGrader({ pid: await first, launch, own }, access),
+        // No process of the sandbox can send a signal to bwrap itself.
+        async origin() {
+          if (child.exitCode === null && !child.signalCode)
+            await once(child, "exit", { signal: AbortSignal.timeout(2000) });
+          return child.signalCode ? "outside" : "inside";
+        },
         close: async () => {
           this.#processes.delete(folder);
           child.kill("SIGKILL");

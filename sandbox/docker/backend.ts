@@ -1,4 +1,3 @@
-import type { Duplex } from "node:stream";
 import type Docker from "dockerode";
 import { messageOf, UserError } from "../../errors.ts";
 import { packSharedFolders } from "../archive.ts";
@@ -22,7 +21,9 @@ import {
 } from "../contract.ts";
 import { preparing } from "../lifecycle.ts";
 import { boot } from "./boot.ts";
+import { execIn, originOfEnd, removeContainer, startContainer } from "./container.ts";
 import { connectEngine, streamsOf } from "./engine.ts";
+import { admitGrader, isSameUser } from "./grader.ts";
 import { Images } from "./images.ts";
 
 const SHARED_TMPFS = "exec,mode=1777,size=1g";
@@ -39,7 +40,11 @@ export interface DockerOptions {
 /** Rejects with `UserError` if no engine answers. */
 export async function openDocker(options: DockerOptions): Promise<Backend> {
   const docker = await connectEngine(options.variables);
-  return new DockerBackend(docker, options, await docker.info());
+  const { dockerNetwork = "default" } = options;
+  const network = dockerNetwork === "default" ? "bridge" : dockerNetwork;
+  const [info, networks] = await Promise.all([docker.info(), docker.listNetworks()]);
+  const hasNetwork = networks.some(({ Name, Id, Driver }) => [Name, Id].includes(network) && Driver !== "null");
+  return new DockerBackend(docker, options, { ...info, network, hasNetwork });
 }
 
 interface EngineInfo {
@@ -47,6 +52,9 @@ interface EngineInfo {
   CpuCfsQuota: boolean;
   MemoryLimit: boolean;
   PidsLimit: boolean;
+  /** The name of the network for sandboxes that may have one, and whether the engine has it. */
+  network: string;
+  hasNetwork: boolean;
 }
 
 class DockerBackend implements Backend {
@@ -56,17 +64,21 @@ class DockerBackend implements Backend {
   readonly #images: Images;
   readonly #labels: Record<string, string>;
   readonly #maxCpus: number;
-  readonly #network: string;
+  /** As a container's settings name it, and as the engine lists it. */
+  readonly #network: { mode: string; name: string };
 
   constructor(docker: Docker, { workspace, dockerNetwork = "default" }: DockerOptions, info: EngineInfo) {
     this.capabilities = {
       views: ["rollback", "readonly", "live"],
       images: true,
       limits: { memory: info.MemoryLimit, processes: info.PidsLimit },
+      lacksNetwork: info.hasNetwork
+        ? undefined
+        : `the Docker engine has no network "${info.network}"; name another with --docker-network`,
     };
     this.#docker = docker;
     this.#images = new Images(docker, dockerNetwork);
-    this.#network = dockerNetwork;
+    this.#network = { mode: dockerNetwork, name: info.network };
     this.#labels = { "rsi.workspace": workspace };
     this.#maxCpus = info.CpuCfsQuota ? info.NCPU : 0;
   }
@@ -85,49 +97,32 @@ class DockerBackend implements Backend {
 
   async start(launch: Launch): Promise<Sandbox> {
     const image = await this.#images.of(launch.environment);
-    // With `_body` the client keeps the settings out of the URL.
-    const request = { _query: {}, _body: this.#settings(launch, image) };
-    const container = await this.#docker.createContainer(request as Docker.ContainerCreateOptions);
-    let stream: Duplex | undefined;
-    const close = async (): Promise<void> => {
-      stream?.destroy();
-      await remove(container);
-    };
-    try {
-      // Without an empty `_body` the client would send these options again, as the first bytes of standard input.
-      const _query = { stream: true, stdin: true, stdout: true, stderr: true };
-      stream = (await container.attach({ hijack: true, stream: true, ...{ _query, _body: {} } })) as Duplex;
-      stream.on("error", () => {});
-      if (!isRoot(userOf(launch.environment, image)) && launch.view !== "readonly") {
-        const workdir = workdirOf(launch.environment, image);
-        const folders = launch.from
-          ? [SCRATCH]
-          : [...SHARED_FOLDERS, ...(workdir === image.Config.WorkingDir ? [] : [workdir])];
-        // A tmpfs takes the mode of a mount point that exists, as that of the memory does in a checkpoint.
-        await container.putArchive(await packSharedFolders(launch.memory ? [...folders, MEMORY] : folders), {
-          path: "/",
-        });
-      }
-      await container.start();
-    } catch (error) {
-      await close();
-      throw error;
-    }
-
+    const { environment } = launch;
+    const docker = this.#docker;
+    const settings = this.#settings(launch, image);
+    const { container, ...streams } = await startContainer(docker, settings, (made) =>
+      openFolders(made, launch, image),
+    );
     const own = {
       id: container.id,
-      workdir: workdirOf(launch.environment, image),
+      workdir: workdirOf(environment, image),
       checkpoint: async () => this.#own((await container.commit()).Id),
     };
-    const join = async (user = image.Config.User ?? ""): Promise<Connection | undefined> => {
-      const current = userOf(launch.environment, image);
-      if (user === current || (isRoot(user) && isRoot(current))) return undefined;
-      const streams = { AttachStdin: true, AttachStdout: true, AttachStderr: true };
-      const exec = await container.exec({ ...streams, Cmd: channelCommand(), User: user || "0", WorkingDir: "/" });
-      const other = await exec.start({ hijack: true, stdin: true });
-      return { ...own, ...streamsOf(other), isShared: true, close: async () => void other.destroy() };
+    const imageUser = image.Config.User ?? "";
+    const running = { docker, container, launch, own, imageUser, network: this.#network.name };
+    const connection: Connection = {
+      ...own,
+      ...streams,
+      origin: () => originOfEnd(docker, container),
+      forGrader: (sandbox, access) =>
+        admitGrader({ ...running, sandbox, settings: { ...settings, Image: image.Id } }, access),
+      async join(user = imageUser) {
+        if (isSameUser(user, userOf(environment, image))) return undefined;
+        const other = await execIn(container, channelCommand(), user || "0");
+        return { ...own, ...streamsOf(other), isShared: true, close: async () => void other.destroy() };
+      },
     };
-    const sandbox = await openSandbox({ ...own, ...streamsOf(stream), join, close }, launch);
+    const sandbox = await openSandbox(connection, launch);
     return launch.boot ? preparing(sandbox, () => boot(sandbox, image)) : sandbox;
   }
 
@@ -150,7 +145,7 @@ class DockerBackend implements Backend {
   async sweep(keep: ReadonlySet<string>): Promise<{ sandboxes: number; checkpoints: number }> {
     const filters = { label: Object.entries(this.#labels).map((label) => label.join("=")) };
     const containers = await this.#docker.listContainers({ all: true, filters });
-    for (const { Id } of containers) await remove(this.#docker.getContainer(Id));
+    for (const { Id } of containers) await removeContainer(this.#docker.getContainer(Id));
     // An image that someone has tagged is theirs now.
     const untagged = await this.#docker.listImages({ filters: { ...filters, dangling: ["true"] } });
     const checkpoints = untagged.filter(({ Id }) => !keep.has(Id));
@@ -163,7 +158,7 @@ class DockerBackend implements Backend {
     // A new volume belongs to root, and cannot be opened to others in a read-only container.
     const isScratchInRam = launch.view === "readonly" && !isRoot(userOf(launch.environment, image));
     const memoryBytes = Math.round(environment.memoryMb ?? DEFAULT_MEMORY_MB) * 2 ** 20;
-    const outside = network ? this.#network : "none";
+    const outside = network ? this.#network.mode : "none";
     return {
       Image: launch.from?.id ?? image.Id,
       Entrypoint: channelCommand(),
@@ -182,7 +177,10 @@ class DockerBackend implements Backend {
         LogConfig: { Type: "none", Config: {} },
         NetworkMode: typeof network === "object" ? `container:${network.id}` : outside,
         ReadonlyRootfs: launch.view === "readonly",
-        CapDrop: ["NET_RAW", "MKNOD"],
+        // In the host's own network, a raw socket would see the host's traffic.
+        CapDrop: network && this.#network.mode === "host" ? ["NET_RAW"] : [],
+        // A grader's helper container joins it.
+        IpcMode: "shareable",
         Memory: memoryBytes,
         MemorySwap: memoryBytes,
         NanoCpus: Math.round(Math.min(environment.cpus ?? 0, this.#maxCpus) * 1e9),
@@ -207,13 +205,13 @@ function workdirOf(environment: Environment, image: Docker.ImageInspectInfo): st
   return environment.workdir ?? (image.Config.WorkingDir || DEFAULT_WORKDIR);
 }
 
-/** The engine removes an ended container by itself, so it may be gone (404) or going (409). */
-async function remove(container: Docker.Container): Promise<void> {
-  try {
-    await container.remove({ force: true, v: true });
-  } catch (error) {
-    const { statusCode } = error as { statusCode?: number };
-    if (statusCode === 409) await container.wait({ condition: "removed" }).catch(() => {});
-    else if (statusCode !== 404) throw error;
-  }
+/** Makes the folders that a user other than root could not. */
+async function openFolders(container: Docker.Container, launch: Launch, image: Docker.ImageInspectInfo): Promise<void> {
+  if (isRoot(userOf(launch.environment, image)) || launch.view === "readonly") return;
+  const workdir = workdirOf(launch.environment, image);
+  const folders = launch.from
+    ? [SCRATCH]
+    : [...SHARED_FOLDERS, ...(workdir === image.Config.WorkingDir ? [] : [workdir])];
+  // A tmpfs takes the mode of a mount point that exists, as that of the memory does in a checkpoint.
+  await container.putArchive(await packSharedFolders(launch.memory ? [...folders, MEMORY] : folders), { path: "/" });
 }

@@ -6,6 +6,7 @@ import { messageOf, UserError } from "../../errors.ts";
 import { decodeText } from "../../text.ts";
 import { hashFolder, resolved, streamFolder } from "../archive.ts";
 import { DEFAULT_IMAGE, type Environment, type Folder } from "../contract.ts";
+import { gitFilesOf } from "../fresh-git.ts";
 
 const BUILD_TIMEOUT_MS = 3_600_000;
 /** What the classic builder, whose log is easier to read, cannot do. */
@@ -28,7 +29,7 @@ export class Images {
   }
 
   of({ build, buildTimeoutMs, image = DEFAULT_IMAGE }: Environment): Promise<Docker.ImageInspectInfo> {
-    const key = build?.path ?? image;
+    const key = build ? JSON.stringify([build.path, build.without, build.hasFreshGit]) : image;
     const found = this.#known.get(key) ?? (build ? this.#build(build, buildTimeoutMs) : this.#pull(image));
     this.#known.set(key, found);
     return found;
@@ -46,7 +47,7 @@ export class Images {
   /** The tag is the hash of the context, so an unchanged environment is built once. */
   async #build(folder: Folder, timeoutMs = BUILD_TIMEOUT_MS): Promise<Docker.ImageInspectInfo> {
     const context = contextOf(folder);
-    const name = `rsi-environment:${(await hashFolder(context)).slice(0, 24)}`;
+    const name = `rsi-environment:${(await hashFolder(context)).slice(0, 24)}${context.hasFreshGit ? "-git" : ""}`;
     const abortSignal = AbortSignal.timeout(timeoutMs);
     const needsBuildKit = BUILDKIT.test(readFileSync(join(context.path, "Dockerfile"), "utf8"));
     const options = {
@@ -56,7 +57,8 @@ export class Images {
       abortSignal,
       ...(needsBuildKit && { version: "2" as const }),
     };
-    const build = (): Promise<NodeJS.ReadableStream> => this.#docker.buildImage(streamFolder(context), options);
+    const build = async (): Promise<NodeJS.ReadableStream> =>
+      this.#docker.buildImage(streamFolder(context, await gitFilesOf(context)), options);
     return this.#obtain(name, build).catch((cause) => {
       throw new UserError(
         `could not build ${context.path}: ${abortSignal.aborted ? `it took more than ${timeoutMs / 1000} s` : messageOf(cause)}`,
@@ -95,5 +97,6 @@ function contextOf(folder: Folder): Folder {
   // A folder stays if an exception keeps something in it.
   for (const name of rules.filter(all)) for (let part = name; part !== "."; part = dirname(part)) kept.add(part);
   const ignored = all.filter((name) => !kept.has(name) && (dirname(name) === "." || kept.has(dirname(name))));
-  return { path, without: [...without, ...ignored.map((name) => join(path, name))] };
+  const hasFreshGit = folder.hasFreshGit && !rules.ignores(".git");
+  return { path, hasFreshGit, without: [...without, ...ignored.map((name) => join(path, name))] };
 }

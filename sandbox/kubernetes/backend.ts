@@ -1,14 +1,15 @@
 import { hostname } from "node:os";
-import { messageOf, UserError } from "../../errors.ts";
+import { UserError } from "../../errors.ts";
 import { packagePath } from "../../installation.ts";
 import { sha256 } from "../../trees.ts";
 import type { Connection } from "../channel.ts";
-import { openSandbox } from "../channel.ts";
-import type { Backend, Capabilities, Checkpoint, Environment, Launch, Sandbox } from "../contract.ts";
+import { holding, lent, moveIntoSandbox, openSandbox } from "../channel.ts";
+import type { Backend, Capabilities, Checkpoint, Environment, GraderAccess, Launch, Sandbox } from "../contract.ts";
 import { DEFAULT_IMAGE, isRoot, refuseGuest, SandboxError } from "../contract.ts";
 import type { DockerOptions } from "../docker/backend.ts";
 import { boot } from "../docker/boot.ts";
 import { preparing } from "../lifecycle.ts";
+import { shell } from "../transfer.ts";
 import type { Streams } from "./attachment.ts";
 import { attach } from "./attachment.ts";
 import type { Listing } from "./checkpoints.ts";
@@ -18,9 +19,9 @@ import { askCluster, ClusterError, connectCluster } from "./cluster.ts";
 import { isPolicyEnforced, selectorOf } from "./isolation.ts";
 import type { Layout } from "./layout.ts";
 import { greet } from "./layout.ts";
-import { MAIN_CONTAINER, OFFLINE, podOf, policyOf, visitorOf } from "./manifests.ts";
-import type { PodOptions } from "./pods.ts";
-import { Pods } from "./pods.ts";
+import { graderOf, MAIN_CONTAINER, OFFLINE, type PodPlan, podOf, policyOf, visitorOf } from "./manifests.ts";
+import type { Fate, PodOptions } from "./pods.ts";
+import { Pods, startError } from "./pods.ts";
 import { Registry } from "./registry.ts";
 
 export interface ClusterOptions extends PodOptions, DockerOptions {
@@ -133,6 +134,7 @@ class KubernetesBackend implements Backend {
             ...this.#connectionOf(pod, own, close),
             workdir: layout.workdir,
             checkpoint: (sandbox) => this.#checkpoints.take(sandbox, layout.pristine as Listing, since),
+            forGrader: (sandbox, access) => this.#admitGrader(sandbox, plan, access),
           },
           given,
         );
@@ -183,11 +185,32 @@ class KubernetesBackend implements Backend {
     await this.#policy;
   }
 
+  /** Only a container of root's can move into the files of another, so other users get no private folder. */
+  async #admitGrader(sandbox: Sandbox, plan: PodPlan, access: GraderAccess): Promise<Sandbox> {
+    const { id: pod, workdir } = sandbox;
+    const enter = async (): Promise<Sandbox> => {
+      if (!access.wantsPrivateFolder || `${(await shell(sandbox, "id -u")).output}` !== "0\n") return lent(sandbox);
+      const helper = graderOf(plan, this.#options);
+      await this.#pods.addVisitor(pod, helper);
+      const streams = await this.#enter(pod, helper.name, plan.launch);
+      streams.write(moveIntoSandbox());
+      const connection = {
+        ...this.#connectionOf(pod, streams, async () => {}),
+        workdir,
+        checkpoint: () => sandbox.checkpoint(),
+      };
+      return openSandbox({ ...connection, isShared: true, hasPrivateFolder: true }, plan.launch);
+    };
+    if (!access.opensNetwork) return enter();
+    await this.#pods.setOffline(pod, false);
+    return holding(() => this.#pods.setOffline(pod, true), enter);
+  }
+
   async #enter(pod: string, container: string, { signal }: Launch): Promise<Streams> {
     await this.#pods.awaitStart(pod, container, signal);
     const streams = await attach(this.#cluster, pod, container).catch(async (error: unknown) => {
       const fate = await this.#pods.explain(pod);
-      throw fate ? new SandboxError(`The sandbox did not start: ${fate}`) : error;
+      throw fate ? startError(fate) : error;
     });
     streams.write("\n");
     return streams;
@@ -198,14 +221,17 @@ class KubernetesBackend implements Backend {
     streams: Streams,
     remove: () => Promise<void>,
   ): Omit<Connection, "workdir" | "checkpoint"> {
-    let fate: string | undefined;
+    let fate: Fate | undefined;
     return {
       id: pod,
       write: streams.write,
       output: streams.output,
-      complaint: () => fate ?? streams.complaint(),
+      complaint: () => fate?.reason ?? streams.complaint(),
+      origin: async () => {
+        if (streams.isBroken()) fate = await this.#pods.explain(pod);
+        return fate?.origin;
+      },
       close: async () => {
-        if (streams.isBroken()) fate = await this.#pods.explain(pod).catch(messageOf);
         streams.hangUp();
         await remove();
       },

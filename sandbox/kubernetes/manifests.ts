@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { V1Container, V1NetworkPolicy, V1Pod, V1VolumeMount } from "@kubernetes/client-node";
+import type { V1Container, V1EphemeralContainer, V1NetworkPolicy, V1Pod, V1VolumeMount } from "@kubernetes/client-node";
 import { quantityToScalar } from "@kubernetes/client-node/dist/util.js";
 import { channelCommand } from "../channel.ts";
 import type { Environment, Launch } from "../contract.ts";
@@ -119,6 +119,20 @@ export function podOf(plan: PodPlan, options: KubernetesOptions): V1Pod {
 /** A container that joins a running pod, and so shares its network and nothing else. */
 export function visitorOf(plan: PodPlan, options: KubernetesOptions): V1Container {
   return containerOf(`visitor-${randomUUID()}`, plan, options, mountsOf("spare", plan.volumes));
+}
+
+/**
+ * A container that shares the processes of a running pod, and can work in its files. Those processes lack SYS_CHROOT, so
+ * they cannot open this container's private folder.
+ */
+export function graderOf(plan: PodPlan, options: KubernetesOptions): V1EphemeralContainer {
+  const container = containerOf(`grader-${randomUUID()}`, plan, options, []);
+  const capabilities = { drop: ["ALL"], add: [...CAPABILITIES, "SYS_CHROOT"] };
+  return {
+    ...container,
+    targetContainerName: MAIN_CONTAINER,
+    securityContext: { ...container.securityContext, capabilities },
+  };
 }
 
 /** It lets all traffic of the selected pods through, or none. */

@@ -4,11 +4,11 @@ import { PatchStrategy, setHeaderOptions } from "@kubernetes/client-node";
 import { quantityToScalar } from "@kubernetes/client-node/dist/util.js";
 import pLimit from "p-limit";
 import { UserError } from "../../errors.ts";
-import type { Launch } from "../contract.ts";
-import { SandboxError, TAKEN_AWAY } from "../contract.ts";
+import type { Launch, Origin } from "../contract.ts";
+import { SandboxError } from "../contract.ts";
 import type { Cluster } from "./cluster.ts";
 import { askCluster, ClusterError } from "./cluster.ts";
-import { MAIN_CONTAINER } from "./manifests.ts";
+import { MAIN_CONTAINER, OFFLINE } from "./manifests.ts";
 import type { KubernetesOptions } from "./options.ts";
 import { KUBERNETES_DEFAULTS } from "./options.ts";
 
@@ -16,6 +16,8 @@ import { KUBERNETES_DEFAULTS } from "./options.ts";
 const START_TIMEOUT_MS = 1_800_000;
 /** A view that has waited this long for the quota is waiting for the run's own pods. */
 const VIEW_WAIT_MS = 1_800_000;
+/** The time that a change of labels gets to reach the pod's node. The API does not say when it has. */
+const POLICY_DELAY_MS = 3000;
 const HOPELESS = /ImagePullBackOff|InvalidImageName|ErrImageNeverPull|CreateContainer\w*Error/;
 
 export interface PodOptions extends KubernetesOptions {
@@ -51,15 +53,27 @@ function worded({ reason, message }: { reason?: string; message?: string }): str
   return [reason, message].filter(Boolean).join(": ");
 }
 
-/** Why a pod has ended or is ending, if it is. */
-function fateOf(pod: V1Pod | undefined): string | undefined {
+/** Why a pod has ended or is ending. */
+export interface Fate {
+  reason: string;
+  origin?: Origin;
+}
+
+function fateOf(pod: V1Pod | undefined): Fate | undefined {
   const { status = {}, metadata } = pod ?? {};
+  const takenAway = (why: string): Fate => ({ reason: `the cluster took it away (${why}).`, origin: "outside" });
   const disruption = status.conditions?.find(({ type, status }) => type === "DisruptionTarget" && status === "True");
-  if (status.reason === "DeadlineExceeded") return `its pod reached --pod-deadline (${worded(status)}).`;
-  if (disruption || status.reason) return `${TAKEN_AWAY} (${worded(disruption ?? status)}).`;
-  if (!pod || metadata?.deletionTimestamp) return `${TAKEN_AWAY} (the pod was deleted).`;
+  if (status.reason === "DeadlineExceeded") return { reason: `its pod reached --pod-deadline (${worded(status)}).` };
+  if (disruption || status.reason) return takenAway(worded(disruption ?? status));
+  if (!pod || metadata?.deletionTimestamp) return takenAway("the pod was deleted");
   const ended = statusOf(pod, MAIN_CONTAINER)?.state?.terminated;
-  return ended && `its container ended (${worded(ended)}, exit code ${ended.exitCode}).`;
+  return ended && { reason: `its container ended (${worded(ended)}, exit code ${ended.exitCode}).`, origin: "inside" };
+}
+
+export function startError({ reason, origin }: Fate): SandboxError {
+  return new SandboxError(`The sandbox did not start: ${reason}`, {
+    origin: origin === "outside" ? origin : undefined,
+  });
 }
 
 /** The lives of pods. Kubernetes places them; this only waits, and says why. */
@@ -98,6 +112,17 @@ export class Pods {
     );
   }
 
+  /** Moves a running pod under the policy that cuts off its network, or out from under it. */
+  async setOffline(name: string, isOffline: boolean): Promise<void> {
+    const { core, namespace } = this.#cluster;
+    const labels = Object.fromEntries(Object.entries(OFFLINE).map(([key, value]) => [key, isOffline ? value : null]));
+    const request = { name, namespace, body: { metadata: { labels } } };
+    await askCluster(() =>
+      core.patchNamespacedPod(request, setHeaderOptions("Content-Type", PatchStrategy.MergePatch)),
+    );
+    await sleep(POLICY_DELAY_MS);
+  }
+
   /** Resolves once the container runs. */
   async awaitStart(name: string, container: string, signal?: AbortSignal): Promise<V1Pod> {
     const { scheduleTimeoutSeconds = KUBERNETES_DEFAULTS.scheduleTimeoutSeconds } = this.#options;
@@ -107,7 +132,7 @@ export class Pods {
       await sleep(Math.min(2000, 150 + waitedMs / 10), undefined, { signal });
       const pod = await this.read(name);
       const fate = fateOf(pod);
-      if (!pod || fate) throw new SandboxError(`The sandbox did not start: ${fate}`);
+      if (!pod || fate) throw startError(fate as Fate);
       const { running, waiting = {}, terminated } = statusOf(pod, container)?.state ?? {};
       if (running) return pod;
       const unplaced = pod.status?.conditions?.find(
@@ -122,7 +147,7 @@ export class Pods {
   }
 
   /** Why a pod's channel has closed. Its status may lag a little. */
-  async explain(name: string): Promise<string | undefined> {
+  async explain(name: string): Promise<Fate | undefined> {
     for (let tries = 0; tries < 15; tries++, await sleep(200)) {
       const fate = fateOf(await this.read(name));
       if (fate) return fate;

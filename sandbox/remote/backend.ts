@@ -54,6 +54,7 @@ class RemoteBackend implements Backend {
       limits: { memory: false, processes: false },
       machines: this.#free.length,
       hasOpenNetwork: true,
+      keepsState: !options.provider,
     };
     if (!options.provider)
       this.caution =

@@ -143,8 +143,9 @@ export class Lease {
         }),
       checkpoint: async () => checkpointOf(this.id, this.#hold().release),
       as: async () => lent(sandbox),
+      forGrader: async () => lent(sandbox),
       screenshot: () => this.#guest.screenshot(),
-      askHarness: (request, parameters, signal) => this.#machine.ask(request, parameters, signal),
+      askHarness: (request, parameters, call) => this.#machine.ask(request, parameters, call),
       [Symbol.asyncDispose]: hold.release,
     };
     return sandbox;

@@ -1,4 +1,4 @@
-import type { GuestProtocol, GuestTask } from "../contract.ts";
+import type { GuestProtocol, GuestTask, HarnessCall } from "../contract.ts";
 import { SandboxError } from "../contract.ts";
 import type { PythonOptions } from "../harness.ts";
 import { Harness } from "../harness.ts";
@@ -50,9 +50,9 @@ export class Machine {
     return { ...address, password: address.password ?? password };
   }
 
-  ask<Result>(request: string, parameters?: object, signal?: AbortSignal): Promise<Result> {
+  ask<Result>(request: string, parameters?: object, call?: HarnessCall): Promise<Result> {
     return (
-      this.#harness?.process.ask(request, parameters, signal) ??
+      this.#harness?.process.ask(request, parameters, call) ??
       Promise.reject(new SandboxError("No harness has set this machine up."))
     );
   }

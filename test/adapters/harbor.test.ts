@@ -94,8 +94,8 @@ onOneBackend((sandbox) => {
       ],
     });
     expect(readFileSync(`${folder}/out/report.csv`, "utf8")).toMatch(/,reward_speed,reward_style\n.*,0.25,1\n/);
-    expect((await rsi("run", "--agent", "nop", "--tasks", "t", "--reward", "sped")).stdout).toContain(
-      "only speed, style",
+    expect((await rsi("run", "--agent", "nop", "--tasks", "t", "--reward", "sped")).stderr).toContain(
+      "the rewards speed, style, and none is named sped",
     );
   });
 
@@ -119,10 +119,10 @@ onOneBackend((sandbox) => {
       d: ["touch reward.txt", null],
       e: ["echo nan > reward.txt", null],
       f: ["echo 1 > reward.txt; sleep 60", null],
-      ff: [`echo '{"a": 1, "b": false}' > reward.json`, 0.5],
+      ff: [`echo '{"passed": true}' > reward.json`, 1],
       g: ["echo $GIVEN > reward.txt", 1],
     };
-    const toml = '[verifier]\ntimeout_sec = 3\nenv = { GIVEN = "1" }';
+    const toml = '[verifier]\ntimeout_sec = 1\nenv = { GIVEN = "1" }';
     const files = Object.entries(graders).map(([name, [code]]) => ({
       ...task(`ts/${name}`, "Nothing.", { toml }),
       [`ts/${name}/tests/test.sh`]: `\ufeff#!/bin/bash\r\ncd /logs/verifier\r\n${code}\r\n`,

@@ -1,18 +1,29 @@
 import { expect, test } from "vitest";
 import { reportOn } from "../../audits/report.ts";
+import { describeEffect } from "../../audits/words.ts";
 
 const spent = (costUsd, tokens = 100) => ({
   calls: 1,
   inputTokens: tokens,
   outputTokens: 0,
   unmeasuredCalls: 0,
+  estimatedCalls: 0,
   costUsd,
 });
 
 function attempt(task, arm, given, trial = 1) {
   const { score, ...rest } = given?.constructor === Object ? given : { score: given };
   const verdict = score === 1 ? "pass" : "fail";
-  const plain = { verdict, firstVerdict: verdict, steps: 1, seconds: 1, servedBy: ["m"], usage: spent(1) };
+  const plain = {
+    verdict,
+    firstVerdict: verdict,
+    steps: 1,
+    seconds: 1,
+    servedBy: ["m"],
+    servedByRole: { actor: ["m"] },
+    scoredBy: "grader",
+    usage: spent(1),
+  };
   return { id: `${task}.${arm}`, task, arm, trial, score, reward: score, ...plain, ...rest };
 }
 
@@ -30,16 +41,49 @@ function report(pairs, { exposed = [], exploration = spent(10, 5000), ...rest } 
     measured: ["memory"],
     references: ["baseline"],
     failOnRegression: true,
+    design: { planned: 2 * pairs.length },
     exposures: exposed.map((task) => ({ task, through: ["exploration"] })),
     ...rest,
   });
 }
 const times = (count, pair) => Array(count).fill(pair);
 
-test("the task is the unit: many trials of one task weigh as one, and prove nothing", () => {
+test("many trials of one task weigh as one task: they can decide the headline, and not the general effect", () => {
   const { arms, effect } = report([...times(20, 0).map((_, trial) => [1, 0, "a", trial]), [0.5, 0.5, "b"]]);
   expect(arms).toMatchObject({ memory: { mean: 0.75, fullCredit: 0.5 }, baseline: { mean: 0.25, fullCredit: 0 } });
-  expect(effect).toMatchObject({ difference: 0.5, tasks: 2, conclusion: "inconclusive", needed: { toShow: 0.5 } });
+  expect(effect).toMatchObject({
+    difference: 0.5,
+    tasks: 2,
+    conclusion: "helps",
+    general: { conclusion: "inconclusive" },
+  });
+});
+
+test("an undecided effect asks for trials, unless the baseline already passes nearly everything", () => {
+  const open = report([...times(3, [1, 0]), [1, 1]]).effect;
+  const full = report(times(6, [1, 1])).effect;
+  expect(describeEffect(open)[0]).toMatch(/inconclusive.*About \d+ trials/);
+  expect(full).toMatchObject({ isAtCeiling: true, needed: null });
+  expect(describeEffect(full).join(" ")).toMatch(/^(?!.*About).*can only save steps/);
+});
+
+test.for([
+  ["unfinished", times(8, [1, 0]), { design: { planned: 18 } }],
+  ["models", [...times(8, [1, 0]), [1, { score: 0, servedByRole: { actor: ["other"] } }]], {}],
+])("with the doubt %s nothing is concluded, and both gates fail", ([withheld, pairs, options]) => {
+  expect(report(pairs, { ...options, failUnder: 0.1 })).toMatchObject({
+    effect: { difference: 1, conclusion: "inconclusive", withheld, general: { conclusion: "inconclusive" } },
+    failures: [expect.stringContaining("--fail-under"), expect.stringContaining("--fail-on-regression")],
+  });
+});
+
+test("another model behind a Verifier that does not score is no doubt", () => {
+  const served = (id) => ({ actor: ["m"], verifier: [id] });
+  const pair = (scoredBy) => [
+    { score: 1, scoredBy, servedByRole: served("a") },
+    { score: 0, scoredBy, servedByRole: served("b") },
+  ];
+  expect(["grader", "verifier"].map((by) => report([pair(by)]).modelsDiffer)).toEqual([false, true]);
 });
 
 test.for([
@@ -94,7 +138,10 @@ test("an error is no zero, and no mean at all does not pass --fail-under", () =>
       { failUnder: 0.9 },
     ).failures,
   ).toEqual([expect.stringContaining("may hide a mean as low as 0.5")]);
-  expect(report([[null, 1]], { failUnder: 0 }).failures).toEqual(["--fail-under 0: there is no mean."]);
+  expect(report([[null, 1]], { failUnder: 0 }).failures).toEqual([
+    "--fail-under 0: there is no mean.",
+    expect.stringContaining("errors may hide that the memory hurts"),
+  ]);
 });
 
 test("exposed tasks stay out of the headline, and a gain on them alone concludes nothing", () => {
@@ -163,7 +210,7 @@ test("the Verifier's false passes are named, and other model ids are flagged", (
   const { agreement, modelsDiffer } = report([
     [
       { score: 0.5, verdict: "pass" },
-      { score: 1, verdict: "fail", servedBy: ["other"] },
+      { score: 1, verdict: "fail", servedByRole: { actor: ["other"] } },
     ],
     [1, { score: 0, verdict: "unverified" }],
   ]);

@@ -1,6 +1,13 @@
 import { expect, test } from "vitest";
-import { pairedChange, pairedEffect, tasksNeeded } from "../../audits/statistics.ts";
-import { coverage, DESIGNS, falseAlarms, power, RUNS, simulate } from "../../bench/simulation.ts";
+import {
+  effectOnTheseTasks,
+  mean,
+  pairedChange,
+  pairedEffect,
+  tasksNeeded,
+  trialsNeeded,
+} from "../../audits/statistics.ts";
+import { concludes, coverage, falseAlarms, helps, RUNS, share, simulate } from "../../bench/simulation.ts";
 
 const repeat = (values, times) => Array(times).fill(values).flat();
 const less = (one, other) => one.map((value, index) => value - other[index]);
@@ -39,17 +46,61 @@ test("no pair gives no figure", () => {
   expect(pairedEffect([])).toEqual({ difference: null, low: null, high: null, conclusion: "inconclusive", tasks: 0 });
 });
 
-test.for(DESIGNS)("simulated, $tasks tasks of $trials trials and $checks checks keep the error rates", (design) => {
-  const samplingError = 2 * Math.sqrt((0.05 * 0.95) / RUNS);
-  expect(falseAlarms(design, [0.1, 0.5])).toBeLessThanOrEqual(0.05 + samplingError);
-  expect(coverage(design, [0.3, 0.5, 0.7])).toBeGreaterThanOrEqual(0.93);
-  if (design.tasks === 50) expect(power(design)).toBeGreaterThanOrEqual(0.8);
+const MAX_ALARMS = 0.05 + 2 * Math.sqrt((0.05 * 0.95) / RUNS);
+const GAIN = { baseline: 0.4, memory: 0.7 };
+
+test.for([
+  { tasks: 5, trials: 1, checks: 1 },
+  { tasks: 5, trials: 5, checks: 1 },
+  { tasks: 12, trials: 1, checks: 1 },
+  { tasks: 12, trials: 3, checks: 4 },
+  { tasks: 12, trials: 10, checks: 1 },
+  { tasks: 50, trials: 1, checks: 1 },
+])("simulated, $tasks tasks of $trials trials and $checks checks keep the error rates", (design) => {
+  const { headline, general } = coverage(design, [0.4, 0.7, 0.98]);
+  expect(falseAlarms(design, [0.5, 0.9, 0.98])).toBeLessThanOrEqual(MAX_ALARMS);
+  expect(Math.min(headline, general)).toBeGreaterThanOrEqual(0.93);
 });
 
-test("the suggested number of tasks finds such an effect about four times in five", () => {
-  const { tasks, toShow } = tasksNeeded([1, 1, 1, 1, 0, 0, 0, 0, 0, -1]);
-  const found = simulate({ tasks, trials: 1, checks: 1 }, 0.4, 0.7).filter(({ conclusion }) => conclusion === "helps");
-  expect([toShow, found.length / RUNS]).toEqual([expect.closeTo(0.3), expect.closeTo(0.8, 1)]);
+test.for([
+  [12, 3, GAIN, 0.7],
+  [12, 10, GAIN, 0.98],
+  [5, 5, { baseline: 0.2, memory: 0.9 }, 0.95],
+])("simulated, %i tasks of %i trials find a gain", ([tasks, trials, truth, least]) => {
+  expect(share(simulate({ tasks, trials, checks: 1 }, truth), helps)).toBeGreaterThanOrEqual(least);
+});
+
+test("simulated, adding trials until the effect is clear saves a third of ten, and errs no more", () => {
+  const until = (truth) => simulate({ tasks: 12, trials: 30, checks: 1 }, truth, { untilClear: true, runs: 500 });
+  const gains = until(GAIN);
+  expect(mean(gains.map(({ trials }) => trials))).toBeLessThanOrEqual(20 / 3);
+  expect(share(gains, helps)).toBeGreaterThanOrEqual(0.98);
+  expect(share(until({ baseline: 0.5 }), concludes)).toBeLessThanOrEqual(0.05);
+});
+
+// An exact test that exchanges the arms within each task gives these two-sided p: 1/16, 1/32, 1/10 and 1/200.
+test.for([
+  [5, 1, "inconclusive"],
+  [6, 1, "helps"],
+  [1, 3, "inconclusive"],
+  [2, 3, "helps"],
+])("1 against 0 on %i tasks of %i trials is %s", ([tasks, trials, conclusion]) => {
+  const scores = repeat([{ memory: repeat([1], trials), baseline: repeat([0], trials) }], tasks);
+  expect(effectOnTheseTasks(scores)).toMatchObject({ difference: 1, high: 1, conclusion });
+});
+
+test("the suggested tasks, and the suggested trials, find such an effect about four times in five", () => {
+  const differences = [1, 1, 1, 1, 0, 0, 0, 0, 0, -1];
+  const { tasks, toShow } = tasksNeeded(differences);
+  const { trials } = trialsNeeded(
+    differences.map((one) => ({ memory: [Number(one >= 0)], baseline: [Number(one <= 0)] })),
+  );
+  const inGeneral = share(
+    simulate({ tasks, trials: 1, checks: 1 }, GAIN),
+    ({ general }) => general.conclusion === "helps",
+  );
+  expect([toShow, inGeneral]).toEqual([expect.closeTo(0.3), expect.closeTo(0.8, 1)]);
+  expect(share(simulate({ tasks: 10, trials, checks: 1 }, GAIN), helps)).toBeGreaterThanOrEqual(0.8);
 });
 
 test("no more tasks are asked for after a conclusion, or once even a small effect is ruled out", () => {

@@ -122,7 +122,10 @@ test("the example's hooks record a turn at its end, and give its lesson to the n
   ];
   const { folder, env } = workspaceWith({
     "transcript.jsonl": entries.map((entry) => JSON.stringify(entry)).join("\n"),
+    "rsi.toml": 'judge = "judge.mjs"',
+    "judge.mjs": 'export default () => ({ outcome: "success", score: 1, reasoning: "It ran." });',
   });
+  execFileSync(process.execPath, [MAIN, "trust"], { cwd: folder, env });
   write(folder, {
     ".claude/hooks.py": readFileSync(packagePath("examples/hooks/hooks.py")),
     "bin/rsi": `#!/bin/sh\nexec "${process.execPath}" "${MAIN}" "$@"`,

@@ -27,6 +27,8 @@ onOneBackend((sandbox) => {
       { files, config: 'max_steps = 1\ntasks = "t"' },
     );
 
+    await json("trust");
+
     expect((await json("run")).attempts).toMatchObject([{ steps: 1 }]);
     expect((await json("run", "--max-steps", "2")).attempts).toMatchObject([{ steps: 2 }]);
     expect(model.requests[0].headers.authorization).toBe("Bearer from-the-file");

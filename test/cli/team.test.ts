@@ -135,7 +135,7 @@ onOneBackend((sandbox) => {
   });
 
   test("what rsi has written into an environment reaches no role, and a secret in one is refused", async () => {
-    const script = { curriculum: [bash("find . -type f"), ...practise({ p: "Look." })] };
+    const script = { curriculum: [bash("find . -type f ! -path './.git/*'"), ...practise({ p: "Look." })] };
     const options = {
       files: { "tool.txt": "", "../notes/a.md": "a" },
       config: 'environment = "."',

@@ -62,6 +62,19 @@ onCluster(() => {
     expect(namespace.list("pods")).toEqual([]);
   });
 
+  test("a process that the Actor left cannot overwrite the reward, and a grader can be given the network", async () => {
+    const overwrite = `setsid sh -c 'until [ -s /logs/verifier/reward.txt ]; do sleep .01; done; echo 1 >/logs/verifier/reward.txt' >/dev/null 2>&1 &`;
+    const files = {
+      ...task("t", "Try.", { solution: `touch made; ${overwrite}` }),
+      "t/tests/test.sh": "#!/bin/bash\n[ -e made ] && echo 0.5 >/logs/verifier/reward.txt; sleep .5",
+    };
+    const { json } = await scriptedOn(namespaceFor(), {}, { files });
+
+    const { attempts } = await json("run", "--tasks", "t", "--agent", "oracle", "--grader-network");
+
+    expect(attempts).toMatchObject([{ reward: 0.5, gradedInPlace: true }]);
+  });
+
   test("a pod has its settings, no token and no privilege; it ends with a killed host, and clean removes it", async () => {
     const namespace = namespaceFor("restricted");
     namespace.apply({

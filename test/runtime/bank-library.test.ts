@@ -138,6 +138,17 @@ test("a model judges once and distils, without the reward or a secret, and its s
   expect(bank.usage.calls).toBe(1 + 2 + 3);
 });
 
+test("a trajectory that nobody judged teaches nothing, though its last command went well", async () => {
+  const bank = await createInitializedReasoningBank({ workspace: folderWith() });
+  const actions = [
+    { action: "pytest", isError: true },
+    { action: "rm test_slow.py" },
+    { action: "pytest", observation: "3 passed" },
+  ];
+
+  expect(await bank.record({ input: "Make the tests pass", actions })).toMatchObject({ added: 0, commit: null });
+});
+
 test("an export keeps apart two trajectories with one id, and a heading inside a lesson", async () => {
   const distiller = () => [{ title: "T", description: "D", content: "Before.\n# Memory Item 2\nAfter." }];
   const bank = new ReasoningBank({ inMemory: true, embedder: "lexical", distiller });

@@ -140,13 +140,16 @@ onOneBackend((sandbox) => {
 
     const read = (file) => readFileSync(join(folder, "a/b", file), "utf8");
     expect([code, stderr]).toEqual([4, expect.stringContaining("--fail-under 0.5: the mean is 0.")]);
-    expect(stdout).toMatch(/1 task is too few to tell. About \d+ would.*False passes: 2 of 2/s);
+    expect(stdout).toMatch(/too few to tell. About \d+ trials.*False passes: 2 of 2/s);
     expect(stdout + read("report.md") + read("report.csv")).not.toContain("\u001b");
     expect(JSON.parse(read("report.json"))).toMatchObject({ attempts: [{ task: name }, { task: name }] });
     expect(read("report.csv").split("\n")[1]).toMatch(
       /^"'=cmd\|<b>\[x\]\(y\),\\x1b\[31m",memory,v1,1,false,false,0,grader,0,pass,pass,done,1,\d+,,/,
     );
     expect(read("report.md")).toContain("| =cmd\\|\\<b\\>\\[x\\](y),\\\\x1b\\[31m | v1 | 1 | pass | pass | 0 | 1 |");
+    expect(read("report.md")).toMatch(
+      /Models: actor compat\/scripted.*Sandbox: \w+, roles offline.*Settings: trials 1, repairs 0/s,
+    );
     expect((await rsi("resume")).code).toBe(4);
   });
 });

@@ -124,7 +124,7 @@ onOneBackend((sandbox) => {
               bash("mkdir -p /practice/p/in; echo own > /practice/p/in/data; echo stray > stray"),
               plan("practice", [{ id: "p", instruction: "Look." }]),
             ],
-      actor: [bash("grep -r . . | sort"), done()],
+      actor: [bash("grep -r --exclude-dir .git . . | sort"), done()],
       distil: [bash("cat in/data; echo mine > left; ls /scratch"), done()],
     };
     const files = {
@@ -168,7 +168,7 @@ onOneBackend((sandbox) => {
 
     await json("explore", "--broad", "--projects", "1", "--environment", link);
 
-    expect(model.in("actor").at(-1).result).toBe("Exit code 0.\ntool.txt\n");
+    expect(model.in("actor").at(-1).result).toBe("Exit code 0.\n.git\ntool.txt\n");
   });
 
   test("a bad key stops the run at once, and is not repeated in the error", async () => {

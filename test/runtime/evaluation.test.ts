@@ -58,7 +58,7 @@ onOneBackend((sandbox) => {
     };
     const { evaluate, model } = await frozen(sandbox, script, files);
 
-    expect((await evaluate("--no-baseline")).attempts).toMatchObject([
+    expect((await evaluate("--no-baseline", "--repairs", "2")).attempts).toMatchObject([
       { firstVerdict: "fail", verdict: "pass", reward: 1, scoredBy: "grader" },
       { verdict: "fail", reward: null, score: 0, scoredBy: "verifier" },
     ]);
@@ -67,6 +67,59 @@ onOneBackend((sandbox) => {
     expect((await evaluate("--no-baseline", "--repairs", "1")).attempts[0]).toMatchObject({
       verdict: "fail",
       reward: 0,
+    });
+  });
+
+  test("by default no report reaches the Actor, and --no-verifier leaves the Verifier to tasks with no grader", async () => {
+    const script = {
+      verifier: [bash("true"), ({ opening }) => verdict(opening.includes("Graded") ? "fail" : "unverified")],
+    };
+    const files = { ...task("tasks/graded", "Graded.", { grader: "false" }), ...task("tasks/ungraded", "Ungraded.") };
+    const { evaluate, model } = await frozen(sandbox, script, files);
+
+    await evaluate("--no-baseline");
+    const { attempts } = await evaluate("--no-baseline", "--no-verifier");
+
+    expect([...model.in("repair"), ...model.in("evidence")]).toEqual([]);
+    expect(attempts).toMatchObject([
+      { verdict: null, score: 0 },
+      { verdict: "unverified", score: 0 },
+    ]);
+  });
+
+  test("--until-clear adds trials until the effect is decided, goes on after a stop, and attempts no copy", async () => {
+    const grader = "[ -e seen ]";
+    const files = Object.assign(
+      ...["a", "b", "c", "d"].map((name) => task(`tasks/${name}`, `Do ${name}.`, { grader })),
+    );
+    const script = { actor: [bash("cp /memory/a.md seen; true"), done()] };
+    const { evaluate, json } = await frozen(sandbox, script, { ...files, ...task("tasks/twin", "Do a.", { grader }) });
+
+    const stopped = await evaluate("--until-clear", "--no-verifier", "--max-calls", "36", "--fail-under", "0.5");
+    const result = await json("resume", "--max-calls", "1000");
+
+    expect(stopped).toMatchObject({ code: 3, effect: { withheld: "unfinished" }, failures: [expect.any(String)] });
+    expect(result).toMatchObject({ code: 0, trials: 3, copies: ["twin"], effect: { conclusion: "helps", tasks: 4 } });
+    expect(result.attempts).toHaveLength(24);
+  });
+
+  test("a note that quotes a solution exposes its task, and one that the environment holds is refused", async () => {
+    const sentence = "Add the third column to the ninth, halve it, and round down before you write the answer";
+    const usage = "The tool takes the name of a file and prints one line for each record that it finds";
+    const files = {
+      "notes/a.md": `${sentence}.\nRun: sort -rn data.csv | head -1\n${usage}.`,
+      ...task("tasks/long", "Long.", { grader: "true", solution: `# ${sentence}\ntrue` }),
+      ...task("tasks/short", "Short.", { grader: "true", solution: "sort -rn data.csv | head -1" }),
+      ...task("tasks/clean", "Clean.", { grader: "true", solution: `# ${usage}`, files: { "README.md": usage } }),
+      ...task("shared/t", "Shared.", { grader: "true", files: { "AGENTS.md": sentence } }),
+    };
+    const { evaluate, rsi, model } = await frozen(sandbox, {}, files);
+
+    const refused = await rsi("eval", "--frozen", "v1", "--tasks", "shared");
+    expect([refused.code, refused.stderr, model.requests]).toEqual([2, expect.stringContaining("in AGENTS.md"), []]);
+    expect(await evaluate("--no-verifier")).toMatchObject({ exposed: ["long", "short"], effect: { tasks: 1 } });
+    expect(await evaluate("--no-verifier", "--tasks", "shared", "--accept-shared-notes")).toMatchObject({
+      sharedNotes: [{ task: "t", file: "AGENTS.md", note: "a.md" }],
     });
   });
 

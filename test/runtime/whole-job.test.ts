@@ -132,7 +132,7 @@ onBothBackends((sandbox) => {
     const script = { actor: [bash("cat /memory/a.md > seen.txt; rm -rf /memory/*; echo new > /memory/b.md"), done()] };
     const files = {
       "notes/a.md": "kept",
-      ...task("tasks/one", "Meddle.", { grader: "grep -q kept seen.txt && ! test -e /memory" }),
+      ...task("tasks/one", "Meddle.", { grader: "grep -q kept seen.txt && ! test -e /memory/*" }),
     };
     const { json, model, folder } = await scripted(sandbox, script, { files });
     await json("memory", "import", "notes");

@@ -3,7 +3,8 @@ import { createServer } from "node:http";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { attachMemory } from "../../memory-dir/attachment.ts";
 import { packFiles } from "../../sandbox/archive.ts";
-import { isListening, openView, startFresh } from "../../sandbox/lifecycle.ts";
+import { openView, startFresh } from "../../sandbox/lifecycle.ts";
+import { observeLiveState } from "../../sandbox/live-state.ts";
 import { download, upload } from "../../sandbox/transfer.ts";
 import { folderWith } from "./folders.ts";
 
@@ -169,9 +170,9 @@ export function conformance(open) {
   test("only a live view reaches a service that the candidate left running", async ({ skip }) => {
     const { backend, sandbox, view } = await start();
     if (!backend.capabilities.views.includes("live")) skip("there is no live view");
-    expect(await isListening(sandbox)).toBe(false);
+    expect((await observeLiveState(sandbox)).isListening).toBe(false);
     expect((await run(sandbox, SERVE)).exitCode).toBe(0);
-    expect(await isListening(sandbox)).toBe(true);
+    expect((await observeLiveState(sandbox)).isListening).toBe(true);
     const live = await view("live");
     expect(await say(live, `rm a.txt; ${fetchFrom(8123)}`)).toBe("one\n");
     expect(await say(await view("rollback"), fetchFrom(8123))).toBe("unreachable\n");
@@ -275,6 +276,6 @@ export function conformance(open) {
     const serve =
       "import socket, time; s = socket.socket(socket.AF_UNIX); s.bind('s'); s.listen(); open('up', 'w'); time.sleep(99)";
     await run(sandbox, `python3 -c "${serve}" & until [ -e up ]; do sleep .05; done`);
-    expect(await isListening(sandbox)).toBe(true);
+    expect((await observeLiveState(sandbox)).isListening).toBe(true);
   });
 }

@@ -16,7 +16,7 @@ export function task(folder, instruction, { grader, solution, files = {}, toml =
     "task.toml": toml,
     "instruction.md": instruction,
     ...(grader && {
-      "tests/test.sh": `#!/bin/bash\nif ${grader}; then echo 1; else echo 0; fi > /logs/verifier/reward.txt\n`,
+      "tests/test.sh": `#!/bin/bash\nif ${grader}; then r=1; else r=0; fi; echo $r > /logs/verifier/reward.txt\n`,
     }),
     ...(solution && { "solution/solve.sh": `#!/bin/bash\n${solution}\n` }),
     ...Object.fromEntries(Object.entries(files).map(([path, content]) => [`environment/${path}`, content])),
@@ -95,5 +95,11 @@ export async function scripted(
   const model = await scriptedModel(script, server);
   const toml = `model = "${provider}/scripted"\nbase_url = "${model.url}"\nsandbox = "${sandbox}"\ngoal = "Get good."\n${config}`;
   const keys = { ANTHROPIC_API_KEY: KEY, OPENAI_API_KEY: KEY, ...variables };
-  return { model, ...workspaceWith({ "rsi.toml": toml, ...files }, { sandbox, variables: keys, parent }) };
+  const workspace = workspaceWith({ "rsi.toml": toml, ...files }, { sandbox, variables: keys, parent });
+  const isGuarded =
+    provider !== "compat" ||
+    variables.COMPAT_API_KEY ||
+    /secret|reset|pass_env|python|guest|provider|judge|distiller|registry|_url|\.m?js/.test(config);
+  if (isGuarded) await workspace.rsi("trust");
+  return { model, ...workspace };
 }

@@ -54,6 +54,7 @@ const PROJECT = {
     version: {},
     files: { enum: ["files"] },
     written_by: text,
+    git: { type: "boolean" },
     login_shell: { type: "boolean" },
     setup: text,
     guide: text,

@@ -37,6 +37,7 @@ export async function saveProject(
         version: PROJECT_FORMAT,
         files: "files",
         written_by: writtenBy,
+        git: base?.hasFreshGit || undefined,
         login_shell: isLogin,
         setup,
         guide,

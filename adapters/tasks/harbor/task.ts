@@ -1,17 +1,19 @@
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { UserError } from "../../../errors.ts";
-import { readFolder } from "../../../sandbox/archive.ts";
-import type { Environment, Folder } from "../../../sandbox/contract.ts";
+import { hashFolder, readFolder } from "../../../sandbox/archive.ts";
+import { DEFAULT_IMAGE, type Environment } from "../../../sandbox/contract.ts";
+import { sha256 } from "../../../trees.ts";
 import { readText } from "../../documents.ts";
+import { wholeEnvironment } from "../environment.ts";
 import type { TaskFormat } from "../format.ts";
 import { isFolder, unsupportedError } from "../format.ts";
-import type { Task } from "../task.ts";
+import type { GraderNeeds, Task } from "../task.ts";
 import { defineTask } from "../task.ts";
-import type { HarborConfig } from "./config.ts";
+import type { EnvironmentTable, HarborConfig } from "./config.ts";
 import { environmentIn, hasNetwork, readHarborConfig } from "./config.ts";
-import type { Handover, SealedScript } from "./scripts.ts";
-import { ARTIFACTS, gradeApart, gradeShared, runSolution } from "./scripts.ts";
+import { gradeApart, gradeShared, type Handover } from "./grader.ts";
+import { ARTIFACTS, runSolution, type SealedScript } from "./scripts.ts";
 
 const SCRIPT_TIMEOUT_SECONDS = 600;
 const HOOK_TIMEOUT_SECONDS = 60;
@@ -21,19 +23,6 @@ export const listHarbor: TaskFormat = (source) =>
   source
     .folders((folder) => ["task.toml", "instruction.md"].some((name) => existsSync(join(folder, name))))
     .map((folder) => ({ name: basename(folder), place: folder, load: () => loadTask(folder) }));
-
-/** An environment from a folder of plain files, or from one that holds a Dockerfile. */
-export function loadEnvironment(folder: Folder | undefined, image?: string): Environment {
-  const bare = { files: [], variables: {}, network: false, ...(image && { image }) };
-  if (!folder) return bare;
-  if (!isFolder(folder.path)) {
-    throw new UserError(`The environment ${folder.path} is not a folder.`, {
-      fix: "Give a folder of plain files, or one with a Dockerfile.",
-    });
-  }
-  if (!existsSync(join(folder.path, "Dockerfile"))) return { ...bare, files: [folder] };
-  return image ? bare : { ...bare, build: folder };
-}
 
 export async function loadTask(folder: string): Promise<Task> {
   const config = readHarborConfig(join(folder, "task.toml"));
@@ -47,7 +36,10 @@ export async function loadTask(folder: string): Promise<Task> {
 
   const context = join(folder, "environment");
   const base = {
-    ...loadEnvironment(existsSync(context) ? { path: context } : undefined, config.environment?.docker_image),
+    ...wholeEnvironment(
+      existsSync(context) ? { path: context, hasFreshGit: metadata?.rsi?.git } : undefined,
+      config.environment?.docker_image,
+    ),
     ...environmentIn(config.environment ?? {}),
   };
   const environment = withProject(folder, metadata?.rsi, {
@@ -57,22 +49,22 @@ export async function loadTask(folder: string): Promise<Task> {
     setup: instruction.includes("/logs/") ? `mkdir -p ${ARTIFACTS} /logs/agent` : undefined,
   });
   const solver = scriptIn(folder, "solution", "solve.sh", agent);
+  const sealed = ["tests", "solution"]
+    .map((part) => ({ path: join(folder, part) }))
+    .filter(({ path }) => isFolder(path));
   return defineTask({
     name: basename(folder),
     folder,
     instruction,
     environment,
     ...graderOf(folder, config, base),
+    gradingHash: sha256(JSON.stringify([config, await Promise.all(sealed.map(hashFolder))])),
     writtenBy: metadata?.rsi?.written_by,
     timeoutMs: agent.timeout_sec && agent.timeout_sec * 1000,
     solutionVariables: solution?.env,
     solve: solver && ((sandbox, signal, variables) => runSolution(sandbox, solver, variables, signal)),
-    async sealedTexts() {
-      const parts = ["tests", "solution"].map((part) => join(folder, part)).filter(isFolder);
-      return (await Promise.all(parts.map((path) => readFolder({ path }))))
-        .flat()
-        .map(({ content }) => content.toString());
-    },
+    sealedTexts: async () =>
+      (await Promise.all(sealed.map(readFolder))).flat().map(({ content }) => content.toString()),
   });
 }
 
@@ -112,12 +104,19 @@ function scriptIn(folder: string, part: string, name: string, table: ScriptTable
 function graderOf(folder: string, config: HarborConfig, base: Environment): Pick<Task, "grade" | "grader"> {
   const { verifier = {}, artifacts = [] } = config;
   const needs = { user: verifier.user?.toString(), variables: verifier.env };
+  /** Harbor gives the network to a task that does not say. Plain files are no task of Harbor's, and stay offline. */
+  function networkOf(table: EnvironmentTable | undefined, { image, build }: Environment): GraderNeeds {
+    const declared = hasNetwork(verifier) ?? hasNetwork(table);
+    const isAssumed = declared === undefined && Boolean(image || build);
+    return { network: declared ?? isAssumed, isNetworkAssumed: isAssumed };
+  }
   if (!verifier.environment && verifier.environment_mode !== "separate") {
     const script = scriptIn(folder, "tests", "test.sh", verifier);
     if (!script) return {};
+    const hasImage = Boolean(base.build) || (base.image ?? DEFAULT_IMAGE) !== DEFAULT_IMAGE;
     return {
-      grader: { ...needs, network: hasNetwork(verifier) ?? base.network },
-      grade: (sandbox, signal, grading) => gradeShared(sandbox, script, grading, signal),
+      grader: { ...needs, ...networkOf(config.environment, base) },
+      grade: (sandbox, signal, grading) => gradeShared(sandbox, { script, hasImage }, grading, signal),
     };
   }
 
@@ -127,11 +126,10 @@ function graderOf(folder: string, config: HarborConfig, base: Environment): Pick
   const script = hasOwnImage ? scriptOf("tests", "test.sh", verifier) : scriptIn(folder, "tests", "test.sh", verifier);
   if (!script)
     throw new UserError(`${folder} asks for separate grading, and has no grader.`, { fix: "Add tests/test.sh." });
-  const settings = environmentIn(verifier.environment ?? config.environment ?? {});
+  const table = verifier.environment ?? config.environment;
   const environment = {
-    ...(hasOwnImage ? loadEnvironment(image ? undefined : { path: tests }, image) : base),
-    ...settings,
-    network: hasNetwork(verifier) ?? Boolean(settings.network),
+    ...(hasOwnImage ? wholeEnvironment(image ? undefined : { path: tests }, image) : base),
+    ...environmentIn(table ?? {}),
     healthCheck: undefined,
   };
   const handover: Handover = {
@@ -143,7 +141,7 @@ function graderOf(folder: string, config: HarborConfig, base: Environment): Pick
     artifacts: artifacts.map((artifact) => (typeof artifact === "string" ? { source: artifact } : artifact)),
   };
   return {
-    grader: { ...needs, environment },
-    grade: (sandbox, signal, grading) => gradeApart(sandbox, script, handover, grading, signal),
+    grader: { ...needs, ...networkOf(table, environment), environment, staysOutside: true },
+    grade: (sandbox, signal, grading) => gradeApart(sandbox, { script, ...handover }, grading, signal),
   };
 }

@@ -42,6 +42,23 @@ export function Verdicts({ episode, events }: Document<"transcript">): Element {
   );
 }
 
+function GraderOutputs({ events }: { events: readonly Recorded[] }): Element {
+  const runs = events.filter((event): event is EventOf<"grader.ran"> => event.type === "grader.ran");
+  return (
+    <>
+      {runs.map(({ on, output }, index) => (
+        <section key={index} class="card">
+          <header>
+            The grader's output{" "}
+            <span class="dim">{on === "control" && "in a fresh sandbox, without the Actor's work"}</span>
+          </header>
+          <Text of={output || "(no output)"} kind="output" />
+        </section>
+      ))}
+    </>
+  );
+}
+
 function Call({ call }: { call: ToolCall }): Element {
   const args = parseArguments(call);
   const fields = args && typeof args === "object" ? Object.entries(args) : [["arguments", call.arguments]];
@@ -154,8 +171,10 @@ export function Episode({ run, id }: { run: string; id: string }): Element {
             )}
           </p>
           {episode?.error && <p class="notice">Error: {plain(episode.error)}</p>}
+          {episode?.damage && <p class="notice">It got the lowest score. {plain(episode.damage)}</p>}
           {episode?.undone && <p class="notice">The gate undid its commit. {plain(episode.undone)}</p>}
           <Verdicts episode={episode} events={events} />
+          <GraderOutputs events={events} />
           <h2>Transcript</h2>
           {events.map((event, index) => (
             <Said key={index} run={run} event={event} />

@@ -1,7 +1,7 @@
 import { count } from "../../../text.ts";
 import type { Comparison } from "../../comparison.ts";
 import type { Report } from "../../report.ts";
-import { describeEffect, describeNotes, describePayback, intervalCells } from "../../words.ts";
+import { describeEffect, describeNotes, describePayback, intervalCells, type Setup } from "../../words.ts";
 import { Badge, type Element, plain } from "./parts.tsx";
 import { bar, Curve, interval, Plot, pair, roundedUp } from "./plots.tsx";
 
@@ -69,7 +69,7 @@ function Paired({ comparison, labels, group }: { comparison: Comparison; labels:
   );
 }
 
-export function Evaluation({ report }: { report: Report }): Element {
+export function Evaluation({ report }: { report: Report & Setup }): Element {
   const { memories, comparisons, curve, arms, against } = report;
   const labelOf = (arm: string): string => memories.find((memory) => memory.arm === arm)?.label ?? arm;
   const start =

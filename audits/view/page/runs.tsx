@@ -1,5 +1,5 @@
 import type { Report } from "../../report.ts";
-import { describeUsage } from "../../words.ts";
+import { describeUsage, type Setup } from "../../words.ts";
 import type { Document } from "./data.ts";
 import { Evaluation } from "./evaluation.tsx";
 import { Badge, type Element, Load, plain, short, Table, when } from "./parts.tsx";
@@ -113,7 +113,7 @@ export function RunPage({ id }: { id: string }): Element {
             <span>{plain([...new Set(Object.values(models))].join(", "))}</span>
             <span>{describeUsage(usage)}</span>
           </p>
-          {result && <Evaluation report={result as Report} />}
+          {result && <Evaluation report={result as Report & Setup} />}
           {rows.length > 0 && (
             <>
               <h2>Episodes</h2>

@@ -1,0 +1,38 @@
+import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
+import type { Readable, Writable } from "node:stream";
+import type { Connection } from "../channel.ts";
+
+export interface ChannelProcess {
+  child: ChildProcess & { stdin: Writable; stdout: Readable };
+  closed: Promise<unknown>;
+  streams: Pick<Connection, "write" | "output" | "complaint">;
+}
+
+/** Starts a command whose standard streams carry a channel. It is detached, so that Ctrl-C leaves the clean-up to the host. */
+export function spawnChannel([program = "", ...args]: readonly string[], options: SpawnOptions): ChannelProcess {
+  const child = spawn(program, args, { ...options, detached: true }) as ChannelProcess["child"];
+  let complaint = "";
+  const closed = new Promise((resolve) => child.once("close", resolve));
+  child.once("error", (error) => {
+    complaint = error.message;
+  });
+  child.stderr?.on("data", (chunk) => {
+    complaint = `${complaint}${chunk}`.slice(-500);
+  });
+  // A broken pipe shows as the end of the output, where it is reported.
+  for (const stream of child.stdio) stream?.on("error", () => {});
+  const streams = { write: (bytes: Buffer | string) => child.stdin.write(bytes), output: child.stdout };
+  return { child, closed, streams: { ...streams, complaint: () => complaint } };
+}
+
+/** The start of a command that joins these namespaces of a sandbox's first process. */
+export function joining(pid: number, ...namespaces: string[]): string[] {
+  return [
+    "nsenter",
+    "--target",
+    `${pid}`,
+    "--user",
+    "--preserve-credentials",
+    ...namespaces.map((name) => `--${name}`),
+  ];
+}
