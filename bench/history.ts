@@ -1,6 +1,6 @@
 import { type CommitMessage, formatMessage } from "../memory-dir/message.ts";
 import { IDENTITY, type MemoryStore } from "../memory-dir/store.ts";
-import type { TreeFile } from "../trees.ts";
+import type { TreeFile } from "../primitives/files.ts";
 import { range } from "./figures.ts";
 import { execute } from "./processes.ts";
 

@@ -1,7 +1,7 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { availableParallelism, cpus, loadavg, tmpdir, totalmem } from "node:os";
 import { join } from "node:path";
-import { messageOf, UserError } from "../errors.ts";
+import { messageOf, UserError } from "../primitives/errors.ts";
 import { duration } from "./figures.ts";
 import { formatTable, type Measure, type Row } from "./measure.ts";
 import { auditLogTime } from "./measures/audit-log.ts";

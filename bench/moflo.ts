@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { UserError } from "../errors.ts";
-import { packagePath } from "../installation.ts";
+import { UserError } from "../primitives/errors.ts";
+import { packagePath } from "../primitives/installation.ts";
 import { execute } from "./processes.ts";
 
 const VERSION = "4.12";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { mkdtemp, readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { packagePath } from "../installation.ts";
+import { packagePath } from "../primitives/installation.ts";
 import { range, times } from "./figures.ts";
 import type { Bench, Row } from "./measure.ts";
 import { IMAGE, installPeers } from "./prerequisites.ts";

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { UserError } from "../errors.ts";
-import { packagePath } from "../installation.ts";
+import { UserError } from "../primitives/errors.ts";
+import { packagePath } from "../primitives/installation.ts";
 import { execute } from "./processes.ts";
 
 export const IMAGE = "python:3.12-slim";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { mkdir, mkdtemp, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { packagePath } from "../installation.ts";
+import { packagePath } from "../primitives/installation.ts";
 import { range } from "./figures.ts";
 import { folderBytes, PeakMemory } from "./footprint.ts";
 import type { Bench } from "./measure.ts";

@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../primitives/errors.ts";
 import { type Script, taskScript } from "./script.ts";
 import { Traffic } from "./traffic.ts";
 import { type ChatRequest, encode } from "./wire.ts";

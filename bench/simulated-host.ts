@@ -32,7 +32,7 @@ const [baseUrl, episodes] = [process.argv[2], Number(process.argv[3])];
 const emptyArchive = await packFiles([]);
 const backend: Backend = {
   name: "simulated",
-  capabilities: { views: ["rollback"], images: true, limits: { memory: false, processes: false } },
+  capabilities: { views: ["rollback"], images: true, canFork: true, limits: { memory: false, processes: false } },
   start: async () => simulatedSandbox(emptyArchive),
   prepare: async () => {},
   adopt: async () => undefined,

@@ -7,7 +7,7 @@ import {
   pairedEffect,
   sequentialTail,
   type TaskScores,
-} from "../audits/statistics.ts";
+} from "../audits/evaluation/statistics.ts";
 import { range } from "./figures.ts";
 
 export const RUNS = 2000;

@@ -1,11 +1,13 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { UserError } from "../errors.ts";
-import { printable } from "../text.ts";
-import { createProgram } from "./program.ts";
+import { UserError } from "../primitives/errors.ts";
+import { printable } from "../primitives/text.ts";
+import { createProgram } from "./program/program.ts";
 
 const ERROR = 1;
 const BAD_INPUT = 2;
+const BUG_NOTICE =
+  "This is a bug in rsi. Please report it with the lines above. A run that it stopped can go on with `rsi resume`.";
 const SYSTEM_FIXES: Record<string, string> = {
   EACCES: "Check the permissions of that path.",
   EPERM: "Check the permissions of that path.",
@@ -24,7 +26,7 @@ function report(error: unknown): number {
     return BAD_INPUT;
   }
   const isFault = syscall !== undefined || (error as Error).name === "SandboxError";
-  console.error(printable(isFault ? `error: ${message}` : `${stack ?? error}`));
+  console.error(printable(isFault ? `error: ${message}` : `${stack ?? error}\n\n${BUG_NOTICE}`));
   return ERROR;
 }
 

@@ -1,7 +1,7 @@
+import { sha256, type TreeFile } from "../primitives/files.ts";
 import { packFiles } from "../sandbox/archive.ts";
 import { MEMORY, type Sandbox, SandboxError } from "../sandbox/contract.ts";
 import { shell } from "../sandbox/transfer.ts";
-import { sha256, type TreeFile } from "../trees.ts";
 
 const LIST = `find . -type d -o ! -type f -exec printf 'other %s\\n' {} + -o \\
   -exec sha256sum {} + -perm -100 -exec printf 'executable %s\\n' {} +`;

@@ -1,4 +1,4 @@
-import { UserError } from "../errors.ts";
+import { UserError } from "../primitives/errors.ts";
 import { requireFreeName } from "./names.ts";
 import { readSnapshot } from "./snapshots.ts";
 import { EMPTY, MAIN, type MemoryStore, missingBranch } from "./store.ts";

@@ -1,12 +1,8 @@
-import { statSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { type SimpleGit, simpleGit } from "simple-git";
-import { messageOf, UserError } from "../errors.ts";
-
-const STALE_LOCK_MS = 3000;
-const MAX_LOCKED_TRIES = 100;
+import { UserError } from "../primitives/errors.ts";
+import { withLockedFile } from "../primitives/locks.ts";
 
 /** Runs git on one bare repository, deaf to the user's configuration, attributes and hooks. */
 export class Git {
@@ -26,21 +22,20 @@ export class Git {
     return (await this.text(args, input)).trim();
   }
 
-  /** Runs a command that moves `ref`, and outwaits its lock. For the main branch git locks `HEAD` too. */
-  async writeRef(ref: string, args: string[], input: Buffer | string): Promise<string> {
-    for (let tries = 1; ; tries++) {
-      try {
-        return await this.line(args, input);
-      } catch (error) {
-        if (tries === MAX_LOCKED_TRIES || !messageOf(error).includes(".lock': File exists")) throw error;
-        await Promise.all([ref, "HEAD"].map((name) => outwait(join(this.folder, `${name}.lock`))));
-      }
-    }
+  /**
+   * Does work that moves `ref`, as the repository's only writer. So a lock of git's own that is there was left by a killed
+   * process. For the main branch git locks `HEAD` too.
+   */
+  writing<Result>(ref: string, work: () => Promise<Result>): Promise<Result> {
+    return withLockedFile(join(this.folder, "rsi-writer"), async () => {
+      for (const name of [ref, "HEAD"]) await rm(join(this.folder, `${name}.lock`), { force: true });
+      return work();
+    });
   }
 
   /** Rejects if the ref exists. */
   async createRef(ref: string, object: string): Promise<void> {
-    await this.writeRef(ref, ["update-ref", "--stdin"], `create ${ref} ${object}\n`);
+    await this.writing(ref, () => this.text(["update-ref", "--stdin"], `create ${ref} ${object}\n`));
   }
 
   /** The contents of objects, in the order asked. */
@@ -69,21 +64,14 @@ export class Git {
     return simpleGit({
       baseDir: this.folder,
       allowEnvironment: Object.keys(env),
-      allowConfig: ["core.hooksPath"],
-      config: ["core.hooksPath=/dev/null", "core.quotePath=false", "gc.auto=0"],
+      allowConfig: ["core.hooksPath", "core.fsync"],
+      config: ["core.hooksPath=/dev/null", "core.quotePath=false", "gc.auto=0", "core.fsync=committed,reference"],
       completion: { onClose: true, onExit: false },
       input: () => input,
       // By itself the library takes a failure that prints nothing for a success.
       errors: (error, { exitCode }) => error ?? (exitCode === 0 ? undefined : new Error(`git exited with ${exitCode}`)),
     }).env({ ...env, LC_ALL: "C", ...(this.#searchPath && { PATH: this.#searchPath }) });
   }
-}
-
-/** Git holds a lock for a moment, so one that lasts was left by a killed process. */
-async function outwait(lock: string): Promise<void> {
-  const age = (): number => Date.now() - (statSync(lock, { throwIfNoEntry: false })?.mtimeMs ?? Number.NaN);
-  for (let waitedMs = 0; age() < STALE_LOCK_MS && waitedMs < STALE_LOCK_MS; waitedMs += 20) await sleep(20);
-  if (age() >= STALE_LOCK_MS) await rm(lock, { force: true });
 }
 
 function explain(cause: Error): never {

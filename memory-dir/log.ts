@@ -1,4 +1,4 @@
-import { UserError } from "../errors.ts";
+import { UserError } from "../primitives/errors.ts";
 import { parseMessage, type Trailers } from "./message.ts";
 import type { MemoryStore } from "./store.ts";
 

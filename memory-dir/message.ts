@@ -1,4 +1,4 @@
-import { oneLine, printable } from "../text.ts";
+import { oneLine, printable } from "../primitives/text.ts";
 
 export const MEMORY_FORMAT = 1;
 

@@ -1,4 +1,4 @@
-import { UserError } from "../errors.ts";
+import { UserError } from "../primitives/errors.ts";
 
 export function requireFreeName(name: string, what: "snapshot" | "branch"): void {
   if (/^[A-Za-z0-9][\w.-]{0,63}$/.test(name) && !/\.\.|\.$|\.lock$|^(main|HEAD|empty)$/.test(name)) return;

@@ -1,7 +1,7 @@
+import type { TreeFile } from "../primitives/files.ts";
 import { quote } from "../sandbox/channel.ts";
 import { MEMORY, type Sandbox } from "../sandbox/contract.ts";
 import { shell } from "../sandbox/transfer.ts";
-import type { TreeFile } from "../trees.ts";
 
 /** Even under `relatime`, Linux notes the next read of a file whose access time is this old. */
 const BACKDATE = "touch -a -t 200001010000";

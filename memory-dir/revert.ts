@@ -1,12 +1,11 @@
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { TreeFile } from "../trees.ts";
-import { hashTree } from "../trees.ts";
+import type { TreeFile } from "../primitives/files.ts";
+import { hashTree } from "../primitives/files.ts";
 import { entangled, undoLessons } from "./bank/revert.ts";
-import type { BankFiles } from "./bank/tree.ts";
 import type { MemoryCommit } from "./log.ts";
-import type { MemoryStore } from "./store.ts";
+import type { BankFiles, MemoryStore } from "./store.ts";
 
 function isSame(one: TreeFile | undefined, other: TreeFile | undefined): boolean {
   return one && other ? one.executable === other.executable && one.content.equals(other.content) : one === other;

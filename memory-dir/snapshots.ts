@@ -1,5 +1,5 @@
-import { requireKnownVersion, UserError } from "../errors.ts";
-import { hashTree, sha256 } from "../trees.ts";
+import { requireKnownVersion, UserError } from "../primitives/errors.ts";
+import { hashTree, sha256 } from "../primitives/files.ts";
 import { bankIdAt } from "./bank/tree.ts";
 import { readLog } from "./log.ts";
 import { requireFreeName } from "./names.ts";

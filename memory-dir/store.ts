@@ -1,11 +1,9 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
-import { dirname, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { requireKnownVersion, UserError } from "../errors.ts";
-import { short } from "../text.ts";
-import type { TreeFile } from "../trees.ts";
-import type { BankFiles } from "./bank/tree.ts";
+import { dirname } from "node:path";
+import { requireKnownVersion, UserError } from "../primitives/errors.ts";
+import type { TreeFile } from "../primitives/files.ts";
+import { short } from "../primitives/text.ts";
 import { Git } from "./git.ts";
 import { type CommitMessage, formatMessage, MEMORY_FORMAT, parseMessage } from "./message.ts";
 
@@ -14,7 +12,9 @@ export const MAIN = "main";
 export const EMPTY = "empty";
 const MAIN_REF = `refs/heads/${MAIN}`;
 export const IDENTITY = "rsi <rsi@example.invalid>";
-const MAX_RACES = 100;
+
+/** Files below `bank/`, by their paths from there. Null stands for one that is absent. */
+export type BankFiles = Map<string, Buffer | null>;
 
 export interface MemoryChange {
   /** The commit that was edited. */
@@ -38,7 +38,6 @@ export class MemoryStore {
   readonly ref: string;
   /** Where the refs of this branch's refused writes are. */
   readonly refusals: string;
-  #lastRead?: { commit: string; files: Promise<TreeFile[]> };
 
   private constructor(git: Git, branch = MAIN) {
     this.git = git;
@@ -94,11 +93,8 @@ export class MemoryStore {
     throw missingBranch(branch, branches);
   }
 
-  /** Every retrieval asks for it, so git is spared where the ref has a file of its own. */
-  async head(): Promise<string> {
-    const path = join(this.git.folder, this.ref);
-    const loose = existsSync(path) && /^([0-9a-f]{40,})\n$/.exec(readFileSync(path, "latin1"))?.[1];
-    return loose || this.git.line(["rev-parse", "--verify", this.ref]);
+  head(): Promise<string> {
+    return this.git.line(["rev-parse", "--verify", this.ref]);
   }
 
   /** The commit that a hash, a snapshot's name or any git revision stands for. Without one, the latest. */
@@ -114,12 +110,6 @@ export class MemoryStore {
     });
   }
 
-  /** The notes at a commit given by its full hash, with paths relative to `notes/`. */
-  notes(commit: string): Promise<TreeFile[]> {
-    if (this.#lastRead?.commit !== commit) this.#lastRead = { commit, files: this.#read(commit) };
-    return this.#lastRead.files;
-  }
-
   /** Makes one commit, even if nothing changed. Others may commit meanwhile, as long as they change other parts. */
   async commit(change: MemoryChange): Promise<string> {
     const { base, files, bank = new Map<string, null>(), message } = change;
@@ -127,32 +117,18 @@ export class MemoryStore {
       ...(files ? await this.#noteEdits(base, files) : []),
       ...[...bank].flatMap(([path, content]) => edit(`bank/${path}`, content && { content, executable: false })),
     ];
-    for (let race = 1, parent = base; ; race++) {
-      try {
-        const commit = await write(this.git, { ref: this.ref, parent, message, edits });
-        const kept = files?.map(({ path, content, executable }) => ({ path, content, executable }));
-        if (kept)
-          this.#lastRead = {
-            commit,
-            files: Promise.resolve(kept.sort((one, other) => (one.path < other.path ? -1 : 1))),
-          };
-        return commit;
-      } catch (error) {
-        // At random, so that two busy writers do not keep meeting.
-        await sleep(Math.random() * Math.min(10 * race, 200));
-        const head = await this.head();
-        if (race === MAX_RACES || head === parent) throw error;
-        await this.#requireUntouched(change, head);
-        parent = head;
-      }
-    }
+    return this.git.writing(this.ref, async () => {
+      const parent = await this.head();
+      if (parent !== base) await this.#requireUntouched(change, parent);
+      return write(this.git, { ref: this.ref, parent, message, edits });
+    });
   }
 
   /** Records a write that was refused, as an empty commit beside the history. */
   async refuse(name: string, message: CommitMessage): Promise<void> {
     const ref = `${this.refusals}/${name.replace(/[^\w-]/g, "_")}`;
     if (await this.git.line(["for-each-ref", ref])) return;
-    await write(this.git, { ref, parent: await this.head(), message });
+    await this.git.writing(ref, async () => write(this.git, { ref, parent: await this.head(), message }));
   }
 
   async #noteEdits(base: string, files: readonly TreeFile[]): Promise<(string | Buffer)[]> {
@@ -179,7 +155,8 @@ export class MemoryStore {
       );
   }
 
-  async #read(commit: string): Promise<TreeFile[]> {
+  /** The notes at a commit given by its full hash, with paths relative to `notes/`. */
+  async notes(commit: string): Promise<TreeFile[]> {
     const listing = await this.git.text(["ls-tree", "-r", "-z", commit, "--", "notes/"]);
     const entries = [...listing.matchAll(/(\d+) \w+ (\w+)\tnotes\/([^\0]+)\0/g)];
     const odd = entries.find(
@@ -235,9 +212,5 @@ function write(
     ...edits,
     "\nget-mark :1\ndone\n",
   ];
-  return git.writeRef(
-    ref,
-    ["fast-import", "--quiet", "--done"],
-    Buffer.concat(stream.map((part) => Buffer.from(part))),
-  );
+  return git.line(["fast-import", "--quiet", "--done"], Buffer.concat(stream.map((part) => Buffer.from(part))));
 }

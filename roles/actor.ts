@@ -1,36 +1,39 @@
 import type { Message } from "../adapters/models/model.ts";
 import type { Task } from "../adapters/tasks/task.ts";
-import type { Bookmark, Finding, RunKind, Submission } from "../audits/events.ts";
-import type { EpisodeState } from "../audits/tally.ts";
+import type { Bookmark, RunKind, Submission } from "../audits/journal/events.ts";
+import type { Feedback, KeptTrajectory } from "../audits/journal/trajectory.ts";
+import type { NoteReader } from "../audits/memory/note-usage.ts";
 import type { Lesson } from "../memory-dir/bank/lesson.ts";
+import { abridge, count } from "../primitives/text.ts";
 import type { Sandbox } from "../sandbox/contract.ts";
-import { abridge, count } from "../text.ts";
-import { describeLessons } from "./bank/words.ts";
-import { withGuide } from "./briefing.ts";
-import { describeSecrets, type RoleContext } from "./context.ts";
-import { Conversation } from "./conversation.ts";
+import { describeAttempts, describeLessons } from "./bank/briefs.ts";
+import { describeSecrets, type RoleContext, windowOf } from "./context.ts";
+import { withGuide } from "./curriculum/briefing.ts";
 import { describeUse, inventory, type Note } from "./inventory.ts";
-import { type Judgement, type Outcome, work } from "./loop.ts";
-import { runProgram } from "./run.ts";
-import { DONE, type DoneArguments, LOOK, RUN } from "./tools.ts";
+import { Conversation } from "./loop/conversation.ts";
+import { type Acceptance, type LoopEnd, work } from "./loop/loop.ts";
+import { runProgram } from "./tools/run-program.ts";
+import { DONE, type DoneArguments, LOOK, RUN } from "./tools/specs.ts";
 
 /** Learning has steps of its own, so that a tight limit on attempts does not starve it. */
 export const MIN_LEARNING_STEPS = 20;
 
-export interface Workplace {
+export interface ActorSandbox {
   /** It changes when the Actor goes on in a fork. */
   sandbox(): Sandbox;
   /** Opens a protected view of the sandbox as it is now, for the checks. */
   openView(): Promise<Sandbox>;
 }
 
-export interface Engagement {
+export interface ActorInput {
   episode: string;
   task: Pick<Task, "instruction" | "timeoutMs">;
   guide?: string;
   notes: readonly Note[];
   lessons: readonly Lesson[];
-  workplace: Workplace;
+  workplace: ActorSandbox;
+  /** The attempt of another agent, which this Actor is only to learn from. */
+  record?: KeptTrajectory;
   /** Where a resumed Actor had got to. */
   bookmark?: Bookmark;
 }
@@ -43,12 +46,12 @@ export function actorConversation(kind: RunKind, episode: string): string {
 export class Actor {
   readonly #context: RoleContext;
   readonly #conversation: Conversation;
-  readonly #workplace: Workplace;
+  readonly #workplace: ActorSandbox;
   readonly #timeoutMs: number | undefined;
 
-  constructor(context: RoleContext, { episode, task, guide, notes, lessons, workplace, bookmark }: Engagement) {
+  constructor(context: RoleContext, { episode, task, guide, notes, lessons, workplace, record, bookmark }: ActorInput) {
     const { kind, models, prompts, limits } = context;
-    const voice = {
+    const config = {
       conversation: actorConversation(kind, episode),
       role: "actor",
       episode,
@@ -63,11 +66,13 @@ export class Actor {
     });
     // Prompts of their own, so that a replaced `actor-task` cannot leave them out.
     const advice = lessons.length > 0 ? [prompts.fill("actor-lessons", { lessons: describeLessons(lessons) })] : [];
-    const opening = [withGuide(prompts, brief, guide), ...advice].join("\n\n");
+    const attempts = record && describeAttempts([{ trajectory: record }], windowOf(context, models.actor));
+    const earlier = attempts ? [prompts.fill("actor-record", { attempts })] : [];
+    const opening = [withGuide(prompts, brief, guide), ...advice, ...earlier].join("\n\n");
     this.#context = context;
     this.#conversation = new Conversation(
       context,
-      { ...voice, system: prompts.fill("actor"), tools: [RUN, LOOK, DONE] },
+      { ...config, system: prompts.fill("actor"), tools: [RUN, LOOK, DONE] },
       { opening, bookmark },
     );
     this.#workplace = workplace;
@@ -83,7 +88,7 @@ export class Actor {
   }
 
   async attempt(): Promise<Submission> {
-    const outcome: Outcome<DoneArguments> = await work(this.#conversation, {
+    const outcome: LoopEnd<DoneArguments> = await work(this.#conversation, {
       sandbox: this.#workplace.sandbox(),
       timeoutMs: this.#timeoutMs,
       finish: (args: DoneArguments) => this.#runChecks(args),
@@ -97,20 +102,20 @@ export class Actor {
   }
 
   /** Goes back to work: to repair after `fail`, or to give evidence after `unverified`. */
-  answer({ verdict, report }: Finding, place: { isFork: boolean }): Promise<Submission> {
+  answer({ verdict, report }: Feedback, place: { isFork: boolean }): Promise<Submission> {
     const prompt = verdict === "fail" ? "actor-repair" : "actor-evidence";
     return this.#goOn(this.#context.prompts.fill(prompt, { report }), place);
   }
 
-  distil(sandbox: Sandbox, { verdict, report }: Finding, notes: readonly Note[]): Promise<Outcome<string>> {
+  distil(sandbox: Sandbox, { verdict, report }: Feedback, notes: readonly Note[]): Promise<LoopEnd<string>> {
     return this.#learn(sandbox, "distil", { verdict, report, inventory: inventory(notes) });
   }
 
   reconcile(
     sandbox: Sandbox,
     notes: readonly Note[],
-    { budgetBytes, practice }: { budgetBytes: number; practice: readonly EpisodeState[] },
-  ): Promise<Outcome<string>> {
+    { budgetBytes, practice }: { budgetBytes: number; practice: readonly NoteReader[] },
+  ): Promise<LoopEnd<string>> {
     return this.#learn(sandbox, "reconcile", {
       inventory: inventory(notes),
       usage: describeUse(notes, practice),
@@ -118,11 +123,11 @@ export class Actor {
     });
   }
 
-  diagnose(sandbox: Sandbox): Promise<Outcome<string>> {
+  diagnose(sandbox: Sandbox): Promise<LoopEnd<string>> {
     return this.#learn(sandbox, "diagnose", {});
   }
 
-  mend(sandbox: Sandbox, findings: readonly string[]): Promise<Outcome<string>> {
+  mend(sandbox: Sandbox, findings: readonly string[]): Promise<LoopEnd<string>> {
     return this.#learn(sandbox, "mend", { findings: findings.map((finding) => `- ${finding}`).join("\n") });
   }
 
@@ -131,7 +136,7 @@ export class Actor {
     return this.attempt();
   }
 
-  #learn(sandbox: Sandbox, prompt: string, values: Record<string, string>): Promise<Outcome<string>> {
+  #learn(sandbox: Sandbox, prompt: string, values: Record<string, string>): Promise<LoopEnd<string>> {
     this.#conversation.instruct(this.#context.prompts.fill(prompt, values));
     return work(this.#conversation, {
       sandbox,
@@ -140,7 +145,7 @@ export class Actor {
     });
   }
 
-  async #runChecks(args: DoneArguments): Promise<Judgement<DoneArguments>> {
+  async #runChecks(args: DoneArguments): Promise<Acceptance<DoneArguments>> {
     const { checks = [] } = args;
     if (checks.length === 0) return { value: args };
     const { signal, limits, journal } = this.#context;

@@ -1,7 +1,8 @@
 import type { Model } from "../adapters/models/model.ts";
-import type { Amount, RunKind, Speaker } from "../audits/events.ts";
-import type { Journal } from "../audits/journal.ts";
-import type { Past } from "../audits/past.ts";
+import type { Amount, ConversationRef, RunKind, ServedBy } from "../audits/journal/events.ts";
+import type { Journal } from "../audits/journal/journal.ts";
+import type { ResumeState } from "../audits/journal/resume-state.ts";
+import type { CallEnd } from "../audits/journal/spending.ts";
 import type { Prompts } from "./prompts.ts";
 
 export interface Models {
@@ -15,9 +16,20 @@ export interface Models {
   bank?: Model;
 }
 
-export interface Purse {
-  /** Journals a call once there is room for its ceiling. Rejects with `BudgetSpent` if there will be none. */
-  reserve(speaker: Speaker, turn: number, ceiling: Amount): Promise<void>;
+/** The room that one call holds in the budgets. */
+export interface Reservation {
+  /** Charges what the call took. Without an end, as after an interruption, it stays charged at its ceiling. */
+  settle(end?: CallEnd): void;
+}
+
+export interface CallBudget {
+  /** Resolves once there is room for the call's ceiling. Rejects with `BudgetSpent` if there will be none. */
+  reserve(caller: ConversationRef, ceiling: Amount): Promise<Reservation>;
+}
+
+/** A role's model answered, and never gave the verdict, the plan or the finding that it was asked for. */
+export class RoleError extends Error {
+  override readonly name = "RoleError";
 }
 
 export class BudgetSpent extends Error {
@@ -31,20 +43,22 @@ export class BudgetSpent extends Error {
   }
 }
 
-/** What every role of one run shares. */
+/** What the roles of one episode, or a Curriculum, work with. */
 export interface RoleContext {
   /** Starts the id of every conversation. */
   kind: RunKind;
   models: Models;
   prompts: Prompts;
   journal: Journal;
-  past: Past;
-  budget: Purse;
+  resumed: ResumeState;
+  budget: CallBudget;
   signal: AbortSignal;
   /** Stops the run resumably, for a fault that every conversation would meet. */
   stop(reason: Error): void;
   /** Variables of every sandbox, whose values no model sees. */
   secretVariables: Readonly<Record<string, string>>;
+  /** Each call of an episode adds to this. */
+  servedBy?: ServedBy;
   limits: { maxSteps: number; stepTimeoutMs: number; contextTokens: number };
 }
 

@@ -1,6 +1,6 @@
-import type { EpisodeState } from "../audits/tally.ts";
-import { outcomesOf, readersByFile } from "../audits/usage.ts";
-import { count } from "../text.ts";
+import type { NoteReader } from "../audits/memory/note-usage.ts";
+import { outcomesOf, readersByFile } from "../audits/memory/note-usage.ts";
+import { count } from "../primitives/text.ts";
 
 export interface Note {
   path: string;
@@ -37,7 +37,7 @@ export function inventory(notes: readonly Note[]): string {
 }
 
 /** Which notes the attempts of practice opened, and their verdicts. It must never be given an evaluation's. */
-export function describeUse(notes: readonly Note[], practice: readonly EpisodeState[]): string {
+export function describeUse(notes: readonly Note[], practice: readonly NoteReader[]): string {
   const observed = practice.filter(({ reads }) => reads);
   if (observed.length === 0 || notes.length === 0) return "";
   const readers = readersByFile(observed);

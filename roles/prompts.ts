@@ -1,8 +1,8 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { readText, suggestion } from "../adapters/documents.ts";
-import { UserError } from "../errors.ts";
-import { packagePath } from "../installation.ts";
+import { readText, suggestion } from "../adapters/input-files.ts";
+import { UserError } from "../primitives/errors.ts";
+import { packagePath } from "../primitives/installation.ts";
 
 const PLACEHOLDER = /\{\{\s*(\w+)\s*\}\}/g;
 

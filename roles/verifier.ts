@@ -1,11 +1,11 @@
-import type { Finding, Probe } from "../audits/events.ts";
+import type { Finding, Probe } from "../audits/journal/events.ts";
+import { abridge } from "../primitives/text.ts";
 import type { Sandbox, View } from "../sandbox/contract.ts";
-import { abridge } from "../text.ts";
-import { withGuide } from "./briefing.ts";
-import { describeSecrets, type RoleContext } from "./context.ts";
-import { Conversation } from "./conversation.ts";
-import { type Judgement, work } from "./loop.ts";
-import { type Check, LOOK, RUN, VERDICT, type VerdictArguments } from "./tools.ts";
+import { describeSecrets, type RoleContext, RoleError } from "./context.ts";
+import { withGuide } from "./curriculum/briefing.ts";
+import { Conversation } from "./loop/conversation.ts";
+import { type Acceptance, work } from "./loop/loop.ts";
+import { type Check, LOOK, RUN, VERDICT, type VerdictArguments } from "./tools/specs.ts";
 
 export const MIN_VERIFIER_STEPS = 20;
 export const CONCLUDING_STEPS = 5;
@@ -22,7 +22,7 @@ const VIEWS: Record<View, string> = {
 type Judged = Omit<Finding, "outsideRollback">;
 
 /** All that a Verifier is given. The Actor's transcript, summary and memory have no way in. */
-export interface Inspection {
+export interface VerifierInput {
   episode: string;
   /** Counted from 1. Each round has a conversation of its own. */
   round: number;
@@ -37,7 +37,7 @@ export interface Inspection {
 }
 
 /** Rejects if the Verifier gives no verdict, since that says nothing about the candidate. */
-export async function inspect(context: RoleContext, inspection: Inspection): Promise<Judged> {
+export async function inspect(context: RoleContext, inspection: VerifierInput): Promise<Judged> {
   const { kind, models, prompts, limits } = context;
   const { episode, round, instruction, guide, view, sandbox, screen, evidence } = inspection;
   const maxSteps = Math.max(MIN_VERIFIER_STEPS, limits.maxSteps);
@@ -78,7 +78,7 @@ export async function inspect(context: RoleContext, inspection: Inspection): Pro
     conversation.instruct(prompts.fill("verifier-conclude", { steps: CONCLUDING_STEPS }));
     outcome = await work(conversation, { ...job, maxSteps: CONCLUDING_STEPS });
   }
-  if (outcome.ending !== "done") throw new Error(`The Verifier gave no verdict. ${outcome.reason}`);
+  if (outcome.ending !== "done") throw new RoleError(`The Verifier gave no verdict. ${outcome.reason}`);
   return outcome.value;
 }
 
@@ -86,7 +86,7 @@ function judge(
   { verdict, report, evidence }: VerdictArguments,
   probes: readonly Probe[],
   view: View,
-): Judgement<Judged> {
+): Acceptance<Judged> {
   const ran = probes.length === 0 ? "You have run no probe yet." : `Your probes are numbered 1 to ${probes.length}.`;
   const unknown = evidence.find((number) => !probes[number - 1]);
   if (unknown !== undefined && verdict !== "unverified") return { objection: `There is no probe ${unknown}. ${ran}` };

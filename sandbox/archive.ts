@@ -4,8 +4,8 @@ import { basename, dirname, join, posix, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import tarFs from "tar-fs";
 import tarStream from "tar-stream";
-import { UserError } from "../errors.ts";
-import type { TreeFile } from "../trees.ts";
+import { UserError } from "../primitives/errors.ts";
+import type { TreeFile } from "../primitives/files.ts";
 import type { Folder } from "./contract.ts";
 
 const MAX_FOLDER_MB = 1024;

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import pLimit from "p-limit";
-import { messageOf } from "../errors.ts";
-import { packagePath } from "../installation.ts";
+import { messageOf } from "../primitives/errors.ts";
+import { packagePath } from "../primitives/installation.ts";
 import {
   type Checkpoint,
   type GraderAccess,
@@ -108,7 +108,7 @@ export async function openSandbox(connection: Connection, launch: Launch): Promi
 }
 
 /** The same sandbox, which its borrower's disposal leaves open. That calls `onReturn` once. */
-export function lent(sandbox: Sandbox, onReturn = async (): Promise<void> => {}): Sandbox {
+export function borrow(sandbox: Sandbox, onReturn = async (): Promise<void> => {}): Sandbox {
   let returning: Promise<void> | undefined;
   return {
     id: sandbox.id,
@@ -130,7 +130,7 @@ export function lent(sandbox: Sandbox, onReturn = async (): Promise<void> => {})
 /** Opens a sandbox that needs something for as long as it lives. `release` is called after its disposal, or if it does not open. */
 export async function holding(release: () => Promise<void>, open: () => Promise<Sandbox>): Promise<Sandbox> {
   const sandbox = await open().catch((error: unknown) => release().then(() => Promise.reject(error)));
-  return lent(sandbox, () => Promise.resolve(sandbox[Symbol.asyncDispose]()).finally(release));
+  return borrow(sandbox, () => Promise.resolve(sandbox[Symbol.asyncDispose]()).finally(release));
 }
 
 class ChannelSandbox implements Sandbox {
@@ -171,14 +171,14 @@ class ChannelSandbox implements Sandbox {
 
   async as(user?: string): Promise<Sandbox> {
     const other = await this.#connection.join?.(user);
-    if (!other) return lent(this);
+    if (!other) return borrow(this);
     await this.run({ language: "sh", code: `chmod a+rwx ${SCRATCH}`, timeoutMs: GRACE_MS, maxOutputBytes: 1024 });
     return openSandbox(other, this.#launch);
   }
 
   async forGrader(access: GraderAccess): Promise<Sandbox> {
     const isPlain = !access.opensNetwork && !access.wantsPrivateFolder;
-    return (!isPlain && (await this.#connection.forGrader?.(this, access))) || lent(this);
+    return (!isPlain && (await this.#connection.forGrader?.(this, access))) || borrow(this);
   }
 
   [Symbol.asyncDispose](): Promise<void> {

@@ -1,5 +1,5 @@
-import { messageOf, UserError } from "../errors.ts";
-import { packagePath } from "../installation.ts";
+import { messageOf, UserError } from "../primitives/errors.ts";
+import { packagePath } from "../primitives/installation.ts";
 import type { Backend, Environment, GuestProtocol } from "./contract.ts";
 import type { KubernetesOptions } from "./kubernetes/options.ts";
 import type { RemoteOptions } from "./remote/backend.ts";

@@ -1,4 +1,4 @@
-import { UserError } from "../errors.ts";
+import { UserError } from "../primitives/errors.ts";
 
 export const MEMORY = "/memory";
 /** Private to one sandbox: no checkpoint holds it, and it is writable in every view. */
@@ -180,7 +180,9 @@ export interface Capabilities {
   views: readonly View[];
   images: boolean;
   limits: { memory: boolean; processes: boolean };
-  /** Set if it cannot fork, and so has only this many candidates at once. */
+  /** A checkpoint can be started as a second sandbox. */
+  canFork: boolean;
+  /** Set if it can hold only this many candidates at once. */
   machines?: number;
   /** A sandbox may have a network that it was not given. */
   hasOpenNetwork?: boolean;

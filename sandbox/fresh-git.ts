@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { promisify } from "node:util";
-import type { TreeFile } from "../trees.ts";
+import type { TreeFile } from "../primitives/files.ts";
 import { readFolder, streamFolder } from "./archive.ts";
 import type { Folder } from "./contract.ts";
 

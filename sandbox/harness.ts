@@ -5,9 +5,9 @@ import type { Socket } from "node:net";
 import { setImmediate } from "node:timers/promises";
 import pLimit from "p-limit";
 import split from "split2";
-import { messageOf, UserError } from "../errors.ts";
-import { packagePath } from "../installation.ts";
-import { oneLine } from "../text.ts";
+import { messageOf, UserError } from "../primitives/errors.ts";
+import { packagePath } from "../primitives/installation.ts";
+import { oneLine } from "../primitives/text.ts";
 import { type HarnessCall, SandboxError } from "./contract.ts";
 
 const MAX_OUTPUT_LENGTH = 1 << 16;

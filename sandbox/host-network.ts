@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, type Server, type Socket } from "node:net";
 import { pipeline } from "node:stream/promises";
 import pLimit from "p-limit";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../primitives/errors.ts";
 import { SandboxError } from "./contract.ts";
 
 /** A command that runs in a sandbox's network. */

@@ -1,4 +1,4 @@
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../primitives/errors.ts";
 import { packFiles, packFolder } from "./archive.ts";
 import type { Capabilities, Launch } from "./contract.ts";
 import { type Backend, type Checkpoint, type Environment, type Sandbox, SandboxError, type View } from "./contract.ts";
@@ -54,7 +54,7 @@ async function addFiles(sandbox: Sandbox, archive: Buffer): Promise<void> {
   });
 }
 
-export interface Candidate {
+export interface ViewSource {
   environment: Environment;
   /** Absent once its processes are gone. */
   sandbox?: Sandbox;
@@ -68,7 +68,7 @@ export function viewOn({ views }: Capabilities, asked: View | undefined, wantsLi
 }
 
 /** Opens a view. Unless it is `unprotected`, nothing done in it changes the candidate's files. */
-export async function openView(backend: Backend, candidate: Candidate, view: View): Promise<Sandbox> {
+export async function openView(backend: Backend, candidate: ViewSource, view: View): Promise<Sandbox> {
   try {
     if (!backend.capabilities.views.includes(view)) throw new Error(`${backend.name} has no such view`);
     return await backend.start({

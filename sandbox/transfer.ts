@@ -1,6 +1,4 @@
-import { mkdir, writeFile } from "node:fs/promises";
-import { dirname, join, posix } from "node:path";
-import type { TreeFile } from "../trees.ts";
+import { posix } from "node:path";
 import { confine, type Entry, unpack } from "./archive.ts";
 import { quote } from "./channel.ts";
 import { type ProgramResult, type Sandbox, SandboxError } from "./contract.ts";
@@ -70,13 +68,4 @@ export async function carry(
   await shell(to, `rm -rf ${quote(path)} 2>/dev/null`);
   await upload(to, "/", await confine(output, name, isLeftOut));
   await shell(to, `[ ! -d ${quote(path)} ] || chmod a+rwx ${quote(path)}`);
-}
-
-/** Writes files whose paths have been checked into a host folder, and overwrites none. */
-export async function writeFiles(folder: string, files: readonly TreeFile[]): Promise<void> {
-  await mkdir(folder, { recursive: true });
-  for (const { path, content, executable } of files) {
-    await mkdir(dirname(join(folder, path)), { recursive: true });
-    await writeFile(join(folder, path), content, { mode: executable ? 0o755 : 0o644, flag: "wx" });
-  }
 }

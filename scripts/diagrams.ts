@@ -1,47 +1,42 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import type { AnyStateMachine } from "xstate";
-import { createBroadMachine } from "../runtime/broad-machine.ts";
-import { createDeepMachine } from "../runtime/deep-machine.ts";
-import { createEpisodeMachine } from "../runtime/episode-machine.ts";
-import { createEvaluationMachine } from "../runtime/evaluation-machine.ts";
-import { createGateMachine } from "../runtime/gate-machine.ts";
-import { createLearningMachine } from "../runtime/learning-machine.ts";
-import { createSearchMachine } from "../runtime/search-machine.ts";
+import { type AnyStateMachine, type AnyStateNode, StateMachine } from "xstate";
+import { broadMachine } from "../runtime/explore/broad-machine.ts";
+import { deepMachine } from "../runtime/explore/deep-machine.ts";
 
 // Redraws the diagrams in docs/architecture.md from the machines. With --check it fails if they are out of date.
 
 const PAGE = "docs/architecture.md";
 
-function mermaid({ root, config }: AnyStateMachine): string {
-  const edges = Object.values(root.states).flatMap((state) => {
-    const transitions = [...[...state.transitions.values()].flat(), ...(state.always ?? [])];
-    const lines = transitions.map(({ eventType, guard, target }) => {
-      const event = eventType.startsWith("xstate.error") ? "error" : eventType.startsWith("xstate.") ? "" : eventType;
-      const label = [event, guard].filter(Boolean).join(", ");
-      return `${state.key} --> ${target?.[0]?.key}${label && `: ${label}`}`;
-    });
-    // Almost every state can end in an error. Those arrows would hide the rest.
-    return lines.filter((line) => !line.endsWith("--> ended: error"));
-  });
-  return ["stateDiagram-v2", `[*] --> ${config.initial}`, ...edges].join("\n  ");
+/** The machine that a state invokes or spawns, if any. */
+function childOf({ invoke, meta, machine }: AnyStateNode): AnyStateMachine | undefined {
+  const actors = invoke.map(({ src }) => machine.implementations.actors[src as string]);
+  return meta?.spawns ?? actors.find((actor) => actor instanceof StateMachine);
 }
 
-const noWork = undefined as never;
-const machines = [
-  createEpisodeMachine,
-  createLearningMachine,
-  createBroadMachine,
-  createDeepMachine,
-  createEvaluationMachine,
-  createSearchMachine,
-  createGateMachine,
-];
+/** A child machine is drawn inside its state. Its states get a prefix, since Mermaid has one name space for a diagram. */
+function linesOf({ root, config }: AnyStateMachine, prefix = ""): string[] {
+  const lines = Object.values(root.states).flatMap((state) => {
+    const name = prefix + state.key;
+    const transitions = [...(state.always ?? []), ...[...state.transitions.values()].flat()];
+    const edges = transitions.flatMap(({ eventType, guard, target: [target] = [] }) => {
+      const isError = eventType.startsWith("xstate.error");
+      // Almost every state can end in a fault. Those arrows would hide the rest.
+      if (!target || (isError && ["closing", "ended"].includes(target.key))) return [];
+      const label = isError ? "fault" : guard;
+      return `${name} --> ${prefix}${target.key}${label ? `: ${label}` : ""}`;
+    });
+    const child = childOf(state);
+    const inner = child ? [`state ${name} {`, ...linesOf(child, `${child.id}_`).map((line) => `  ${line}`), "}"] : [];
+    return [...(prefix ? [`${name}: ${state.key}`] : []), ...inner, ...edges];
+  });
+  return [`[*] --> ${prefix}${config.initial}`, ...lines];
+}
+
 const before = readFileSync(PAGE, "utf8");
-const after = machines.reduce((page, create) => {
-  const machine = create(noWork);
+const after = [broadMachine, deepMachine].reduce((page, machine) => {
   const block = new RegExp(`(<!-- machine: ${machine.id} -->\\n\`\`\`mermaid\\n)[^\`]*`);
   if (!block.test(page)) throw new Error(`${PAGE} has no place for the machine ${machine.id}.`);
-  return page.replace(block, `$1${mermaid(machine)}\n`);
+  return page.replace(block, `$1${["stateDiagram-v2", ...linesOf(machine)].join("\n  ")}\n`);
 }, before);
 
 if (!process.argv.includes("--check")) writeFileSync(PAGE, after);

@@ -1,8 +1,9 @@
 import { isUtf8 } from "node:buffer";
-import { UserError } from "../../errors.ts";
+import { UserError } from "../../primitives/errors.ts";
+import type { TreeFile } from "../../primitives/files.ts";
+import { withFrontMatter } from "../../primitives/front-matter.ts";
+import { count, oneLine } from "../../primitives/text.ts";
 import { DEFAULT_WORKDIR, MEMORY, SCRATCH } from "../../sandbox/contract.ts";
-import { count, oneLine } from "../../text.ts";
-import type { TreeFile } from "../../trees.ts";
 
 const PROVENANCE_FORMAT = 1;
 const MAX_DESCRIPTION = 1024;
@@ -60,12 +61,12 @@ export function toSkill({ name, description, notes, provenance }: SkillSource): 
   }
 
   const metadata = Object.entries(provenance).flatMap(([key, value]) =>
-    typeof value === "string" ? `  ${key}: ${scalar(value)}` : [],
+    typeof value === "string" ? [[key, plain(value)]] : [],
   );
-  const head = ["---", `name: ${scalar(name)}`, `description: ${scalar(description)}`, "metadata:", ...metadata, "---"];
+  const head = { name, description: plain(description), metadata: Object.fromEntries(metadata) };
   const record = { version: PROVENANCE_FORMAT, ...provenance, rewritten: skill.rewritten, flagged: skill.flagged };
   const own = {
-    "SKILL.md": `${head.join("\n")}\n\n${guide(name, skill)}`,
+    "SKILL.md": withFrontMatter(head, guide(name, skill)),
     "provenance.json": JSON.stringify(record, null, 2),
   };
   for (const [path, text] of Object.entries(own))
@@ -74,8 +75,8 @@ export function toSkill({ name, description, notes, provenance }: SkillSource): 
 }
 
 /** Readers cut the front matter at any three hyphens, and some refuse a tag in it. */
-function scalar(text: string): string {
-  return JSON.stringify(oneLine(text.replace(/-{3,}/g, "--").replace(/[<>]/g, " "), MAX_DESCRIPTION));
+function plain(text: string): string {
+  return oneLine(text.replace(/-{3,}/g, "--").replace(/[<>]/g, " "), MAX_DESCRIPTION);
 }
 
 function listed(lines: readonly string[]): string {

@@ -1,4 +1,5 @@
 import Anthropic from "@anthropic-ai/sdk";
+import { expectingStream, fetchFor } from "./http.ts";
 import {
   type Endpoint,
   type Image,
@@ -9,7 +10,6 @@ import {
   type Reply,
 } from "./model.ts";
 import { withRetries } from "./retry.ts";
-import { transport, withOnlyHeaders } from "./transport.ts";
 
 export function anthropicModel(endpoint: Endpoint): Model {
   const client = new Anthropic({
@@ -17,9 +17,8 @@ export function anthropicModel(endpoint: Endpoint): Model {
     authToken: null,
     baseURL: endpoint.baseUrl,
     maxRetries: 0,
-    fetch: transport(endpoint.idleSeconds),
+    fetch: expectingStream(fetchFor(endpoint)),
   });
-  withOnlyHeaders(client, {});
   return withRetries(endpoint, async (request, signal) => {
     const body: Anthropic.MessageStreamParams = {
       ...endpoint.extra,

@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { messageOf, UserError } from "../../errors.ts";
-import type { Embedder } from "../../memory-dir/bank/space.ts";
+import type { Embedder } from "../../memory-dir/bank/ranker.ts";
+import { messageOf, UserError } from "../../primitives/errors.ts";
 import { endpointOf } from "./registry.ts";
 
 const LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2";
@@ -84,13 +84,7 @@ function servedEmbedder(name: string, { embedderUrl: baseUrl, variables }: Embed
     name,
     async embed(texts) {
       const { openaiClient } = await import("./openai-client.ts");
-      // The models' transport reads only streams.
-      const client = openaiClient(endpoint).withOptions({
-        fetch,
-        fetchOptions: { redirect: "error" },
-        maxRetries: 3,
-        timeout: 120_000,
-      });
+      const client = openaiClient(endpoint, { isStreaming: false }).withOptions({ maxRetries: 3, timeout: 120_000 });
       try {
         const input = texts.map((text) => text.trim() || "-");
         const { data } = await client.embeddings.create({ model: endpoint.id, input, encoding_format: "float" });

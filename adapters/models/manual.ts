@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../errors.ts";
-import { readText, schemaProblem } from "../documents.ts";
+import { messageOf } from "../../primitives/errors.ts";
+import { readText, schemaProblem } from "../input-files.ts";
 import type { Model, ModelRequest } from "./model.ts";
 import { fromWritten, toWritten, type WrittenReply, writtenReplySchema } from "./written.ts";
 

@@ -1,3 +1,7 @@
+import { parseJson } from "../../primitives/json.ts";
+/** The SDKs themselves wait no longer for the headers. */
+export const MAX_IDLE_SECONDS = 600;
+
 export interface ToolSpec {
   name: string;
   description: string;
@@ -24,10 +28,14 @@ export interface AssistantMessage {
   raw?: unknown;
 }
 
+/** How a tool call ended, in words that do not vary from run to run. No model is sent it. */
+export type ToolEnding =
+  `exit ${number}` | "timeout" | "image" | "no image" | "accepted" | "sent back" | "malformed" | "not run";
+
 export type Message =
   | { role: "user"; text: string; image?: Image }
   | AssistantMessage
-  | { role: "tool"; callId: string; text: string; image?: Image };
+  | { role: "tool"; callId: string; text: string; image?: Image; ending?: ToolEnding };
 
 export interface ModelRequest {
   /** A stable id such as `eval/restock.memory.1/actor`. With `turn`, it keys `manual` and `replay`. */
@@ -60,8 +68,8 @@ export interface TokenUsage {
 }
 
 export interface Reply extends Omit<AssistantMessage, "role"> {
-  /** No call of a reply that did not end with `complete` may run. */
-  stop: "complete" | "cut-off" | "refusal";
+  /** No call of a reply that did not end with `complete` may run. With `malformed`, the server could not read its calls. */
+  stop: "complete" | "cut-off" | "refusal" | "malformed";
   /** Null when nothing measured it. */
   usage: TokenUsage | null;
   /** The model id that the server reported. */
@@ -104,15 +112,15 @@ export interface Model {
  * `transient` is worth sending again. `overflow` and `history` need a new conversation.
  * `rejected` ends the episode, and `fatal`, which no other call would escape, ends the run.
  */
-export type FaultKind = "transient" | "overflow" | "history" | "rejected" | "fatal";
+export type ModelFault = "transient" | "overflow" | "history" | "rejected" | "fatal";
 
 export class ModelError extends Error {
   override readonly name = "ModelError";
-  readonly kind: FaultKind;
+  readonly kind: ModelFault;
   /** The reply broke off, so the provider may charge for it. */
   readonly mayBeBilled: boolean;
 
-  constructor(kind: FaultKind, message: string, options?: ErrorOptions & { mayBeBilled?: boolean }) {
+  constructor(kind: ModelFault, message: string, options?: ErrorOptions & { mayBeBilled?: boolean }) {
     super(message, options);
     this.mayBeBilled = options?.mayBeBilled ?? false;
     this.kind = kind;
@@ -143,11 +151,7 @@ export function dataUrl({ mediaType, base64 }: Image): string {
 }
 
 export function parseArguments(call: ToolCall): unknown {
-  try {
-    return JSON.parse(call.arguments || "{}");
-  } catch {
-    return undefined;
-  }
+  return parseJson(call.arguments || "{}");
 }
 
 /** The calls of a reply that was cut off or refused never run, and are dropped from the history. */

@@ -1,16 +1,15 @@
 import OpenAI from "openai";
+import { expectingStream, fetchFor } from "./http.ts";
 import type { Endpoint } from "./model.ts";
-import { transport, withOnlyHeaders } from "./transport.ts";
 
-export function openaiClient({ key, baseUrl, idleSeconds }: Endpoint): OpenAI {
-  const client = new OpenAI({
-    // The constructor wants a key even for a server that does not.
+export function openaiClient(endpoint: Endpoint, { isStreaming = true } = {}): OpenAI {
+  const { key, baseUrl } = endpoint;
+  const send = fetchFor(endpoint);
+  // The constructor wants a key even for a server that does not.
+  return new OpenAI({
     apiKey: key ?? "none",
     baseURL: baseUrl,
-    organization: null,
-    project: null,
     maxRetries: 0,
-    fetch: transport(idleSeconds),
+    fetch: isStreaming ? expectingStream(send) : send,
   });
-  return withOnlyHeaders(client, key ? {} : { Authorization: null });
 }

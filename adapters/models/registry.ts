@@ -1,5 +1,5 @@
-import { UserError } from "../../errors.ts";
-import { suggestion } from "../documents.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { suggestion } from "../input-files.ts";
 import type { Endpoint, Model, ModelSettings } from "./model.ts";
 
 interface Provider {

@@ -1,13 +1,13 @@
-import { messageOf, requireKnownVersion, UserError } from "../../errors.ts";
-import { readText, schemaProblem } from "../documents.ts";
-import { type FaultKind, type Model, ModelError } from "./model.ts";
+import { messageOf, requireKnownVersion, UserError } from "../../primitives/errors.ts";
+import { readText, schemaProblem } from "../input-files.ts";
+import { type Model, ModelError, type ModelFault } from "./model.ts";
 import { fromWritten, type WrittenReply, writtenReplySchema } from "./written.ts";
 
 export const RECORDING_FORMAT = 1;
 
 export interface RecordedTurn extends WrittenReply {
   /** In place of a reply: the provider refused the conversation in this way. */
-  fault?: FaultKind;
+  fault?: ModelFault;
   workLog?: true;
   /** How each call ended, such as `exit 0`, so that a replay can tell when it ends otherwise. */
   endings?: string[];

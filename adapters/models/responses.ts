@@ -1,6 +1,6 @@
 import { toResponseInputItems } from "openai/lib/responses/ResponseInputItems";
 import type { Response, ResponseInputItem, ResponseOutputItem } from "openai/resources/responses/responses";
-import { sha256 } from "../../trees.ts";
+import { sha256 } from "../../primitives/files.ts";
 import { dataUrl, type Endpoint, type Message, type Model, ModelError, outputTokensIn, type Reply } from "./model.ts";
 import { openaiClient } from "./openai-client.ts";
 import { withRetries } from "./retry.ts";

@@ -1,63 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../errors.ts";
-import { type Endpoint, type FaultKind, type Model, ModelError } from "./model.ts";
+import pRetry, { type RetryContext } from "p-retry";
+import { messageOf } from "../../primitives/errors.ts";
+import type { ModelRequest, Reply } from "./model.ts";
+import { type Endpoint, type Model, ModelError, type ModelFault } from "./model.ts";
+import { classify, isUnreachable, mayBeBilled, retryAfterMs } from "./server-errors.ts";
 
 const MAX_TRIES = 7;
 const FIRST_DELAY_MS = 1000;
 const MAX_DELAY_MS = 600_000;
 
-const OVERFLOW =
-  /context_length_exceeded|maximum context length|context window|prompt is too long|exceed_context_size|context size|token count.*exceeds/i;
-const NO_FUNDS = /insufficient_quota|credit balance|billing/i;
-const HISTORY =
-  /different conversation|signature|thinking.*block|reasoning_(content|details)|'reasoning' item|encrypted.content|tool_use.? ids/i;
-
-interface SdkError {
-  status?: number;
-  code?: unknown;
-  type?: unknown;
-  headers?: Headers;
-}
-
-function kindOf(error: unknown): FaultKind {
-  if (error instanceof ModelError) return error.kind;
-  const { status: header, code, type } = error as SdkError;
-  // An error inside a stream has no status, though some servers put one in its code.
-  const status = header ?? (typeof code === "number" ? code : undefined);
-  const text = `${code} ${type} ${messageOf(error)}`;
-  if (status === 413 || (status !== 429 && OVERFLOW.test(text))) return "overflow";
-  if (status === 403 && /moderation|flagged/i.test(text)) return "rejected";
-  if ([401, 402, 403, 404].includes(status ?? 0)) return "fatal";
-  if (status === 429) return /insufficient_quota/.test(text) ? "fatal" : "transient";
-  if (NO_FUNDS.test(text)) return "fatal";
-  if (status === undefined && /invalid_request|invalid_prompt/.test(text)) return "rejected";
-  if (status === undefined || status >= 500 || status === 408 || status === 409) return "transient";
-  return HISTORY.test(text) ? "history" : "rejected";
-}
-
-function isUnreachable(error: unknown): boolean {
-  if (!(error instanceof Error)) return false;
-  return /^(ECONNREFUSED|ENOTFOUND)$/.test(`${(error as SdkError).code}`) || isUnreachable(error.cause);
-}
-
-/** A server that refuses with a status, or is never reached, has done no work. */
-function mayBeBilled(error: unknown): boolean {
-  return (error as SdkError).status === undefined && !isUnreachable(error) && kindOf(error) === "transient";
-}
-
-function isOutage(error: unknown): boolean {
-  return (
-    isUnreachable(error) ||
-    [429, 502, 503, 529].includes((error as SdkError).status ?? 0) ||
-    /overloaded|Connection error/i.test(messageOf(error))
-  );
-}
-
 function delayMs(error: unknown, tries: number): number {
-  const asked = (error as SdkError).headers?.get?.("retry-after") ?? "";
-  const askedMs = /^[\d.]+$/.test(asked) ? Number(asked) * 1000 : Date.parse(asked) - Date.now();
+  const askedMs = retryAfterMs(error);
   const backoffMs = FIRST_DELAY_MS * 2 ** (tries - 1) * (0.75 + Math.random() / 2);
-  return Math.min(Number.isNaN(askedMs) ? backoffMs : Math.max(askedMs, 0), MAX_DELAY_MS);
+  return Math.min(Number.isNaN(askedMs) ? backoffMs : askedMs, MAX_DELAY_MS);
 }
 
 /** One listener serves all the calls under a signal, since each new one is compared with all the others. */
@@ -79,45 +34,45 @@ async function withOwnSignal<Result>(
   return work(own.signal).finally(() => inFlight.delete(own));
 }
 
-/** The one retry loop for every provider. Their SDKs' own loops are turned off. */
+/** Gives a provider's model its retries, and turns its errors into `ModelError`. The SDKs' own retries are turned off. */
 export function withRetries(endpoint: Endpoint, complete: Model["complete"]): Model {
   let hasAnswered = false;
   const { name, id: _id, key: _key, ...settings } = endpoint;
-  return {
-    name,
-    settings,
-    async complete(request, signal) {
-      for (let tries = 1; ; tries++) {
-        const since = Date.now();
-        try {
-          const reply = await withOwnSignal(signal, (own) => complete(request, own));
-          hasAnswered = true;
-          return reply;
-        } catch (error) {
-          signal.throwIfAborted();
-          if (isUnreachable(error) && !hasAnswered) {
-            throw new ModelError(
-              "fatal",
-              `Nothing answers at ${endpoint.baseUrl}. Start the server, or check --base-url and your network.`,
-            );
-          }
-          const kind = kindOf(error);
-          if (kind !== "transient") throw explained(endpoint, kind, error);
-          // An outage would turn every episode into an error, so it stops the run, which can be resumed.
-          if (tries === MAX_TRIES)
-            throw explained(endpoint, isOutage(error) ? "fatal" : kind, error, " It was tried seven times.");
-          const retry = {
-            message: explained(endpoint, kind, error).message,
-            spentMs: Date.now() - since,
-            delayMs: delayMs(error, tries),
-            mayBeBilled: mayBeBilled(error),
-          };
-          await request.onRetry?.(retry);
-          await sleep(retry.delayMs, undefined, { signal }).catch(() => signal.throwIfAborted());
-        }
+
+  function completeWithRetries(request: ModelRequest, signal: AbortSignal): Promise<Reply> {
+    let failure: { error: unknown; spentMs: number };
+    async function tryOnce(): Promise<Reply> {
+      const since = Date.now();
+      try {
+        const reply = await withOwnSignal(signal, (own) => complete(request, own));
+        hasAnswered = true;
+        return reply;
+      } catch (error) {
+        signal.throwIfAborted();
+        if (isUnreachable(error) && !hasAnswered)
+          throw new ModelError(
+            "fatal",
+            `Nothing answers at ${endpoint.baseUrl}. Start the server, or check --base-url and your network.`,
+          );
+        const kind = classify(error);
+        if (kind === "malformed") return { text: "", calls: [], stop: kind, usage: null };
+        failure = { error, spentMs: Date.now() - since };
+        throw explained(endpoint, kind, error);
       }
-    },
-  };
+    }
+    // The wait is made here, since the server may say how long it has to be.
+    async function onFailedAttempt({ error, attemptNumber, retriesLeft }: RetryContext): Promise<void> {
+      if (!(error instanceof ModelError) || error.kind !== "transient") throw error;
+      // An outage would spoil every episode, so it stops the run, which can be resumed.
+      if (retriesLeft === 0) throw explained(endpoint, "fatal", failure.error, " It was tried seven times.");
+      const { message, mayBeBilled } = error;
+      const retry = { message, mayBeBilled, spentMs: failure.spentMs, delayMs: delayMs(failure.error, attemptNumber) };
+      await request.onRetry?.(retry);
+      await sleep(retry.delayMs, undefined, { signal }).catch(() => signal.throwIfAborted());
+    }
+    return pRetry(tryOnce, { retries: MAX_TRIES - 1, minTimeout: 0, onFailedAttempt });
+  }
+  return { name, settings, complete: completeWithRetries };
 }
 
 /** The SDKs word every fault of the network alike, and keep the reason as its cause. */
@@ -129,7 +84,7 @@ function withReason(error: unknown): string {
 }
 
 /** Leaves out the cause, which may hold the key. */
-function explained({ name, key }: Endpoint, kind: FaultKind, error: unknown, remark?: string): ModelError {
+function explained({ name, key }: Endpoint, kind: ModelFault, error: unknown, remark?: string): ModelError {
   const said = key ? withReason(error).replaceAll(key, "[masked]") : withReason(error);
   const advice =
     remark ??

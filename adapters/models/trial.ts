@@ -1,4 +1,4 @@
-import { messageOf, UserError } from "../../errors.ts";
+import { messageOf, UserError } from "../../primitives/errors.ts";
 import { type Model, ModelError, parseArguments } from "./model.ts";
 
 const TIMEOUT_MS = 120_000;

@@ -20,7 +20,7 @@ export const writtenReplySchema = {
         required: ["name", "arguments"],
       },
     },
-    stop: { enum: ["complete", "cut-off", "refusal"] },
+    stop: { enum: ["complete", "cut-off", "refusal", "malformed"] },
   },
 } as const;
 

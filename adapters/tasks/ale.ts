@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { messageOf, UserError } from "../../errors.ts";
+import { messageOf, UserError } from "../../primitives/errors.ts";
 import { hashFolder } from "../../sandbox/archive.ts";
 import { Harness } from "../../sandbox/harness.ts";
-import { readText } from "../documents.ts";
+import { readText } from "../input-files.ts";
 import type { TaskFormat } from "./format.ts";
 import { isFolder, readRecords, unsupportedError } from "./format.ts";
 import { GUEST_GUIDE, gradeByHarness } from "./guest.ts";

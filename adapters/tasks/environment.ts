@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { UserError } from "../../errors.ts";
+import { UserError } from "../../primitives/errors.ts";
 import type { Environment, Folder } from "../../sandbox/contract.ts";
 import { isFolder } from "./format.ts";
 import { type Screening, screen } from "./screening.ts";

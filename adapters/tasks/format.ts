@@ -1,8 +1,8 @@
 import { readdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { UserError } from "../../errors.ts";
+import { UserError } from "../../primitives/errors.ts";
 import type { PythonOptions } from "../../sandbox/harness.ts";
-import { jsonRecords, readText, schemaProblem } from "../documents.ts";
+import { jsonRecords, readText, schemaProblem } from "../input-files.ts";
 import type { Task } from "./task.ts";
 
 const MAX_FILE_MB = 400;

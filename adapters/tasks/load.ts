@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
+import { groupBy } from "es-toolkit/array";
 import picomatch from "picomatch";
-import { groupBy } from "../../collections.ts";
-import { UserError } from "../../errors.ts";
-import { shuffled } from "../../shuffle.ts";
-import { count } from "../../text.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { shuffled } from "../../primitives/shuffle.ts";
+import { count } from "../../primitives/text.ts";
 import { listAle } from "./ale.ts";
 import type { FormatOptions, TaskEntry, TaskFormat } from "./format.ts";
 import { Source } from "./format.ts";
@@ -57,7 +57,7 @@ export async function listTasks(
   for (const [format, list] of Object.entries<TaskFormat>(FORMATS)) {
     const entries = await list(source, options);
     if (entries.length === 0) continue;
-    const [one, other] = [...groupBy(entries, ({ name }) => name).values()].find(({ length }) => length > 1) ?? [];
+    const [one, other] = Object.values(groupBy(entries, ({ name }) => name)).find(({ length }) => length > 1) ?? [];
     if (one && other)
       throw new UserError(`Two tasks are named ${one.name}: ${one.place} and ${other.place}.`, {
         fix: "Rename or remove one of them.",

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
-import { messageOf, UserError } from "../../errors.ts";
-import { sha256 } from "../../trees.ts";
+import { messageOf, UserError } from "../../primitives/errors.ts";
+import { sha256 } from "../../primitives/files.ts";
 import type { Source, TaskFormat } from "./format.ts";
 import { checked, ID_SCHEMA, TEXT_SCHEMA } from "./format.ts";
 import type { TaskDefinition } from "./task.ts";

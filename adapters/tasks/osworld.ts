@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import type { FromSchema } from "json-schema-to-ts";
+import { sha256 } from "../../primitives/files.ts";
 import { shell } from "../../sandbox/transfer.ts";
-import { sha256 } from "../../trees.ts";
 import type { JsonRecord, TaskFormat } from "./format.ts";
 import { checked, entriesOf, ID_SCHEMA, readRecords, TEXT_SCHEMA } from "./format.ts";
 import { GUEST_GUIDE, gradeByHarness } from "./guest.ts";

@@ -3,7 +3,7 @@ import { type Dirent, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync
 import { tmpdir } from "node:os";
 import { join, relative, resolve } from "node:path";
 import picomatch from "picomatch";
-import { UserError } from "../../errors.ts";
+import { UserError } from "../../primitives/errors.ts";
 import { resolved } from "../../sandbox/archive.ts";
 import type { Folder, LeftOut } from "../../sandbox/contract.ts";
 

@@ -4,9 +4,11 @@ import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { messageOf, UserError } from "../../errors.ts";
+import { messageOf, UserError } from "../../primitives/errors.ts";
 import type { PythonOptions } from "../../sandbox/harness.ts";
-import type { Instance } from "./swe-bench.ts";
+
+/** A row of the data set. The official harness reads its other fields. */
+type Instance = { instance_id: string | number } & Record<string, unknown>;
 
 const MODEL = "rsi";
 

@@ -1,9 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import type { FromSchema } from "json-schema-to-ts";
+import { sha256 } from "../../primitives/files.ts";
 import type { ProgramResult, Sandbox } from "../../sandbox/contract.ts";
 import { SandboxError, SCRATCH } from "../../sandbox/contract.ts";
 import { describeFailure, shell } from "../../sandbox/transfer.ts";
-import { sha256 } from "../../trees.ts";
 import type { TaskFormat } from "./format.ts";
 import { checked, entriesOf, ID_SCHEMA, TEXT_SCHEMA } from "./format.ts";
 import { OfficialGrader } from "./swe-bench-grader.ts";
@@ -32,7 +32,7 @@ const SCHEMA = {
   required: ["instance_id", "problem_statement"],
 } as const;
 
-export type Instance = FromSchema<typeof SCHEMA>;
+type Instance = FromSchema<typeof SCHEMA>;
 
 export const listSweBench: TaskFormat = (source, options) => {
   const isInstance = (value: unknown): boolean => typeof value === "object" && value !== null && "instance_id" in value;

@@ -1,9 +1,9 @@
-import { UserError } from "../../errors.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { sha256 } from "../../primitives/files.ts";
 import { hashFolder } from "../../sandbox/archive.ts";
 import type { Environment, ProgramResult, Sandbox } from "../../sandbox/contract.ts";
 import { DEFAULT_IMAGE, foldersOf } from "../../sandbox/contract.ts";
 import type { Variables } from "../../sandbox/variables.ts";
-import { sha256 } from "../../trees.ts";
 
 /** What a grader found. */
 export interface Grade {
@@ -103,4 +103,12 @@ export function environmentsOf({ environment, grader }: Task, isGraded: boolean)
   if (!isGraded || !grader) return [environment];
   const own = grader.environment ?? environment;
   return [environment, { ...own, user: grader.user }];
+}
+
+/** Whether a task's grader is to have the network. The user's two switches beat the task. */
+export function wantsNetwork(
+  asked: { graderNetwork?: boolean; network?: boolean },
+  { grader = {}, environment }: Task,
+): boolean {
+  return asked.graderNetwork ?? (asked.network || (grader.network ?? (grader.environment ?? environment).network));
 }

@@ -1,13 +1,13 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import type { FromSchema } from "json-schema-to-ts";
-import { UserError } from "../../errors.ts";
-import { packagePath } from "../../installation.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { sha256 } from "../../primitives/files.ts";
+import { packagePath } from "../../primitives/installation.ts";
 import { quote } from "../../sandbox/channel.ts";
 import type { Folder, Sandbox } from "../../sandbox/contract.ts";
 import { DEFAULT_WORKDIR } from "../../sandbox/contract.ts";
 import { shell } from "../../sandbox/transfer.ts";
-import { sha256 } from "../../trees.ts";
 import type { FormatOptions, JsonRecord, TaskFormat } from "./format.ts";
 import { checked, entriesOf, ID_SCHEMA, TEXT_SCHEMA, unsupportedError } from "./format.ts";
 import type { Grading, Task } from "./task.ts";

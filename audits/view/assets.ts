@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { packagePath } from "../../installation.ts";
+import { packagePath } from "../../primitives/installation.ts";
 
 /** The page runs its own script alone, and can reach nothing but the place that it came from. */
 export const POLICY =

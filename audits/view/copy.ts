@@ -1,8 +1,8 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import pLimit from "p-limit";
-import type { Secrets } from "../secrets.ts";
-import type { Workspace } from "../workspace.ts";
+import type { Secrets } from "../journal/secrets.ts";
+import type { Workspace } from "../workspace/workspace.ts";
 import { pageFiles } from "./assets.ts";
 import { type Documents, documentsOf } from "./documents.ts";
 import { scriptFor } from "./keys.ts";
@@ -25,7 +25,7 @@ export async function writeStaticView(workspace: Workspace, secrets: Secrets, fo
     saved.add(script);
     return limit(async () => {
       const document = await (documents[name] as (...args: string[]) => Promise<unknown>)(...args);
-      const literal = JSON.stringify(secrets.toJson(document));
+      const literal = JSON.stringify(JSON.stringify(secrets.maskFreeText(document)));
       await writeFile(join(folder, script), `document.currentScript.dataset.json=${literal};\n`);
       return document;
     }) as ReturnType<Documents[Name]>;

@@ -2,18 +2,18 @@ import { isUtf8 } from "node:buffer";
 import { statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { UserError } from "../../errors.ts";
 import { everyFile } from "../../memory-dir/bank/tree.ts";
 import { readDiff, readLog } from "../../memory-dir/log.ts";
 import type { MemoryStore } from "../../memory-dir/store.ts";
-import { sha256 } from "../../trees.ts";
-import type { Recorded } from "../events.ts";
-import { type AuditEntry, auditBlame, type BlamedLine, requireNote, toEntry } from "../history.ts";
-import { runningRuns, statusOf } from "../locks.ts";
-import type { Usage } from "../spending.ts";
-import type { EpisodeState, Tally } from "../tally.ts";
-import { auditUsage, type MemoryUsage } from "../usage.ts";
-import type { Workspace } from "../workspace.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { sha256 } from "../../primitives/files.ts";
+import type { Recorded } from "../journal/events.ts";
+import type { EpisodeState, RunState } from "../journal/run-state.ts";
+import type { Usage } from "../journal/spending.ts";
+import { type AuditEntry, auditBlame, type BlamedLine, requireNote, toEntry } from "../memory/audit-log.ts";
+import { auditUsage, type MemoryUsage } from "../memory/note-usage.ts";
+import { isRunning, statusOf } from "../workspace/claims.ts";
+import type { Workspace } from "../workspace/workspace.ts";
 import { RunIndex } from "./run-index.ts";
 
 const PAGE_COMMITS = 50;
@@ -26,7 +26,7 @@ export interface RunHead {
   status: string;
   started: string | null;
   episodes: number;
-  usage: Tally["spending"]["total"];
+  usage: RunState["spending"]["total"];
 }
 
 export type EpisodeRow = Omit<EpisodeState, "folder" | "graderOutputs"> & { usage: Usage };
@@ -48,7 +48,7 @@ export interface Documents {
     run: string,
   ): Promise<
     RunHead &
-      Pick<Tally, "plans"> & { models: object; rows: EpisodeRow[]; conversations: string[]; result: object | null }
+      Pick<RunState, "plans"> & { models: object; rows: EpisodeRow[]; conversations: string[]; result: object | null }
   >;
   /** Of an episode, or of a conversation of the Curriculum. */
   transcript(run: string, key: string): Promise<{ episode: EpisodeRow | null; events: Recorded[] }>;
@@ -62,7 +62,7 @@ function missing(what: string): UserError {
 
 function rowOf(
   { folder: _folder, graderOutputs: _outputs, ...episode }: EpisodeState,
-  { spending }: Tally,
+  { spending }: RunState,
 ): EpisodeRow {
   return { ...episode, usage: spending.of(episode.id) };
 }
@@ -89,7 +89,7 @@ export function documentsOf(workspace: Workspace): Documents {
     return index.catchUp();
   }
   async function headOf(run: string): Promise<RunHead> {
-    const { start, end, episodes, spending } = (await indexOf(run)).tally;
+    const { start, end, episodes, spending } = (await indexOf(run)).state;
     const { kind = null, branch = null, at: started = null } = start ?? {};
     return {
       run,
@@ -109,7 +109,7 @@ export function documentsOf(workspace: Workspace): Documents {
       return sha256(
         JSON.stringify([
           sizes,
-          runningRuns(workspace),
+          workspace.runs().filter((run) => isRunning(workspace, run)),
           await (await workspace.findMemory())?.git.text(["for-each-ref"]),
         ]),
       );
@@ -147,9 +147,9 @@ export function documentsOf(workspace: Workspace): Documents {
     usage: (branch) => auditUsage(workspace.on(branch)),
     runs: () => Promise.all(workspace.runs().reverse().map(headOf)),
     async run(run) {
-      const { tally, conversations } = await indexOf(run);
-      const { start, end, plans, episodes } = tally;
-      const rows = [...episodes.values()].map((episode) => rowOf(episode, tally));
+      const { state, conversations } = await indexOf(run);
+      const { start, end, plans, episodes } = state;
+      const rows = [...episodes.values()].map((episode) => rowOf(episode, state));
       const result = start?.kind === "eval" ? (end?.result ?? null) : null;
       return {
         ...(await headOf(run)),
@@ -162,11 +162,11 @@ export function documentsOf(workspace: Workspace): Documents {
     },
     async transcript(run, key) {
       const index = await indexOf(run);
-      const episode = index.tally.episodes.get(key);
+      const episode = index.state.episodes.get(key);
       const events = index.eventsOf(key).filter(({ type }) => type !== "model.called" && type !== "episode.started");
       if (events.length === 0 && !episode) throw missing(`episode ${key} in the run ${run}`);
       for (const event of events) if (event.type === "model.replied") event.reply.raw = undefined;
-      return { episode: episode ? rowOf(episode, index.tally) : null, events };
+      return { episode: episode ? rowOf(episode, index.state) : null, events };
     },
     async image(run, path) {
       const type = /^images\/[0-9a-f]+\.(png|jpeg)$/.exec(path)?.[1];

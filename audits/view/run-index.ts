@@ -1,11 +1,14 @@
 import { closeSync, createReadStream, openSync, readSync, statSync } from "node:fs";
-import type { Recorded } from "../events.ts";
-import { parseLine, readStart } from "../journal.ts";
-import { Tally } from "../tally.ts";
+import { pipeline } from "node:stream";
+import split from "split2";
+import { parseJson } from "../../primitives/json.ts";
+import type { Recorded } from "../journal/events.ts";
+import { readStart } from "../journal/journal.ts";
+import { RunState } from "../journal/run-state.ts";
 
 /** A journal that may be growing. Each line is read once, and only its place is kept. */
 export class RunIndex {
-  readonly tally = new Tally();
+  readonly state = new RunState();
   /** The Curriculum's conversations, which belong to no episode. */
   readonly conversations = new Set<string>();
   readonly #path: string;
@@ -41,20 +44,19 @@ export class RunIndex {
     if (statSync(this.#path).size === this.#offset) return;
     // This refuses a journal of a newer format.
     if (this.#offset === 0) await readStart(this.#path);
-    let rest = Buffer.alloc(0);
-    for await (const chunk of createReadStream(this.#path, { start: this.#offset, highWaterMark: 1 << 20 })) {
-      rest = Buffer.concat([rest, chunk]);
-      for (let end = rest.indexOf(0x0a); end >= 0; end = rest.indexOf(0x0a)) {
-        const event = this.#offset > 0 && (parseLine(rest.toString("utf8", 0, end)) as Recorded | undefined);
-        if (event) this.#add(event, end);
-        this.#offset += end + 1;
-        rest = rest.subarray(end + 1);
-      }
+    const { size } = statSync(this.#path);
+    const file = createReadStream(this.#path, { start: this.#offset, end: size - 1, encoding: "latin1" });
+    // Latin-1 keeps a line's length in bytes. The last line may still be being written, and is left for the next time.
+    for await (const line of pipeline(file, split("\n"), () => {}) as AsyncIterable<string>) {
+      if (this.#offset + line.length >= size) break;
+      const event = this.#offset > 0 && (parseJson(Buffer.from(line, "latin1").toString()) as Recorded | undefined);
+      if (event) this.#add(event, line.length);
+      this.#offset += line.length + 1;
     }
   }
 
   #add(event: Recorded, length: number): void {
-    this.tally.add(event);
+    this.state.add(event);
     const { episode, conversation } = event as { episode?: string; conversation?: string };
     const key = episode ?? conversation;
     if (event.type === "conversation.started" && !episode) this.conversations.add(event.conversation);

@@ -2,10 +2,10 @@ import { randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
-import { messageOf, UserError } from "../../errors.ts";
-import { sha256 } from "../../trees.ts";
-import type { Secrets } from "../secrets.ts";
-import type { Workspace } from "../workspace.ts";
+import { messageOf, UserError } from "../../primitives/errors.ts";
+import { sha256 } from "../../primitives/files.ts";
+import type { Secrets } from "../journal/secrets.ts";
+import type { Workspace } from "../workspace/workspace.ts";
 import { POLICY, pageFiles } from "./assets.ts";
 import { type Documents, documentsOf } from "./documents.ts";
 
@@ -57,7 +57,11 @@ export async function serveView(
       ? (documents[name as keyof Documents] as (...args: string[]) => Promise<unknown>)
       : undefined;
     if (file !== "data" || read?.length !== args.length) return refusal(404, "There is no such page.");
-    return { status: 200, type: "application/json", content: secrets.toJson(await read(...args)) };
+    return {
+      status: 200,
+      type: "application/json",
+      content: JSON.stringify(secrets.maskFreeText(await read(...args))),
+    };
   }
 
   const server = createServer(async (request, response) => {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { auditLog } from "../../audits/history.ts";
+import { auditLog } from "../../audits/memory/audit-log.ts";
 import { MemoryStore } from "../../memory-dir/store.ts";
 import { alternate, duration, times } from "../figures.ts";
 import { countCommits, git, importHistory } from "../history.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { join } from "node:path";
-import type { Trajectory } from "../../audits/trajectory.ts";
+import type { Trajectory } from "../../audits/journal/trajectory.ts";
 import { dot } from "../../memory-dir/bank/vector-cache.ts";
 import { ReasoningBank } from "../../runtime/bank/reasoning-bank.ts";
 import { alternate, duration, elapsedMs, range, times } from "../figures.ts";

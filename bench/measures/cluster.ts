@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { mkdtemp } from "node:fs/promises";
 import { join } from "node:path";
-import { packagePath } from "../../installation.ts";
+import { packagePath } from "../../primitives/installation.ts";
 import { duration, median, size } from "../figures.ts";
 import type { Bench, Row } from "../measure.ts";
 import { judge } from "../measure.ts";

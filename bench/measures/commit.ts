@@ -3,7 +3,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { MemoryStore } from "../../memory-dir/store.ts";
-import type { TreeFile } from "../../trees.ts";
+import type { TreeFile } from "../../primitives/files.ts";
 import { alternate, duration, times } from "../figures.ts";
 import { countCommits, Editor, git } from "../history.ts";
 import { type Bench, judge, type Row } from "../measure.ts";

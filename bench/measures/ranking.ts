@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
-import { percent } from "../../audits/words.ts";
-import { packagePath } from "../../installation.ts";
+import { percent } from "../../audits/evaluation/wording.ts";
+import { packagePath } from "../../primitives/installation.ts";
 import { ReasoningBank } from "../../runtime/bank/reasoning-bank.ts";
 import type { Row } from "../measure.ts";
 

@@ -1,4 +1,4 @@
-import { mean } from "../../audits/statistics.ts";
+import { mean } from "../../audits/evaluation/statistics.ts";
 import { judge, type Row } from "../measure.ts";
 import { concludes, coverage, DESIGNS, falseAlarms, helps, holds, share, simulate } from "../simulation.ts";
 

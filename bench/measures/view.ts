@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { Secrets } from "../../audits/secrets.ts";
+import { Secrets } from "../../audits/journal/secrets.ts";
 import { serveView } from "../../audits/view/server.ts";
-import { Workspace } from "../../audits/workspace.ts";
+import { Workspace } from "../../audits/workspace/workspace.ts";
 import { duration, elapsedMs, median, range } from "../figures.ts";
 import { importHistory, note } from "../history.ts";
 import type { Bench, Row } from "../measure.ts";

@@ -1,9 +1,9 @@
-import { type AuditEntry, auditBlame, auditLog, auditShow, type LogFilter } from "../../audits/history.ts";
+import { type AuditEntry, auditBlame, auditLog, auditShow, type LogFilter } from "../../audits/memory/audit-log.ts";
 import { readDiff } from "../../memory-dir/log.ts";
-import { count, oneLine, printable, short } from "../../text.ts";
-import { type BranchFlag, workspaceAt, workspaceFor } from "../here.ts";
-import { describeCommit, describeEntry } from "../report/commits.ts";
-import { type OutputFlags, paint, paintDiff, paintVerdict, present } from "../terminal.ts";
+import { count, oneLine, printable, short } from "../../primitives/text.ts";
+import { describeCommit, describeEntry } from "../output/commit-text.ts";
+import { type OutputFlags, paint, paintDiff, paintVerdict, present } from "../output/terminal.ts";
+import { type BranchFlag, workspaceAt, workspaceFor } from "../wiring/workspaces.ts";
 
 const PAGED = { paged: true };
 
@@ -55,7 +55,7 @@ export async function blame(file: string, flags: OutputFlags & BranchFlag & { at
 }
 
 export async function verify(flags: OutputFlags): Promise<void> {
-  const result = await (await import("../../audits/verify.ts")).verify(workspaceAt());
+  const result = await (await import("../../audits/memory/verify.ts")).verify(workspaceAt());
   const { ok, attested, unattested, snapshots, problems } = result;
   present(flags, result, () =>
     [
@@ -68,7 +68,10 @@ export async function verify(flags: OutputFlags): Promise<void> {
 }
 
 export async function revert(revision: string, flags: OutputFlags & BranchFlag & { reason?: string }): Promise<void> {
-  const [{ revertCommit }, { personAt }] = await Promise.all([import("../../audits/edits.ts"), import("../host.ts")]);
+  const [{ revertCommit }, { personAt }] = await Promise.all([
+    import("../../audits/memory/edits.ts"),
+    import("../wiring/host.ts"),
+  ]);
   const workspace = workspaceFor(flags);
   const commit = await revertCommit(workspace, revision, await personAt(workspace), flags.reason);
   present(flags, { commit }, () => oneLine(`Reverted ${revision} with the new commit ${short(commit)}.`));

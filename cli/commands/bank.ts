@@ -1,17 +1,17 @@
-import { jsonRecords, readText, toText } from "../../adapters/documents.ts";
-import type { Trajectory } from "../../audits/trajectory.ts";
-import { keepTrajectory } from "../../audits/trajectory.ts";
-import { describeUsage } from "../../audits/words.ts";
-import { UserError } from "../../errors.ts";
+import { jsonRecords, readText, toText } from "../../adapters/input-files.ts";
+import { describeUsage } from "../../audits/evaluation/wording.ts";
+import type { Trajectory } from "../../audits/journal/trajectory.ts";
+import { keepTrajectory } from "../../audits/journal/trajectory.ts";
 import { describeAction, describeCounts } from "../../memory-dir/bank/consolidation.ts";
 import { isWithheld, pathOf } from "../../memory-dir/bank/lesson.ts";
 import { namespacesAt } from "../../memory-dir/bank/tree.ts";
-import { describeLessons } from "../../roles/bank/words.ts";
-import { count, oneLine, short } from "../../text.ts";
-import type { BankFlags } from "../open-bank.ts";
-import { openBank } from "../open-bank.ts";
-import { recordExport, writeNewFile } from "../output-folder.ts";
-import { indent, inertJson, paint, present, remark, table } from "../terminal.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { count, oneLine, short } from "../../primitives/text.ts";
+import { describeLessons } from "../../roles/bank/briefs.ts";
+import { recordExport, writeNewFile } from "../output/destinations.ts";
+import { indent, inertJson, paint, present, remark, table } from "../output/terminal.ts";
+import type { BankFlags } from "../wiring/open-bank.ts";
+import { openBank } from "../wiring/open-bank.ts";
 
 const MAX_INPUT_MB = 400;
 

@@ -1,17 +1,16 @@
 import { existsSync } from "node:fs";
-import { readJournal } from "../../audits/journal.ts";
-import { claim } from "../../audits/locks.ts";
-import { Past } from "../../audits/past.ts";
-import { UserError } from "../../errors.ts";
+import { ResumeState } from "../../audits/journal/resume-state.ts";
+import { claim } from "../../audits/workspace/claims.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { count, oneLine } from "../../primitives/text.ts";
 import { OPENERS } from "../../sandbox/choice.ts";
 import { SandboxError } from "../../sandbox/contract.ts";
-import { count, oneLine } from "../../text.ts";
-import { configure } from "../config.ts";
-import { workspaceAt } from "../here.ts";
-import type { Invocation } from "../jobs.ts";
-import { type OutputFlags, present } from "../terminal.ts";
-import { requireTrust, type Use } from "../trust.ts";
-import { backendOptionsOf } from "../wiring.ts";
+import { configure } from "../config/rsi-toml.ts";
+import { requireTrust, type Use } from "../config/trust.ts";
+import { type OutputFlags, present } from "../output/terminal.ts";
+import type { Invocation } from "../runs/invocation.ts";
+import { backendOptionsOf } from "../wiring/openers.ts";
+import { workspaceAt } from "../wiring/workspaces.ts";
 
 export async function clean(flags: OutputFlags & { all?: boolean }): Promise<void> {
   const workspace = workspaceAt();
@@ -23,18 +22,10 @@ export async function clean(flags: OutputFlags & { all?: boolean }): Promise<voi
   const own = configure(workspace.folder, {});
   const uses = new Map<string, Use>([[own.sandbox ?? "auto", { config: own }]]);
   for (const run of workspace.runs()) {
-    const past = new Past(workspace.journalOf(run));
-    for await (const event of readJournal(workspace.journalOf(run), [
-      "run.started",
-      "episode.started",
-      "attempt.ended",
-      "episode.ended",
-    ])) {
-      if (event.type === "run.started")
-        uses.set(event.sandbox, { config: {}, ...(event.invocation as Partial<Invocation> | undefined) });
-      past.add(event);
-    }
-    if (!flags.all) for (const checkpoint of past.checkpoints()) keep.add(checkpoint);
+    const resumed = await ResumeState.read(workspace.journalOf(run));
+    const { start } = resumed.state;
+    if (start) uses.set(start.sandbox, { config: {}, ...(start.invocation as Partial<Invocation> | undefined) });
+    if (!flags.all) for (const checkpoint of resumed.checkpoints()) keep.add(checkpoint);
   }
 
   const result = { sandboxes: 0, checkpoints: 0, kept: keep.size, unreachable: [] as string[] };

@@ -1,23 +1,22 @@
 import { cp, mkdtemp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
-import { readRecording } from "../../adapters/models/replay.ts";
-import { auditLog } from "../../audits/history.ts";
-import type { Workspace } from "../../audits/workspace.ts";
-import { UserError } from "../../errors.ts";
-import { packagePath } from "../../installation.ts";
+import { auditLog } from "../../audits/memory/audit-log.ts";
+import type { Workspace } from "../../audits/workspace/workspace.ts";
 import { readDiff } from "../../memory-dir/log.ts";
+import { packagePath } from "../../primitives/installation.ts";
+import { printable } from "../../primitives/text.ts";
 import { quote } from "../../sandbox/channel.ts";
-import { printable } from "../../text.ts";
-import { configure, flagsIn } from "../config.ts";
-import { workspaceAt } from "../here.ts";
-import { variablesFor } from "../host.ts";
-import { exitCodeOf, launch } from "../launch.ts";
-import type { Config } from "../options.ts";
-import { describeReplay, describeResult, type Outcome } from "../report/results.ts";
-import { indent, type OutputFlags, paint, paintDiff, present, remark } from "../terminal.ts";
-import { requireTrust } from "../trust.ts";
-import { backendFor, environmentOf, modelsOf } from "../wiring.ts";
+import type { Config } from "../config/config.ts";
+import { configure, flagsIn } from "../config/rsi-toml.ts";
+import { requireTrust } from "../config/trust.ts";
+import { describeReplay, type RunOutput } from "../output/result-text.ts";
+import { indent, type OutputFlags, paint, paintDiff, present, remark } from "../output/terminal.ts";
+import { exitCodeOf, launch } from "../runs/launch.ts";
+import { describeResult } from "../runs/run-kinds.ts";
+import { variablesFor } from "../wiring/host.ts";
+import { backendFor, environmentOf, modelsOf } from "../wiring/openers.ts";
+import { workspaceAt } from "../wiring/workspaces.ts";
 import { freezeWith } from "./freeze.ts";
 
 const MAX_DIFF_LINES = 40;
@@ -34,11 +33,7 @@ export async function demo(flags: Config & OutputFlags): Promise<void> {
   for (const [name, value] of Object.entries(variablesFor(here))) if (value) process.env[name] = value;
   const chosen = { ...configure(example, flags), model: flags.model ?? `replay/${recording}` };
   await modelsOf(here, chosen);
-  const backend = await backendFor(here, chosen, [await environmentOf(here, chosen)]).catch((error) => {
-    if (!isReplay || !(error instanceof UserError)) throw error;
-    showRecording(flags, recording, error);
-  });
-  if (!backend) return;
+  const backend = await backendFor(here, chosen, [await environmentOf(here, chosen)]);
 
   const workspace = workspaceAt(await mkdtemp(join(tmpdir(), "rsi-demo-")));
   await cp(example, workspace.folder, {
@@ -76,7 +71,7 @@ async function perform(workspace: Workspace, config: Config, flags: OutputFlags,
         ),
     ],
   ] as const;
-  const summary = { replay: isReplay, executed: true, workspace: workspace.folder };
+  const summary = { replay: isReplay, workspace: workspace.folder };
   for (const [index, [name, title, run]] of stages.entries()) {
     remark(`\n[${index + 1}/${stages.length}] ${title}`);
     const result = await run();
@@ -101,7 +96,7 @@ async function perform(workspace: Workspace, config: Config, flags: OutputFlags,
       paintDiff(lines.slice(0, MAX_DIFF_LINES).join("\n")) +
         (lines.length > MAX_DIFF_LINES ? `\n... and ${lines.length - MAX_DIFF_LINES} more lines` : ""),
       paint("bold", isReplay ? "The result (replayed)" : "The result"),
-      describeResult({ ...(results.eval as Outcome), replay: undefined }),
+      describeResult({ ...(results.eval as RunOutput), replay: undefined }),
       ...(isReplay ? [describeReplay(differences)] : []),
       paint("bold", "What to try next"),
       nextSteps(workspace),
@@ -120,21 +115,4 @@ function nextSteps({ folder }: Workspace): string {
     "rsi init ~/my-workspace                # an environment of your own",
   ];
   return indent(steps.join("\n"), 2);
-}
-
-/** With no sandbox there is still the recording to read. */
-function showRecording(flags: OutputFlags, path: string, cause: UserError): void {
-  const { notes = {}, results = {} } = readRecording(path);
-  remark(`${cause.message}\n  fix: ${cause.fix}`);
-  present(flags, { replay: true, executed: false, reason: cause.message, fix: cause.fix, notes, ...results }, () =>
-    [
-      paint(
-        "bold",
-        "NOT EXECUTED. No sandbox can start here, so these notes and this result are read from the recording.",
-      ),
-      ...Object.entries(notes).map(([name, text]) => `${paint("bold", name)}\n${indent(text)}`),
-      paint("bold", "The result (recorded, not executed)"),
-      describeResult({ ...(results.eval as Outcome), replay: undefined }),
-    ].join("\n\n"),
-  );
 }

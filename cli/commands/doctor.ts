@@ -5,21 +5,23 @@ import { maxCostUsd } from "../../adapters/models/prices.ts";
 import { tryToolCall } from "../../adapters/models/trial.ts";
 import { loadEnvironment } from "../../adapters/tasks/environment.ts";
 import { environmentsOf } from "../../adapters/tasks/task.ts";
-import { messageOf, UserError } from "../../errors.ts";
+import { messageOf, UserError } from "../../primitives/errors.ts";
+import { count, printable } from "../../primitives/text.ts";
 import { Prompts } from "../../roles/prompts.ts";
-import { requireMaskable, requirePrices } from "../../runtime/prerequisites.ts";
+import { requireMaskable, requirePrices } from "../../runtime/run/prerequisites.ts";
+import { RUN_SETTINGS } from "../../runtime/run/settings.ts";
 import { openNetworkError } from "../../sandbox/choice.ts";
 import type { Backend, Environment } from "../../sandbox/contract.ts";
 import { shell } from "../../sandbox/transfer.ts";
-import { count, printable } from "../../text.ts";
-import { configure, flagsIn, goalOf } from "../config.ts";
-import { workspaceAt } from "../here.ts";
-import { requireNoKeyIn, valuesOf } from "../host.ts";
-import type { Config } from "../options.ts";
-import { tasksAt } from "../task-sources.ts";
-import { indent, type OutputFlags, paint, present } from "../terminal.ts";
-import { requireTrust } from "../trust.ts";
-import { backendFor, environmentOf, modelsOf, settingsOf } from "../wiring.ts";
+import type { Config } from "../config/config.ts";
+import { settingsFrom } from "../config/config.ts";
+import { configure, flagsIn, goalOf } from "../config/rsi-toml.ts";
+import { requireTrust } from "../config/trust.ts";
+import { indent, type OutputFlags, paint, present } from "../output/terminal.ts";
+import { requireNoKeyIn, valuesOf } from "../wiring/host.ts";
+import { backendFor, environmentOf, modelsOf } from "../wiring/openers.ts";
+import { tasksAt } from "../wiring/task-sources.ts";
+import { workspaceAt } from "../wiring/workspaces.ts";
 
 interface Check {
   name: string;
@@ -79,7 +81,7 @@ export async function doctor(flags: Config & OutputFlags): Promise<void> {
     if (!isTrusted) return "not checked, for want of a config";
     if (!config.model) return "none is set yet";
     const models = Object.values(await modelsOf(workspace, config));
-    await requirePrices(models, settingsOf(config));
+    await requirePrices(models, settingsFrom(RUN_SETTINGS, config));
     if (!flags.model || !isMetered(flags.model))
       return `${config.model} has what it needs; pass --model to have it make a tool call`;
     const distinct = new Map(models.map((model) => [JSON.stringify([model.name, model.settings]), model]));

@@ -1,18 +1,18 @@
 import { basename, resolve } from "node:path";
 import { type Skill, toSkill } from "../../adapters/exports/skill.ts";
-import { provenanceOf } from "../../audits/provenance.ts";
-import type { Secrets } from "../../audits/secrets.ts";
-import type { Workspace } from "../../audits/workspace.ts";
-import { UserError } from "../../errors.ts";
-import { packageVersion } from "../../installation.ts";
-import { writeFiles } from "../../sandbox/transfer.ts";
-import { count, oneLine, short } from "../../text.ts";
-import type { TreeFile } from "../../trees.ts";
-import { configure, goalOf } from "../config.ts";
-import { type BranchFlag, workspaceFor } from "../here.ts";
-import { invocationsIn, secretsAt } from "../host.ts";
-import { recordExport, requireEmptyFolder } from "../output-folder.ts";
-import { type OutputFlags, present } from "../terminal.ts";
+import type { Secrets } from "../../audits/journal/secrets.ts";
+import { provenanceOf } from "../../audits/memory/provenance.ts";
+import type { Workspace } from "../../audits/workspace/workspace.ts";
+import { UserError } from "../../primitives/errors.ts";
+import type { TreeFile } from "../../primitives/files.ts";
+import { writeFiles } from "../../primitives/files.ts";
+import { packageVersion } from "../../primitives/installation.ts";
+import { count, oneLine, short } from "../../primitives/text.ts";
+import { configure, goalOf } from "../config/rsi-toml.ts";
+import { recordExport, requireEmptyFolder } from "../output/destinations.ts";
+import { type OutputFlags, present } from "../output/terminal.ts";
+import { invocationsIn, secretsAt } from "../wiring/host.ts";
+import { type BranchFlag, workspaceFor } from "../wiring/workspaces.ts";
 
 const MAX_FLAGS_SHOWN = 20;
 

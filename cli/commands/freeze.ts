@@ -1,18 +1,18 @@
 import { existsSync } from "node:fs";
 import { runsCode } from "../../adapters/tasks/load.ts";
-import { freeze } from "../../audits/edits.ts";
-import { isExploration } from "../../audits/events.ts";
-import type { Workspace } from "../../audits/workspace.ts";
-import { count, oneLine, short } from "../../text.ts";
-import { configure, flagsIn, goalOf } from "../config.ts";
-import { type BranchFlag, workspaceFor } from "../here.ts";
-import { invocationsIn } from "../host.ts";
-import type { Config } from "../options.ts";
-import { describeLeaks } from "../report/words.ts";
-import { heldOutOf, tasksAt } from "../task-sources.ts";
-import { type OutputFlags, present } from "../terminal.ts";
-import { requireTrust } from "../trust.ts";
-import { environmentOf } from "../wiring.ts";
+import { isExploration } from "../../audits/journal/events.ts";
+import { freeze } from "../../audits/memory/edits.ts";
+import type { Workspace } from "../../audits/workspace/workspace.ts";
+import { count, oneLine, short } from "../../primitives/text.ts";
+import type { Config } from "../config/config.ts";
+import { configure, flagsIn, goalOf } from "../config/rsi-toml.ts";
+import { requireTrust } from "../config/trust.ts";
+import { describeLeaks } from "../output/run-text.ts";
+import { type OutputFlags, present } from "../output/terminal.ts";
+import { invocationsIn } from "../wiring/host.ts";
+import { environmentOf } from "../wiring/openers.ts";
+import { heldOutOf, tasksAt } from "../wiring/task-sources.ts";
+import { type BranchFlag, workspaceFor } from "../wiring/workspaces.ts";
 
 export async function freezeCommand(name: string, flags: Config & OutputFlags & BranchFlag): Promise<void> {
   const workspace = workspaceFor(flags);

@@ -1,11 +1,11 @@
 import { existsSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { UserError } from "../../errors.ts";
-import { packagePath } from "../../installation.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { writeFiles } from "../../primitives/files.ts";
+import { packagePath } from "../../primitives/installation.ts";
+import { printable } from "../../primitives/text.ts";
 import { readFolder } from "../../sandbox/archive.ts";
-import { writeFiles } from "../../sandbox/transfer.ts";
-import { printable } from "../../text.ts";
-import { type OutputFlags, present } from "../terminal.ts";
+import { type OutputFlags, present } from "../output/terminal.ts";
 
 export async function init(folder: string | undefined, flags: OutputFlags): Promise<void> {
   const workspace = resolve(folder ?? ".");

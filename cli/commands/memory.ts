@@ -1,11 +1,11 @@
 import { isUtf8 } from "node:buffer";
-import { importNotes } from "../../audits/edits.ts";
-import { requireNote } from "../../audits/history.ts";
+import { requireNote } from "../../audits/memory/audit-log.ts";
+import { importNotes } from "../../audits/memory/edits.ts";
 import { everyFile } from "../../memory-dir/bank/tree.ts";
-import { count, oneLine, printable, short } from "../../text.ts";
-import { type BranchFlag, workspaceFor } from "../here.ts";
-import { personAt } from "../host.ts";
-import { type OutputFlags, present, table } from "../terminal.ts";
+import { count, oneLine, printable, short } from "../../primitives/text.ts";
+import { type OutputFlags, present, table } from "../output/terminal.ts";
+import { personAt } from "../wiring/host.ts";
+import { type BranchFlag, workspaceFor } from "../wiring/workspaces.ts";
 
 type ReadFlags = OutputFlags & BranchFlag & { at?: string };
 

@@ -1,7 +1,7 @@
-import { suggestion } from "../../adapters/documents.ts";
-import { UserError } from "../../errors.ts";
+import { suggestion } from "../../adapters/input-files.ts";
+import { UserError } from "../../primitives/errors.ts";
 import { Prompts } from "../../roles/prompts.ts";
-import { type OutputFlags, present } from "../terminal.ts";
+import { type OutputFlags, present } from "../output/terminal.ts";
 
 export function prompts(name: string | undefined, flags: OutputFlags): void {
   const { texts } = new Prompts();

@@ -1,52 +1,57 @@
-import { runningRuns } from "../../audits/locks.ts";
-import { Tally } from "../../audits/tally.ts";
-import type { Workspace } from "../../audits/workspace.ts";
-import { UserError } from "../../errors.ts";
-import { configure, flagsIn } from "../config.ts";
-import { workspaceAt } from "../here.ts";
-import type { Invocation } from "../jobs.ts";
-import { conclude, launch } from "../launch.ts";
-import { type Config, RESUMABLE } from "../options.ts";
-import { relocate } from "../relocation.ts";
-import type { Outcome } from "../report/results.ts";
-import { type OutputFlags, remark } from "../terminal.ts";
+import { RunState } from "../../audits/journal/run-state.ts";
+import { isRunning } from "../../audits/workspace/claims.ts";
+import type { Workspace } from "../../audits/workspace/workspace.ts";
+import { UserError } from "../../primitives/errors.ts";
+import type { Config } from "../config/config.ts";
+import { SETTING_NAMES, SETTINGS } from "../config/config.ts";
+import { relocate } from "../config/relocation.ts";
+import { configure, flagsIn } from "../config/rsi-toml.ts";
+import type { RunOutput } from "../output/result-text.ts";
+import { type OutputFlags, remark } from "../output/terminal.ts";
+import type { Invocation } from "../runs/invocation.ts";
+import { conclude, launch } from "../runs/launch.ts";
+import { workspaceAt } from "../wiring/workspaces.ts";
 
-function read(workspace: Workspace, run: string): Promise<Tally> {
-  return Tally.read(workspace.journalOf(run), ["run.started", "run.resumed", "run.ended"]);
+function read(workspace: Workspace, run: string): Promise<RunState> {
+  return RunState.read(workspace.journalOf(run));
 }
 
-/** The newest run that is neither finished nor running, or else simply the newest. */
-async function newestStopped(workspace: Workspace): Promise<Tally | undefined> {
-  const running = runningRuns(workspace);
-  let newest: Tally | undefined;
+function hasWorkLeft({ start, end, spoiled }: RunState): boolean {
+  return Boolean(start) && (end?.status !== "finished" || spoiled.length > 0);
+}
+
+/** The newest run that has work left and is not running, or else simply the newest. */
+async function newestStopped(workspace: Workspace): Promise<RunState | undefined> {
+  let newest: RunState | undefined;
   for (const run of workspace.runs().reverse()) {
-    const tally = await read(workspace, run);
-    if (tally.start && tally.end?.status !== "finished" && !running.includes(run)) return tally;
-    if (tally.start) newest ??= tally;
+    const state = await read(workspace, run);
+    if (hasWorkLeft(state) && !isRunning(workspace, run)) return state;
+    if (state.start) newest ??= state;
   }
   return newest;
 }
 
 /** How the runs that could be resumed were asked for. */
 export async function stoppedInvocations(workspace: Workspace): Promise<Invocation[]> {
-  const tallies = await Promise.all(workspace.runs().map((run) => read(workspace, run)));
-  return tallies.flatMap(({ start, end }) => (end?.status !== "finished" && invocationOf(workspace, start)) || []);
+  const states = await Promise.all(workspace.runs().map((run) => read(workspace, run)));
+  return states.filter(hasWorkLeft).flatMap(({ start }) => invocationOf(workspace, start) ?? []);
 }
 
 /** Undefined for a run that a program started. */
-function invocationOf(workspace: Workspace, start: Tally["start"]): Invocation | undefined {
+function invocationOf(workspace: Workspace, start: RunState["start"]): Invocation | undefined {
   const recorded = start?.invocation as Invocation | undefined;
   return recorded?.config && relocate(recorded, workspace.folder);
 }
 
 export async function resume(name: string | undefined, flags: Config & OutputFlags): Promise<void> {
   const workspace = workspaceAt();
-  const { start, end } = (await (name ? read(workspace, workspace.findRun(name)) : newestStopped(workspace))) ?? {};
-  if (!start)
+  const state = await (name ? read(workspace, workspace.findRun(name)) : newestStopped(workspace));
+  if (!state?.start)
     throw new UserError("There is no run to resume: none got as far as to begin.", { fix: "Start it again." });
-  if (end?.status === "finished") {
+  const { start, end } = state;
+  if (end && !hasWorkLeft(state)) {
     remark(`The run ${start.run} has finished already.`);
-    return conclude(flags, end.result as Outcome);
+    return conclude(flags, end.result as RunOutput);
   }
   const earlier = invocationOf(workspace, start);
   if (!earlier) {
@@ -57,13 +62,11 @@ export async function resume(name: string | undefined, flags: Config & OutputFla
   // What may change is read afresh: new flags beat the run's flags, which beat today's rsi.toml.
   const given = { ...earlier.flags, ...flagsIn(flags) };
   const today = configure(workspace.folder, given);
-  const changed = [...RESUMABLE, "prices", "roles"] as const;
+  const changed = [...SETTING_NAMES.filter((one) => SETTINGS[one].isResumable), "prices", "roles"] as const;
   const config = {
     ...earlier.config,
+    sandbox: start.sandbox as Config["sandbox"],
     ...Object.fromEntries(changed.flatMap((key) => (today[key] === undefined ? [] : [[key, today[key]]]))),
   };
-  conclude(
-    flags,
-    await launch(workspace.on(start.branch), { ...earlier, config, flags: given, from: undefined }, start.run),
-  );
+  conclude(flags, await launch(workspace.on(start.branch), { ...earlier, config, flags: given }, start.run));
 }

@@ -1,15 +1,15 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { toAtif } from "../../audits/atif.ts";
-import { toPredictions } from "../../audits/predictions.ts";
-import { record } from "../../audits/recording.ts";
-import type { Workspace } from "../../audits/workspace.ts";
-import { UserError } from "../../errors.ts";
-import { writeFiles } from "../../sandbox/transfer.ts";
-import { count, oneLine } from "../../text.ts";
-import { recordExport, requireEmptyFolder, writeNewFile } from "../output-folder.ts";
-import type { OutputFlags } from "../terminal.ts";
-import { present, toJson } from "../terminal.ts";
+import { toAtif } from "../../audits/exports/atif.ts";
+import { toPredictions } from "../../audits/exports/predictions.ts";
+import { record } from "../../audits/journal/recording.ts";
+import type { Workspace } from "../../audits/workspace/workspace.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { writeFiles } from "../../primitives/files.ts";
+import { count, oneLine } from "../../primitives/text.ts";
+import { recordExport, requireEmptyFolder, writeNewFile } from "../output/destinations.ts";
+import type { OutputFlags } from "../output/terminal.ts";
+import { present, toJson } from "../output/terminal.ts";
 
 const FOLDER_FORMATS = {
   atif: { make: toAtif, lack: "conversation with a model" },

@@ -1,16 +1,18 @@
-import type { Plan } from "../../audits/events.ts";
-import { statusOf } from "../../audits/locks.ts";
-import { Tally } from "../../audits/tally.ts";
-import { describeUsage } from "../../audits/words.ts";
-import type { Workspace } from "../../audits/workspace.ts";
-import { UserError } from "../../errors.ts";
-import type { ExploreResult } from "../../runtime/explore.ts";
-import { oneLine, short } from "../../text.ts";
-import { workspaceAt } from "../here.ts";
-import { describeGraderOutputs } from "../report/graders.ts";
-import { describeResult, type Outcome } from "../report/results.ts";
-import { describeGate, describeLeaks } from "../report/words.ts";
-import { type OutputFlags, paint, present, table } from "../terminal.ts";
+import { describeUsage } from "../../audits/evaluation/wording.ts";
+import type { Plan } from "../../audits/journal/plan.ts";
+import { deepCurriculumId } from "../../audits/journal/plan.ts";
+import { RunState } from "../../audits/journal/run-state.ts";
+import { statusOf } from "../../audits/workspace/claims.ts";
+import type { Workspace } from "../../audits/workspace/workspace.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { oneLine, short } from "../../primitives/text.ts";
+import type { ExploreResult } from "../../runtime/explore/exploration-plan.ts";
+import { describeGraderOutputs } from "../output/grader-text.ts";
+import type { RunOutput } from "../output/result-text.ts";
+import { describeGate, describeLeaks } from "../output/run-text.ts";
+import { type OutputFlags, paint, present, table } from "../output/terminal.ts";
+import { describeResult } from "../runs/run-kinds.ts";
+import { workspaceAt } from "../wiring/workspaces.ts";
 import type { FolderFormat } from "./run-exports.ts";
 import { exportFiles, exportRecording } from "./run-exports.ts";
 
@@ -24,14 +26,14 @@ export async function runs(
   if (flags.export && flags.export !== "recording" && run && others.length === 0)
     return exportFiles(workspace, run, flags.export, flags);
   if (flags.export || flags.out || others.length > 0) {
-    throw new UserError("That is not a way to call rsi runs.", {
+    throw new UserError("These arguments of `rsi runs` do not go together.", {
       fix: "Use `rsi runs`, `rsi runs RUN`, `rsi runs RUN --export atif`, or `rsi runs RUN... --export recording --out FILE`.",
     });
   }
   return run ? show(workspace, run, flags) : list(workspace, flags);
 }
 
-function headOf(workspace: Workspace, run: string, { start, end, usage }: Tally) {
+function headOf(workspace: Workspace, run: string, { start, end, usage }: RunState) {
   const status = statusOf(workspace, run, end);
   return {
     run,
@@ -47,14 +49,8 @@ function headOf(workspace: Workspace, run: string, { start, end, usage }: Tally)
 async function list(workspace: Workspace, flags: OutputFlags): Promise<void> {
   const all: (ReturnType<typeof headOf> & { episodes: number })[] = [];
   for (const run of workspace.runs().reverse()) {
-    const tally = await Tally.read(workspace.journalOf(run), [
-      "run.started",
-      "run.resumed",
-      "run.ended",
-      "episode.started",
-      "model.replied",
-    ]);
-    all.push({ ...headOf(workspace, run, tally), episodes: tally.episodes.size });
+    const state = await RunState.read(workspace.journalOf(run));
+    all.push({ ...headOf(workspace, run, state), episodes: state.episodes.size });
   }
   const rows = all.map(({ run, status, branch, episodes, usage }) => [
     run,
@@ -69,19 +65,19 @@ async function list(workspace: Workspace, flags: OutputFlags): Promise<void> {
 }
 
 async function show(workspace: Workspace, run: string, flags: OutputFlags): Promise<void> {
-  const tally = await Tally.read(workspace.journalOf(run));
-  const { start, end, plans, leaks } = tally;
-  const head = headOf(workspace, run, tally);
-  const episodes = [...tally.episodes.values()].map((episode) => ({
+  const state = await RunState.read(workspace.journalOf(run));
+  const { start, end, plans, leaks } = state;
+  const head = headOf(workspace, run, state);
+  const episodes = [...state.episodes.values()].map((episode) => ({
     ...episode,
-    usage: tally.spending.of(episode.id),
+    usage: state.spending.of(episode.id),
   }));
   const detail = {
     ...head,
     sandbox: start?.sandbox,
     models: start?.models,
     modelSettings: start?.modelSettings,
-    servedBy: [...tally.servedBy],
+    servedBy: [...state.servedBy],
     settings: start?.settings,
     episodes,
     plans,
@@ -103,20 +99,20 @@ async function show(workspace: Workspace, run: string, flags: OutputFlags): Prom
         oneLine(
           `Started ${head.started} on ${start?.sandbox}${models.length > 0 ? `, with ${models.join(", ")}` : ""}.`,
         ),
-        `Spending: ${describeUsage(tally.usage)}.`,
-        ...Object.entries(tally.spending.total.byRole).map(([role, usage]) => `  ${role}: ${describeUsage(usage)}`),
-        ...(tally.servedBy.size > 0 ? [oneLine(`Served by: ${[...tally.servedBy].join(", ")}.`)] : []),
+        `Spending: ${describeUsage(state.usage)}.`,
+        ...Object.entries(state.spending.total.byRole).map(([role, usage]) => `  ${role}: ${describeUsage(usage)}`),
+        ...(state.servedBy.size > 0 ? [oneLine(`Served by: ${[...state.servedBy].join(", ")}.`)] : []),
         oneLine(`Journal: ${workspace.journalOf(run)}`),
       ].join("\n"),
       (start?.kind === "eval" || start?.kind === "bisect") && end
-        ? describeResult(end.result as Outcome)
+        ? describeResult(end.result as RunOutput)
         : table([["episode", "verdict", "reward", "steps", "commit", "spending", ""], ...rows]),
       ...episodes.flatMap(({ id, graderOutputs }) => describeGraderOutputs(id, graderOutputs)),
       ...plans.map((plan, index) =>
         describePlan(
           plan,
           plans.slice(0, index).filter(({ conversation }) => conversation === plan.conversation),
-          tally,
+          state,
         ),
       ),
       ...describeGate((end?.result as Partial<ExploreResult> | undefined)?.gate),
@@ -127,11 +123,11 @@ async function show(workspace: Workspace, run: string, flags: OutputFlags): Prom
 
 /** A plan, with how each hypothesis changed and which project tested which. */
 function describePlan(
-  { decision, rationale, projects, hypotheses, conversation }: Tally["plans"][number],
+  { decision, rationale, projects, hypotheses, conversation }: RunState["plans"][number],
   earlier: readonly Plan[],
-  { episodes }: Tally,
+  { episodes, start }: RunState,
 ): string {
-  const target = /^deep\/(.*)\.plans\//s.exec(conversation)?.[1];
+  const target = Object.keys(start?.tasks ?? {}).find((name) => deepCurriculumId(name) === conversation);
   const known = earlier.flatMap((plan) => plan.hypotheses);
   const changes = hypotheses.flatMap(({ id, claim, status, evidence }) => {
     const before = known.findLast((one) => one.id === id);

@@ -1,15 +1,15 @@
 import { resolve } from "node:path";
-import { UserError } from "../../errors.ts";
-import { lineBetween } from "../../runtime/bisect.ts";
-import type { Agent } from "../../runtime/episode.ts";
-import { configure, flagsIn } from "../config.ts";
-import { dryRun } from "../dry-run.ts";
-import { type BranchFlag, workspaceFor } from "../here.ts";
-import type { Invocation } from "../jobs.ts";
-import { conclude, launch } from "../launch.ts";
-import { type Config, spelled } from "../options.ts";
-import { requireEmptyFolder } from "../output-folder.ts";
-import type { OutputFlags } from "../terminal.ts";
+import { UserError } from "../../primitives/errors.ts";
+import type { Agent } from "../../runtime/attempt/spec.ts";
+import type { Config } from "../config/config.ts";
+import { spelled } from "../config/config.ts";
+import { configure, flagsIn } from "../config/rsi-toml.ts";
+import { requireEmptyFolder } from "../output/destinations.ts";
+import type { OutputFlags } from "../output/terminal.ts";
+import { dryRun } from "../runs/dry-run.ts";
+import type { Invocation } from "../runs/invocation.ts";
+import { conclude, launch } from "../runs/launch.ts";
+import { type BranchFlag, workspaceFor } from "../wiring/workspaces.ts";
 
 type Flags = Config & OutputFlags & BranchFlag & { dryRun?: boolean };
 
@@ -81,16 +81,15 @@ export function evaluate(
 }
 
 export async function bisect(flags: Flags & { good: string; bad?: string }): Promise<void> {
-  // Names such as `main` move, and a resume has to search the same commits.
-  const memory = await workspaceFor(flags).requireMemory();
-  const line = await lineBetween(memory, flags.good, flags.bad ?? memory.ref);
-  await start(flags, { kind: "bisect", range: { good: line[0] as string, bad: line.at(-1) as string } });
+  const { good, bad = (await workspaceFor(flags).requireMemory()).ref } = flags;
+  await start(flags, { kind: "bisect", range: { good, bad } });
 }
 
 export function run(
   flags: Flags & { agent: Agent; frozen?: string; verifier: boolean; learn?: boolean },
 ): Promise<void> {
   const { agent, frozen: snapshot, verifier, repairs, learn } = flags;
+  // `repairs` in rsi.toml is meant for evaluations.
   return start(flags, { kind: "run", agent, snapshot, verifier, learn }, (config) => ({ ...config, repairs }));
 }
 

@@ -1,19 +1,20 @@
 import { listTasks } from "../../adapters/tasks/load.ts";
 import type { Task } from "../../adapters/tasks/task.ts";
-import { messageOf, UserError } from "../../errors.ts";
-import { wantsNetwork } from "../../runtime/grading.ts";
-import { hostNamesOf } from "../../runtime/prerequisites.ts";
-import { count, oneLine } from "../../text.ts";
-import { configure, flagsIn, pathFrom } from "../config.ts";
-import { workspaceAt } from "../here.ts";
-import type { Config } from "../options.ts";
-import { describeGraderOutputs } from "../report/graders.ts";
-import { type Proof, proveTasks } from "../soundness.ts";
-import { formatOptionsOf, selectionOf } from "../task-sources.ts";
-import type { Cell, OutputFlags } from "../terminal.ts";
-import { indent, paint, present, table } from "../terminal.ts";
-import { requireTrust } from "../trust.ts";
-import { settingsOf } from "../wiring.ts";
+import { wantsNetwork } from "../../adapters/tasks/task.ts";
+import { messageOf, UserError } from "../../primitives/errors.ts";
+import { count, oneLine } from "../../primitives/text.ts";
+import { hostNamesOf } from "../../runtime/run/prerequisites.ts";
+import { RUN_SETTINGS } from "../../runtime/run/settings.ts";
+import type { Config } from "../config/config.ts";
+import { settingsFrom } from "../config/config.ts";
+import { configure, flagsIn, pathFrom } from "../config/rsi-toml.ts";
+import { requireTrust } from "../config/trust.ts";
+import { describeGraderOutputs } from "../output/grader-text.ts";
+import type { Cell, OutputFlags } from "../output/terminal.ts";
+import { indent, paint, present, table } from "../output/terminal.ts";
+import { type Proof, proveTasks } from "../runs/soundness.ts";
+import { formatOptionsOf, selectionOf } from "../wiring/task-sources.ts";
+import { workspaceAt } from "../wiring/workspaces.ts";
 
 const MAX_WARNINGS = 5;
 
@@ -49,7 +50,7 @@ function summaryOf(task: Task, config: Config): Omit<Checked, "name"> {
     grader: Boolean(task.grade),
     solution: Boolean(task.solve),
     network,
-    graderNetwork: Boolean(task.grade) && wantsNetwork(settingsOf(config), task),
+    graderNetwork: Boolean(task.grade) && wantsNetwork(settingsFrom(RUN_SETTINGS, config), task),
     environment: guest?.protocol ?? image ?? (build ? "Dockerfile" : "plain files"),
     variables: hostNamesOf(task, { grades: true, solves: true }),
   };

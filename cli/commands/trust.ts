@@ -1,9 +1,9 @@
-import { distinct } from "../../collections.ts";
-import { configure } from "../config.ts";
-import { guardedIn } from "../guarded.ts";
-import { workspaceAt } from "../here.ts";
-import { type OutputFlags, present } from "../terminal.ts";
-import { describeGuarded, TrustRecord } from "../trust.ts";
+import { uniqBy } from "es-toolkit/array";
+import { guardedIn } from "../config/guarded.ts";
+import { configure } from "../config/rsi-toml.ts";
+import { describeGuarded, TrustRecord } from "../config/trust.ts";
+import { type OutputFlags, present } from "../output/terminal.ts";
+import { workspaceAt } from "../wiring/workspaces.ts";
 import { stoppedInvocations } from "./resume.ts";
 
 /** A stopped run keeps the values that it began with, so those are trusted too. */
@@ -11,7 +11,7 @@ export async function trust(flags: OutputFlags): Promise<void> {
   const workspace = workspaceAt();
   const uses = [{ config: configure(workspace.folder, {}), flags: {} }, ...(await stoppedInvocations(workspace))];
   const found = await Promise.all(uses.map(({ config, flags }) => guardedIn(workspace, config, flags)));
-  const settings = distinct(found.flat(), describeGuarded);
+  const settings = uniqBy(found.flat(), describeGuarded);
   const record = new TrustRecord(workspace);
   if (settings.length > 0) record.add(settings);
   const trusted = settings.map(({ file, key, value, effect }) => ({ file, key, value, effect }));

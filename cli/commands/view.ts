@@ -1,14 +1,14 @@
 import { join } from "node:path";
-import type { Secrets } from "../../audits/secrets.ts";
+import type { Secrets } from "../../audits/journal/secrets.ts";
 import { writeStaticView } from "../../audits/view/copy.ts";
 import { serveView } from "../../audits/view/server.ts";
-import type { Workspace } from "../../audits/workspace.ts";
-import { UserError } from "../../errors.ts";
-import { count, oneLine } from "../../text.ts";
-import { workspaceAt } from "../here.ts";
-import { secretsAt } from "../host.ts";
-import { recordExport, requireEmptyFolder } from "../output-folder.ts";
-import { type OutputFlags, present } from "../terminal.ts";
+import type { Workspace } from "../../audits/workspace/workspace.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { count, oneLine } from "../../primitives/text.ts";
+import { recordExport, requireEmptyFolder } from "../output/destinations.ts";
+import { type OutputFlags, present } from "../output/terminal.ts";
+import { secretsAt } from "../wiring/host.ts";
+import { workspaceAt } from "../wiring/workspaces.ts";
 
 const USUAL_PORT = 4180;
 

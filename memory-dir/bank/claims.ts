@@ -1,4 +1,4 @@
-import { sha256 } from "../../trees.ts";
+import { sha256 } from "../../primitives/files.ts";
 import type { Lesson } from "./lesson.ts";
 import { adviceText } from "./lesson.ts";
 import { termsOf } from "./terms.ts";

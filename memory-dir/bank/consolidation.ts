@@ -1,12 +1,12 @@
-import { distinct, groupBy } from "../../collections.ts";
-import { UserError } from "../../errors.ts";
-import { count, oneLine } from "../../text.ts";
+import { groupBy, uniqBy } from "es-toolkit/array";
+import { UserError } from "../../primitives/errors.ts";
+import { count, oneLine } from "../../primitives/text.ts";
 import type { Claim } from "./claims.ts";
 import { claimsOf, disagree, stanceOf } from "./claims.ts";
 import type { Lesson, LessonEdits } from "./lesson.ts";
 import { adviceText, formatLesson, isWithheld, MAX_LESSON_KB, pathOf, sourcesOf } from "./lesson.ts";
-import type { Shelf } from "./shelf.ts";
-import { NEIGHBOURS } from "./space.ts";
+import type { LessonIndex } from "./lesson-index.ts";
+import { NEIGHBOURS } from "./ranker.ts";
 import { termsOf } from "./terms.ts";
 
 /** Lessons this alike are compared sentence by sentence. */
@@ -58,15 +58,15 @@ function bestFirst(one: Lesson, other: Lesson): number {
 
 /** Works out a consolidation, and changes nothing. A lesson is removed by at most one action, so the counts are true. */
 export async function consolidate(
-  shelf: Shelf,
+  index: LessonIndex,
   rules: ConsolidationRules,
 ): Promise<Pick<Draft, "actions" | "edits" | "lessons">> {
-  const draft = new Draft(shelf.lessons);
-  if (shelf.lessons.size === 0) return draft;
-  const neighbours = (await shelf.space()).neighbours(Math.min(CLOSE, rules.mergeThreshold, rules.dedupThreshold));
+  const draft = new Draft(index.lessons);
+  if (index.lessons.size === 0) return draft;
+  const neighbours = (await index.ranker()).neighbours(Math.min(CLOSE, rules.mergeThreshold, rules.dedupThreshold));
   const close = (id: string, least: number): string[] =>
     (neighbours.get(id) ?? []).flatMap((other) => (other.similarity >= least ? other.id : []));
-  const claims = new Map([...shelf.lessons].map(([id, lesson]) => [id, claimsOf(lesson)]));
+  const claims = new Map([...index.lessons].map(([id, lesson]) => [id, claimsOf(lesson)]));
   const clash = (one: Lesson, other: Lesson): boolean => disagree(claims.get(one.id) ?? [], claims.get(other.id) ?? []);
 
   for (const lesson of draft.free()) if (rules.isStale(lesson)) draft.remove("pruned", lesson);
@@ -75,7 +75,7 @@ export async function consolidate(
 
   const sameAdvice = (lesson: Lesson): string =>
     `${lesson.byRules ? lesson.query : ""}\0${adviceText(lesson).replace(/\s+/g, " ")}`;
-  for (const [kept, ...copies] of groupBy(draft.free(), sameAdvice).values())
+  for (const [kept, ...copies] of Object.values(groupBy(draft.free(), sameAdvice)))
     for (const copy of copies) draft.fold("duplicate", copy, (kept as Lesson).id);
 
   // Nearness need not be mutual, so the lesson that stays is asked of both sides.
@@ -120,9 +120,7 @@ async function flagContradictions(
   const seen = new Set<string>();
   for (const id of [...draft.lessons.keys()].sort()) {
     const opposed = (claims.get(id) ?? []).flatMap((claim) =>
-      (holders.get(stanceOf({ ...claim, isNegated: !claim.isNegated })) ?? [])
-        .slice(0, NEIGHBOURS)
-        .map((one) => one.id),
+      (holders[stanceOf({ ...claim, isNegated: !claim.isNegated })] ?? []).slice(0, NEIGHBOURS).map((one) => one.id),
     );
     for (const otherId of [...closeTo(id), ...opposed]) {
       const [one, other] = [draft.lessons.get(id) as Lesson, draft.lessons.get(otherId)];
@@ -171,7 +169,7 @@ class Draft {
   /** The lesson that stays takes over the other's sources, so that no task is later given what came from itself. */
   fold(action: "duplicate" | "merged", lost: Lesson, keptId: string): void {
     const kept = this.lessons.get(keptId) as Lesson;
-    const [, ...also] = distinct([...sourcesOf(kept), ...sourcesOf(lost)], ({ task, query }) => `${task}\0${query}`);
+    const [, ...also] = uniqBy([...sourcesOf(kept), ...sourcesOf(lost)], ({ task, query }) => `${task}\0${query}`);
     const added =
       action === "merged" ? lost.content.split(/\n{2,}/).filter((part) => !kept.content.includes(part)) : [];
     const heading = added.length > 0 && lost.title !== kept.title ? [`${lost.title}: ${lost.description}`.trim()] : [];

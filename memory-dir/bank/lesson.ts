@@ -1,6 +1,8 @@
-import { requireKnownVersion, UserError } from "../../errors.ts";
-import { decodeText, oneLine } from "../../text.ts";
-import { sha256 } from "../../trees.ts";
+import { decodeText } from "../../primitives/decoding.ts";
+import { messageOf, requireKnownVersion, UserError } from "../../primitives/errors.ts";
+import { sha256 } from "../../primitives/files.ts";
+import { splitFrontMatter, withFrontMatter } from "../../primitives/front-matter.ts";
+import { oneLine } from "../../primitives/text.ts";
 
 const LESSON_FORMAT = 1;
 
@@ -108,12 +110,18 @@ export function rankedText(lesson: Lesson): string {
   return [first, adviceText(lesson), ...others].join("\n").slice(0, RANKED_LENGTH);
 }
 
-/** Front matter with one JSON value to a line, which is YAML too, and then the content. */
+/** YAML front matter with one value to a line, and then the content. */
 export function formatLesson({ id: _id, namespace: _namespace, content, title, description, ...rest }: Lesson): Buffer {
-  const lines = Object.entries({ version: LESSON_FORMAT, title, description, ...rest }).flatMap(([key, value]) =>
-    value === undefined || (Array.isArray(value) && value.length === 0) ? [] : `${key}: ${JSON.stringify(value)}\n`,
+  const fields = Object.entries({ version: LESSON_FORMAT, title, description, ...rest }).filter(
+    ([, value]) => !Array.isArray(value) || value.length > 0,
   );
-  return Buffer.from(`---\n${lines.join("")}---\n\n${content}\n`);
+  return Buffer.from(withFrontMatter(Object.fromEntries(fields), `${content}\n`, { flowLevel: 1 }));
+}
+
+/** Release 0.1.0 took a text without quotes to the end of its line, with any `: ` or `#` in it. Histories keep such lessons for good. */
+function quoteBareTexts(yaml: string): string {
+  const bareText = /(?<=(?:^|\n)(?:title|description|task|query): *)(?![ "']|[>|][-+]?\n)[^\n]+(?=\n\S|$)/g;
+  return yaml.replace(bareText, (text) => JSON.stringify(text.trim()));
 }
 
 /** A person may have written or edited the file, so all but the version may be missing, and quotes too. */
@@ -125,11 +133,14 @@ export function parseLesson(path: string, bytes: Buffer): Lesson {
   const [, folder = "", shard, id = ""] = /^([^/]+)\/([^/]+)\/([^/]+)\.md$/.exec(path) ?? [];
   if (shard !== id.slice(0, 2)) throw broken("is not in the folder named by the first two characters of its name");
   if (bytes.length > MAX_LESSON_KB << 10) throw broken(`is larger than ${MAX_LESSON_KB} KB`);
-  const [, head, content = ""] = /^\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)(.*)$/s.exec(textOf(bytes) ?? "") ?? [];
-  if (head === undefined) throw broken("is not UTF-8 text that starts with front matter");
-  const fields = new Map(
-    [...head.matchAll(/(?:^|\n)(\w+):([^\n]*)/g)].map(([, key, text = ""]) => [key, valueIn(text)]),
-  );
+  let fields: Map<string, unknown>;
+  let content: string;
+  try {
+    const { data, body } = splitFrontMatter(decodeText(bytes), quoteBareTexts);
+    [fields, content] = [new Map(Object.entries(data).filter(([, value]) => value !== null)), body];
+  } catch (error) {
+    throw broken(`is not text that starts with YAML front matter (${messageOf(error).split("\n")[0]})`);
+  }
   requireKnownVersion(`The lesson bank:${path}`, fields.get("version"), LESSON_FORMAT);
   const text = (key: string): string => `${fields.get(key) ?? ""}`;
   const list = <Item>(key: string): Item[] | undefined =>
@@ -158,20 +169,4 @@ export function parseLesson(path: string, bytes: Buffer): Lesson {
     compatible: list("compatible"),
     overrules: list("overrules"),
   };
-}
-
-function textOf(bytes: Buffer): string | undefined {
-  try {
-    return decodeText(bytes);
-  } catch {
-    return undefined;
-  }
-}
-
-function valueIn(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text.trim().replace(/^'(.*)'$/, "$1") || undefined;
-  }
 }

@@ -1,8 +1,8 @@
+import { groupBy } from "es-toolkit/array";
 import MiniSearch from "minisearch";
-import { groupBy } from "../../collections.ts";
-import { UserError } from "../../errors.ts";
-import type { Neighbour, Space } from "./space.ts";
-import { closestFirst, NEIGHBOURS } from "./space.ts";
+import { UserError } from "../../primitives/errors.ts";
+import type { Neighbour, Ranker } from "./ranker.ts";
+import { closestFirst, NEIGHBOURS } from "./ranker.ts";
 import { termsOf } from "./terms.ts";
 
 /** A long text is looked up by its rarest terms, which nearly decide its score. */
@@ -14,7 +14,7 @@ type Counts = Map<string, number>;
  * Ranks by words. BM25 finds the candidates, and the cosine of TF-IDF weights scores them, since a floor, MMR and
  * consolidation need a figure from 0 to 1 that is the same both ways.
  */
-export class LexicalSpace implements Space {
+export class LexicalRanker implements Ranker {
   readonly name = "lexical";
   readonly floor = 0.12;
   readonly #index = new MiniSearch<{ id: string; terms: string }>({
@@ -35,13 +35,13 @@ export class LexicalSpace implements Space {
       if (old !== undefined) {
         this.#index.remove({ id, terms: old });
         this.#terms.delete(id);
-        this.#tally(old, -1);
+        this.#state(old, -1);
       }
       if (text === null) continue;
       const terms = termsOf(text).join(" ");
       this.#index.add({ id, terms });
       this.#terms.set(id, terms);
-      this.#tally(terms, 1);
+      this.#state(terms, 1);
     }
   }
 
@@ -84,7 +84,7 @@ export class LexicalSpace implements Space {
     return rarest.length > 0 ? this.#index.search(rarest.join(" ")).map(({ id }) => id) : [];
   }
 
-  #tally(terms: string, change: number): void {
+  #state(terms: string, change: number): void {
     for (const term of new Set(terms.split(" "))) this.#spread.set(term, (this.#spread.get(term) ?? 0) + change);
   }
 
@@ -96,7 +96,7 @@ export class LexicalSpace implements Space {
 
   /** Scaled to the length 1. */
   #weigh(terms: readonly string[]): Counts {
-    const groups = [...groupBy(terms, (term) => term)];
+    const groups = Object.entries(groupBy(terms, (term) => term));
     const rarityOf = (term: string): number => {
       const spread = this.#spread.get(term);
       return spread ? 1 + Math.log((1 + this.#terms.size) / (1 + spread)) : 0;

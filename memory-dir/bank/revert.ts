@@ -1,10 +1,9 @@
-import { UserError } from "../../errors.ts";
-import { short } from "../../text.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { short } from "../../primitives/text.ts";
 import type { MemoryCommit } from "../log.ts";
-import type { MemoryStore } from "../store.ts";
+import type { BankFiles, MemoryStore } from "../store.ts";
 import type { Lesson } from "./lesson.ts";
 import { formatLesson, parseLesson, pathOf, sourcesOf } from "./lesson.ts";
-import type { BankFiles } from "./tree.ts";
 import { filesAt, lessonsAt } from "./tree.ts";
 
 /** A lesson that a target added goes, unless it has been folded together with another. Any other must still be as the target left it. */

@@ -1,10 +1,7 @@
-import type { TreeFile } from "../../trees.ts";
-import type { MemoryStore } from "../store.ts";
+import type { TreeFile } from "../../primitives/files.ts";
+import type { BankFiles, MemoryStore } from "../store.ts";
 import type { Lesson, LessonEdits } from "./lesson.ts";
 import { folderOf, formatLesson, parseLesson } from "./lesson.ts";
-
-/** Files below `bank/`, by their paths from there. Null stands for one that is absent. */
-export type BankFiles = Map<string, Buffer | null>;
 
 /** The files that differ between two commits, as the later has them. With no `from`, all of them. */
 export async function changedFiles(

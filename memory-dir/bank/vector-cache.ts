@@ -12,7 +12,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { sha256 } from "../../trees.ts";
+import { sha256 } from "../../primitives/files.ts";
 
 const CACHE_FORMAT = 1;
 const KEY_BYTES = 8;

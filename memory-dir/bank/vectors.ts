@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { Index, MetricKind, ScalarKind } from "usearch";
-import { UserError } from "../../errors.ts";
-import { count } from "../../text.ts";
-import { sha256 } from "../../trees.ts";
-import type { Embedder, Neighbour, Space } from "./space.ts";
-import { closestFirst, NEIGHBOURS } from "./space.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { sha256 } from "../../primitives/files.ts";
+import { count } from "../../primitives/text.ts";
+import type { Embedder, Neighbour, Ranker } from "./ranker.ts";
+import { closestFirst, NEIGHBOURS } from "./ranker.ts";
 import { dot, VectorCache } from "./vector-cache.ts";
 
 const PROBE = "Sort the rows of the report by date, and check the totals.";
@@ -38,7 +38,7 @@ function unit(values: ArrayLike<number>, dimensions: number, what: string): Floa
  * Ranks by an embedder's vectors. USearch's graph, on bytes, finds the candidates, and the whole vectors score them.
  * Both are keyed by a text's hash and only grow, so that every commit and branch shares one cache.
  */
-export class VectorSpace implements Space {
+export class VectorRanker implements Ranker {
   readonly name: string;
   readonly floor: number;
   readonly #embedder: Embedder;
@@ -66,9 +66,9 @@ export class VectorSpace implements Space {
   }
 
   /** Without a folder nothing is cached. */
-  static async open(embedder: Embedder, folder?: string, dimensions?: number): Promise<VectorSpace> {
+  static async open(embedder: Embedder, folder?: string, dimensions?: number): Promise<VectorRanker> {
     const [probe = []] = await embedder.embed([PROBE]);
-    return new VectorSpace(embedder, unit(probe, dimensions ?? probe.length, `A vector of ${embedder.name}`), folder);
+    return new VectorRanker(embedder, unit(probe, dimensions ?? probe.length, `A vector of ${embedder.name}`), folder);
   }
 
   async update(texts: ReadonlyMap<string, string | null>): Promise<void> {

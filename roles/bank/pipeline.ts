@@ -1,11 +1,12 @@
-import { schemaProblem } from "../../adapters/documents.ts";
-import type { Secrets } from "../../audits/secrets.ts";
-import type { Assessment, KeptTrajectory } from "../../audits/trajectory.ts";
-import { distinct } from "../../collections.ts";
-import { messageOf, UserError } from "../../errors.ts";
+import { uniqBy } from "es-toolkit/array";
+import { schemaProblem } from "../../adapters/input-files.ts";
+import type { Secrets } from "../../audits/journal/secrets.ts";
+import type { Assessment, KeptTrajectory } from "../../audits/journal/trajectory.ts";
+import { ASSESSMENT_SCHEMA } from "../../audits/journal/trajectory.ts";
 import type { Advice, Lesson, LessonOutcome } from "../../memory-dir/bank/lesson.ts";
 import { MAX_QUERY_LENGTH, newLesson } from "../../memory-dir/bank/lesson.ts";
-import { abridge, oneLine } from "../../text.ts";
+import { messageOf, UserError } from "../../primitives/errors.ts";
+import { abridge, oneLine } from "../../primitives/text.ts";
 import type { Assessed, Reviewer } from "./reviewer.ts";
 import { distilByRules, judgeByRules, judgeByVerdict } from "./rules.ts";
 
@@ -24,15 +25,6 @@ export interface BankMethod {
   learnFromFailures?: boolean;
 }
 
-const ASSESSMENT = {
-  type: "object",
-  properties: {
-    score: { type: "number", minimum: 0, maximum: 1 },
-    outcome: { enum: ["success", "failure", "partial", "error"] },
-    reasoning: { type: "string" },
-  },
-  required: ["score", "outcome", "reasoning"],
-};
 const ADVICE = {
   type: "array",
   items: {
@@ -74,7 +66,7 @@ export async function assess(
   if (typeof judge === "function") {
     const { score, outcome, reasoning } = await checked(
       () => judge(trajectory),
-      ASSESSMENT,
+      ASSESSMENT_SCHEMA,
       "judge",
       "{score, outcome, reasoning}",
     );
@@ -99,7 +91,7 @@ function teaches(assessment: Assessment, { distillationThreshold, learnFromFailu
   );
 }
 
-/** What attempts do is the same if their actions and results are, whatever they thought or said. */
+/** A key that two attempts share if they took the same actions with the same results. Thoughts and summaries do not count. */
 export function routeOf({ actions }: KeptTrajectory): string {
   return JSON.stringify(
     actions.flatMap(({ action, observation }) => (action.startsWith("done: ") ? [] : [action, observation])),
@@ -120,7 +112,7 @@ export async function distil(
   { namespace, secrets, reviewer, digest }: Origin,
 ): Promise<Lesson[]> {
   const { distiller = "auto" } = method;
-  const teaching = distinct(
+  const teaching = uniqBy(
     attempts.filter(({ assessment }) => teaches(assessment, method)),
     ({ trajectory, assessment }) => assessment.outcome + routeOf(trajectory),
   );
@@ -128,7 +120,7 @@ export async function distil(
   const drafts: [Assessed, Advice[]][] = [];
   const byModel = reviewer && (distiller === "auto" || distiller === "model");
   if (first && byModel) drafts.push([first, await reviewer.distil(teaching)]);
-  for (const one of byModel ? [] : distinct(teaching, ({ assessment }) => assessment.outcome)) {
+  for (const one of byModel ? [] : uniqBy(teaching, ({ assessment }) => assessment.outcome)) {
     const { trajectory, assessment } = one;
     drafts.push([
       one,

@@ -1,12 +1,14 @@
-import { schemaProblem } from "../../adapters/documents.ts";
+import { schemaProblem } from "../../adapters/input-files.ts";
 import type { Model, ToolSpec } from "../../adapters/models/model.ts";
 import { parseArguments } from "../../adapters/models/model.ts";
-import type { Assessment, KeptTrajectory } from "../../audits/trajectory.ts";
+import type { Assessment, KeptTrajectory } from "../../audits/journal/trajectory.ts";
 import type { Advice } from "../../memory-dir/bank/lesson.ts";
+import type { RoleContext } from "../context.ts";
+import { RoleError, windowOf } from "../context.ts";
+import type { TranscriptContext } from "../loop/transcript.ts";
+import { Transcript } from "../loop/transcript.ts";
 import type { Prompts } from "../prompts.ts";
-import type { TranscriptContext } from "../transcript.ts";
-import { Transcript } from "../transcript.ts";
-import { describeAttempts, describeTask } from "./words.ts";
+import { describeAttempts, describeTask } from "./briefs.ts";
 
 export const REVIEW_TRIES = 3;
 const MAX_REPLY_TOKENS = 8192;
@@ -36,6 +38,19 @@ export interface ReviewerContext extends TranscriptContext {
   conversation: string;
   /** Whose spending it is. */
   episode?: string;
+}
+
+/** The reviewer of an episode in a run. Its calls are the spending of `account`. */
+export function reviewerFor(context: RoleContext, episode: string, account = episode): Reviewer {
+  const model = context.models.bank ?? context.models.actor;
+  const conversation = `${context.kind}/${episode}`;
+  return new Reviewer(async () => ({
+    ...context,
+    model,
+    windowTokens: windowOf(context, model),
+    conversation,
+    episode: account,
+  }));
 }
 
 /** A model that reads trajectories. Each question has a conversation of its own, and none shows a reward. */
@@ -107,8 +122,8 @@ export class Reviewer {
   ): Promise<Answer> {
     const context = await this.#open();
     const { model, prompts, windowTokens, conversation, episode } = context;
-    const voice = { conversation: `${conversation}/${purpose}`, role: "bank", episode, model } as const;
-    const transcript = new Transcript(context, { ...voice, system: prompts.fill("bank"), tools: [answer] });
+    const config = { conversation: `${conversation}/${purpose}`, role: "bank", episode, model } as const;
+    const transcript = new Transcript(context, { ...config, system: prompts.fill("bank"), tools: [answer] });
     // A token has about three characters, so this leaves half of the window free.
     const room = Math.min(windowTokens, 100_000);
     const task = describeTask(attempts[0]?.trajectory as KeptTrajectory, room / 4);
@@ -124,7 +139,7 @@ export class Reviewer {
       const { calls, stop } = await transcript.ask(
         model.settings?.maxOutputTokens ?? Math.min(MAX_REPLY_TOKENS, Math.floor(windowTokens / 4)),
       );
-      if (stop === "refusal") throw new Error(`${model.name} refused to give its ${answer.name}.`);
+      if (stop === "refusal") throw new RoleError(`${model.name} refused to give its ${answer.name}.`);
       problem = stop === "cut-off" ? "the reply was cut off" : "no tool was called";
       for (const call of calls) {
         problem =
@@ -139,6 +154,6 @@ export class Reviewer {
       }
       transcript.say(`Answer by calling \`${answer.name}\`.`);
     }
-    throw new Error(`${model.name} gave no usable ${answer.name} in ${REVIEW_TRIES} replies: ${problem}.`);
+    throw new RoleError(`${model.name} gave no usable ${answer.name} in ${REVIEW_TRIES} replies: ${problem}.`);
   }
 }

@@ -1,7 +1,7 @@
-import type { Assessment, KeptTrajectory, TrajectoryStep } from "../../audits/trajectory.ts";
-import { TOLD } from "../../audits/trajectory.ts";
+import type { Assessment, KeptTrajectory, TrajectoryStep } from "../../audits/journal/trajectory.ts";
+import { TOLD } from "../../audits/journal/trajectory.ts";
 import type { Advice } from "../../memory-dir/bank/lesson.ts";
-import { count, oneLine } from "../../text.ts";
+import { count, oneLine } from "../../primitives/text.ts";
 
 const MAX_STEPS_SHOWN = 12;
 

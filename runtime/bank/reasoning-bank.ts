@@ -1,30 +1,32 @@
 import { basename, posix } from "node:path";
+import { uniqBy } from "es-toolkit/array";
 import pLimit from "p-limit";
-import { readRecords, toRecords } from "../../adapters/exports/reasoning-bank.ts";
+import pRetry from "p-retry";
+import { readRecords, toRecords } from "../../adapters/exports/bank-records.ts";
 import { openEmbedder } from "../../adapters/models/embedders.ts";
 import { KEY_VARIABLES } from "../../adapters/models/registry.ts";
-import { isUnusedSince } from "../../audits/bank-journal.ts";
-import { auditLesson } from "../../audits/checks.ts";
-import { Secrets } from "../../audits/secrets.ts";
-import type { Usage } from "../../audits/spending.ts";
-import type { Assessment, KeptTrajectory, Trajectory } from "../../audits/trajectory.ts";
-import { keepTrajectory } from "../../audits/trajectory.ts";
-import { Workspace } from "../../audits/workspace.ts";
-import { distinct } from "../../collections.ts";
-import { UserError } from "../../errors.ts";
+import { isUnusedSince } from "../../audits/journal/bank-journal.ts";
+import { Secrets } from "../../audits/journal/secrets.ts";
+import type { Usage } from "../../audits/journal/spending.ts";
+import type { Assessment, KeptTrajectory, Trajectory } from "../../audits/journal/trajectory.ts";
+import { keepTrajectory } from "../../audits/journal/trajectory.ts";
+import { auditLesson } from "../../audits/memory/checks.ts";
+import { Workspace } from "../../audits/workspace/workspace.ts";
 import { consolidate, describeAction, describeCounts, settle } from "../../memory-dir/bank/consolidation.ts";
 import type { Lesson } from "../../memory-dir/bank/lesson.ts";
 import { isWithheld, pathOf } from "../../memory-dir/bank/lesson.ts";
-import type { Hit } from "../../memory-dir/bank/shelf.ts";
-import { Shelf } from "../../memory-dir/bank/shelf.ts";
+import type { Hit } from "../../memory-dir/bank/lesson-index.ts";
+import { LessonIndex } from "../../memory-dir/bank/lesson-index.ts";
 import type { CommitMessage } from "../../memory-dir/message.ts";
 import { WriteConflict } from "../../memory-dir/store.ts";
+import { decodeText } from "../../primitives/decoding.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { count } from "../../primitives/text.ts";
 import { assess, distil } from "../../roles/bank/pipeline.ts";
-import { count } from "../../text.ts";
-import type { BankOptions, SettledOptions } from "./options.ts";
-import { MAX_K, openSpace, settleOptions } from "./options.ts";
-import type { Consolidation, Learned } from "./results.ts";
-import { countsOf } from "./results.ts";
+import type { BankOptions, SettledOptions } from "./bank-options.ts";
+import { MAX_K, openRanker, settleOptions } from "./bank-options.ts";
+import type { Consolidation, Learned } from "./outcomes.ts";
+import { countsOf } from "./outcomes.ts";
 import { Reviewers } from "./reviewers.ts";
 import { keepSteps, readSteps } from "./steps.ts";
 import type { Storage } from "./storage.ts";
@@ -42,9 +44,9 @@ export class ReasoningBank {
   readonly #options: SettledOptions;
   readonly #secrets: Secrets;
   readonly #storage: Storage;
-  readonly #shelf: Shelf;
+  readonly #index: LessonIndex;
   readonly #reviewers: Reviewers;
-  /** The shelf and the storage's place in the history move together. */
+  /** The index and the storage's place in the history move together. */
   readonly #oneAtATime = pLimit(1);
   readonly #known = new WeakMap<Trajectory, { json: string; isStored?: boolean; judgement?: Assessment }>();
 
@@ -73,7 +75,7 @@ export class ReasoningBank {
             this.#options,
           );
     this.#reviewers = new Reviewers(this.#options, this.#storage, this.#secrets);
-    this.#shelf = new Shelf(() => openSpace(embedder, this.#storage.indexFolder, vectorDimension));
+    this.#index = new LessonIndex(() => openRanker(embedder, this.#storage.indexFolder, vectorDimension));
   }
 
   /** What its model calls have cost. */
@@ -165,7 +167,7 @@ export class ReasoningBank {
   /** Oldest first, the withheld ones too. */
   list(): Promise<Lesson[]> {
     return this.#current(async () =>
-      structuredClone([...this.#shelf.lessons.values()]).sort(
+      structuredClone([...this.#index.lessons.values()]).sort(
         (one, other) => one.created.localeCompare(other.created) || one.number - other.number,
       ),
     );
@@ -176,7 +178,7 @@ export class ReasoningBank {
     if (!dryRun) this.#requireWritable();
     return this.#current(async () => {
       const [use, cutoff] = [await this.#storage.use(), Date.now() - this.#options.maxPatternAgeDays * DAY_MS];
-      const { actions, edits, lessons } = await consolidate(this.#shelf, {
+      const { actions, edits, lessons } = await consolidate(this.#index, {
         ...this.#options,
         isStale: (lesson) => isUnusedSince(lesson, cutoff, use),
       });
@@ -187,7 +189,7 @@ export class ReasoningBank {
           : await this.#storage.edit(edits, this.#message(`Consolidate ${this.namespace}`, remark));
       return {
         ...countsOf(actions),
-        before: this.#shelf.lessons.size,
+        before: this.#index.lessons.size,
         after: lessons.size,
         withheld: [...lessons.values()].filter(isWithheld).length,
         actions,
@@ -200,7 +202,7 @@ export class ReasoningBank {
   settle(keep: readonly string[]): Promise<{ removed: string[]; commit: string | null }> {
     this.#requireWritable();
     return this.#current(async () => {
-      const edits = settle(this.#shelf.lessons, keep);
+      const edits = settle(this.#index.lessons, keep);
       const removed = [...edits].flatMap(([path, lesson]) => (lesson ? [] : posix.basename(path, ".md")));
       return {
         removed,
@@ -215,14 +217,14 @@ export class ReasoningBank {
     name = "the text",
   ): Promise<{ records: number; lessons: number; added: number; commit: string | null }> {
     this.#requireWritable();
-    const records = readRecords(text.replace(/^\ufeff/, ""), name, {
+    const records = readRecords(decodeText(Buffer.from(text)), name, {
       namespace: this.namespace,
       created: new Date().toISOString(),
     });
     for (const { place, lessons } of records) for (const lesson of lessons) this.#requireClean(lesson, place);
     const lessons = records.flatMap((record) => record.lessons);
     const overruled = await this.#current(
-      async () => new Set([...this.#shelf.lessons.values()].flatMap(({ overrules = [] }) => overrules)),
+      async () => new Set([...this.#index.lessons.values()].flatMap(({ overrules = [] }) => overrules)),
     );
     const { added, commit } = await this.#add(
       lessons.filter(({ id }) => !overruled.has(id)),
@@ -250,7 +252,7 @@ export class ReasoningBank {
     return this.#current(async () => {
       if (!Number.isInteger(k) || k < 0 || k > MAX_K)
         throw new UserError(`${k} lessons cannot be retrieved.`, { fix: `Ask for 0 to ${MAX_K}.` });
-      const hits = await this.#shelf.retrieve(typeof query === "string" ? this.#secrets.mask(query) : query, {
+      const hits = await this.#index.retrieve(typeof query === "string" ? this.#secrets.mask(query) : query, {
         ...this.#options,
         k,
       });
@@ -265,7 +267,7 @@ export class ReasoningBank {
   /** Does the work on the latest lessons. */
   #current<Result>(work: () => Promise<Result>): Promise<Result> {
     return this.#retrying(async () => {
-      this.#shelf.apply(await this.#storage.changes());
+      this.#index.apply(await this.#storage.changes());
       return work();
     });
   }
@@ -278,29 +280,23 @@ export class ReasoningBank {
       );
     return this.#retrying(() =>
       this.#storage.add(
-        distinct(lessons, ({ id }) => id),
+        uniqBy(lessons, ({ id }) => id),
         describe,
       ),
     );
   }
 
+  /** Another process may change a lesson between the reading and the writing. The work then starts again. */
   #retrying<Result>(work: () => Promise<Result>): Promise<Result> {
-    return this.#oneAtATime(async () => {
-      for (let tries = 1; ; tries++) {
-        try {
-          return await work();
-        } catch (error) {
-          if (!(error instanceof WriteConflict) || tries === WRITE_TRIES) throw error;
-        }
-      }
-    });
+    const shouldRetry = ({ error }: { error: Error }): boolean => error instanceof WriteConflict;
+    return this.#oneAtATime(() => pRetry(work, { retries: WRITE_TRIES - 1, minTimeout: 0, shouldRetry }));
   }
 
   #message(subject: string, remark?: string): CommitMessage {
     return { subject, remark, trailers: { Person: this.#options.author ?? "a program", Namespace: this.namespace } };
   }
 
-  /** What is known of an object lapses when its owner changes it. */
+  /** Remembers whether a trajectory was stored and how it was judged, unless the caller has changed that object since. */
   #take(trajectory: Trajectory) {
     const kept = keepTrajectory(trajectory, this.#secrets);
     const json = JSON.stringify(kept);

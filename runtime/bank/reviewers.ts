@@ -1,13 +1,13 @@
 import type { Model } from "../../adapters/models/model.ts";
 import { openModel } from "../../adapters/models/registry.ts";
-import type { JournalEvent } from "../../audits/events.ts";
-import type { Secrets } from "../../audits/secrets.ts";
-import type { Usage } from "../../audits/spending.ts";
-import { Spending, sumOf } from "../../audits/spending.ts";
-import type { KeptTrajectory } from "../../audits/trajectory.ts";
+import type { JournalEvent } from "../../audits/journal/events.ts";
+import type { Secrets } from "../../audits/journal/secrets.ts";
+import type { Usage } from "../../audits/journal/spending.ts";
+import { Spending, sumOf } from "../../audits/journal/spending.ts";
+import type { KeptTrajectory } from "../../audits/journal/trajectory.ts";
 import { Reviewer } from "../../roles/bank/reviewer.ts";
 import { Prompts } from "../../roles/prompts.ts";
-import type { SettledOptions } from "./options.ts";
+import type { SettledOptions } from "./bank-options.ts";
 import type { Storage } from "./storage.ts";
 
 const WINDOW_TOKENS = 128_000;
@@ -52,9 +52,8 @@ export class Reviewers {
         conversation: `bank/${id}`,
         windowTokens: this.#model.settings?.contextTokens ?? WINDOW_TOKENS,
         journal: { append, keep: () => "", secrets: this.#secrets },
-        budget: {
-          reserve: async (speaker, turn, ceiling) => append({ type: "model.called", ...speaker, turn, ceiling }),
-        },
+        // Outside a run no budget applies.
+        budget: { reserve: async () => ({ settle() {} }) },
         signal: new AbortController().signal,
       };
     });

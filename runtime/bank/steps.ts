@@ -1,4 +1,4 @@
-import type { BankRecord } from "../../adapters/exports/reasoning-bank.ts";
+import type { BankRecord } from "../../adapters/exports/bank-records.ts";
 import type { Source } from "../../memory-dir/bank/lesson.ts";
 import type { Storage } from "./storage.ts";
 

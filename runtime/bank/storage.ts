@@ -1,18 +1,18 @@
-import type { BankUse } from "../../audits/bank-journal.ts";
-import { countUse, noUse, readUse } from "../../audits/bank-journal.ts";
-import { commitAttested } from "../../audits/commits.ts";
-import type { JournalEvent } from "../../audits/events.ts";
-import { Journal, readJournal } from "../../audits/journal.ts";
-import type { Secrets } from "../../audits/secrets.ts";
-import type { KeptTrajectory } from "../../audits/trajectory.ts";
-import type { Workspace } from "../../audits/workspace.ts";
+import type { BankUse } from "../../audits/journal/bank-journal.ts";
+import { countUse, noUse, readUse } from "../../audits/journal/bank-journal.ts";
+import type { JournalEvent } from "../../audits/journal/events.ts";
+import { Journal, readJournal } from "../../audits/journal/journal.ts";
+import type { Secrets } from "../../audits/journal/secrets.ts";
+import type { KeptTrajectory } from "../../audits/journal/trajectory.ts";
+import { commitAttested } from "../../audits/memory/attested-commit.ts";
+import type { Workspace } from "../../audits/workspace/workspace.ts";
 import type { Lesson, LessonEdits } from "../../memory-dir/bank/lesson.ts";
 import { adding, pathOf } from "../../memory-dir/bank/lesson.ts";
 import { changedLessons, filesAt, toFiles } from "../../memory-dir/bank/tree.ts";
 import type { CommitMessage } from "../../memory-dir/message.ts";
 import { readSnapshot } from "../../memory-dir/snapshots.ts";
 import type { MemoryStore } from "../../memory-dir/store.ts";
-import type { TranscriptContext } from "../../roles/transcript.ts";
+import type { TranscriptContext } from "../../roles/loop/transcript.ts";
 
 /** Where a bank keeps its lessons and its journal. */
 export interface Storage {

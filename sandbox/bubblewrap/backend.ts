@@ -5,8 +5,8 @@ import { release, tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import type { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
-import { UserError } from "../../errors.ts";
-import { sha256 } from "../../trees.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { sha256 } from "../../primitives/files.ts";
 import { channelCommand, openSandbox } from "../channel.ts";
 import {
   type Backend,
@@ -68,6 +68,7 @@ class Bubblewrap implements Backend {
   readonly capabilities = {
     views: ["rollback", "readonly", "live"],
     images: false,
+    canFork: true,
     limits: { memory: true, processes: canLimitProcesses() },
   } as const;
   readonly #checkpoints: string;

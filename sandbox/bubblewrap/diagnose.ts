@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
-import { UserError } from "../../errors.ts";
+import { UserError } from "../../primitives/errors.ts";
 
 function kernelSetting(name: string): string | undefined {
   const path = `/proc/sys/${name.replace(".", "/")}`;

@@ -1,5 +1,5 @@
 import type Docker from "dockerode";
-import { messageOf, UserError } from "../../errors.ts";
+import { messageOf, UserError } from "../../primitives/errors.ts";
 import { packSharedFolders } from "../archive.ts";
 import type { Connection } from "../channel.ts";
 import { channelCommand, openSandbox } from "../channel.ts";
@@ -71,6 +71,7 @@ class DockerBackend implements Backend {
     this.capabilities = {
       views: ["rollback", "readonly", "live"],
       images: true,
+      canFork: true,
       limits: { memory: info.MemoryLimit, processes: info.PidsLimit },
       lacksNetwork: info.hasNetwork
         ? undefined

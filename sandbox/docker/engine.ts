@@ -4,7 +4,7 @@ import { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
 import Docker from "dockerode";
-import { messageOf, UserError } from "../../errors.ts";
+import { messageOf, UserError } from "../../primitives/errors.ts";
 import type { Connection } from "../channel.ts";
 
 /** The newest API whose requests this client is known to get right. */

@@ -1,5 +1,5 @@
 import type Docker from "dockerode";
-import { type Connection, holding, lent, moveIntoSandbox, openSandbox, quote } from "../channel.ts";
+import { borrow, type Connection, holding, moveIntoSandbox, openSandbox, quote } from "../channel.ts";
 import { type GraderAccess, isRoot, type Launch, type Sandbox, SandboxError } from "../contract.ts";
 import { borrowHostNetwork } from "../host-network.ts";
 import { shell } from "../transfer.ts";
@@ -33,7 +33,7 @@ export async function admitGrader(running: RunningContainer, access: GraderAcces
           await startHelper(running, { ...access, isInHostNetwork }, running.launch.environment.user),
           running.launch,
         )
-      : lent(sandbox);
+      : borrow(sandbox);
   if (!access.opensNetwork) return enter();
   return holding(await (isInHostNetwork ? relayPorts(running, access.ports) : connectNetwork(running)), enter);
 }

@@ -2,15 +2,13 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import dockerignore from "@balena/dockerignore";
 import type Docker from "dockerode";
-import { messageOf, UserError } from "../../errors.ts";
-import { decodeText } from "../../text.ts";
+import { decodeText } from "../../primitives/decoding.ts";
+import { messageOf, UserError } from "../../primitives/errors.ts";
 import { hashFolder, resolved, streamFolder } from "../archive.ts";
 import { DEFAULT_IMAGE, type Environment, type Folder } from "../contract.ts";
 import { gitFilesOf } from "../fresh-git.ts";
 
 const BUILD_TIMEOUT_MS = 3_600_000;
-/** What the classic builder, whose log is easier to read, cannot do. */
-const BUILDKIT = /^#\s*syntax\s*=|^\s*(RUN|COPY|ADD)\s(.*<<-?["']?\w|\s*(--\S+\s+)*--(mount|chmod|link|network)\b)/im;
 
 interface Progress {
   stream?: string;
@@ -49,14 +47,9 @@ export class Images {
     const context = contextOf(folder);
     const name = `rsi-environment:${(await hashFolder(context)).slice(0, 24)}${context.hasFreshGit ? "-git" : ""}`;
     const abortSignal = AbortSignal.timeout(timeoutMs);
-    const needsBuildKit = BUILDKIT.test(readFileSync(join(context.path, "Dockerfile"), "utf8"));
-    const options = {
-      t: name,
-      forcerm: true,
-      networkmode: this.#network,
-      abortSignal,
-      ...(needsBuildKit && { version: "2" as const }),
-    };
+    // BuildKit knows no network of the user's own.
+    const networkmode = ["host", "none"].includes(this.#network) ? this.#network : "default";
+    const options = { t: name, version: "2", networkmode, abortSignal } as const;
     const build = async (): Promise<NodeJS.ReadableStream> =>
       this.#docker.buildImage(streamFolder(context, await gitFilesOf(context)), options);
     return this.#obtain(name, build).catch((cause) => {
@@ -76,8 +69,11 @@ export class Images {
     if (present) return present;
 
     const stream = await make();
+    // The client's own version of this decodes BuildKit's log. Its types lack it.
     const events = await new Promise<Progress[]>((resolve, reject) => {
-      this.#docker.modem.followProgress(stream, (error, output) => (error ? reject(error) : resolve(output)));
+      (this.#docker as Docker & Pick<Docker["modem"], "followProgress">).followProgress(stream, (error, output) =>
+        error ? reject(error) : resolve(output),
+      );
     });
     // The engine reports a failure inside a successful response.
     const failure = events.find((event) => event.error);

@@ -1,9 +1,9 @@
 import { hostname } from "node:os";
-import { UserError } from "../../errors.ts";
-import { packagePath } from "../../installation.ts";
-import { sha256 } from "../../trees.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { sha256 } from "../../primitives/files.ts";
+import { packagePath } from "../../primitives/installation.ts";
 import type { Connection } from "../channel.ts";
-import { holding, lent, moveIntoSandbox, openSandbox } from "../channel.ts";
+import { borrow, holding, moveIntoSandbox, openSandbox } from "../channel.ts";
 import type { Backend, Capabilities, Checkpoint, Environment, GraderAccess, Launch, Sandbox } from "../contract.ts";
 import { DEFAULT_IMAGE, isRoot, refuseGuest, SandboxError } from "../contract.ts";
 import type { DockerOptions } from "../docker/backend.ts";
@@ -64,6 +64,7 @@ class KubernetesBackend implements Backend {
     this.capabilities = {
       views: ["rollback", "readonly", "live"],
       images: true,
+      canFork: true,
       limits: { memory: true, processes: false },
       hasOpenNetwork,
     };
@@ -189,7 +190,7 @@ class KubernetesBackend implements Backend {
   async #admitGrader(sandbox: Sandbox, plan: PodPlan, access: GraderAccess): Promise<Sandbox> {
     const { id: pod, workdir } = sandbox;
     const enter = async (): Promise<Sandbox> => {
-      if (!access.wantsPrivateFolder || `${(await shell(sandbox, "id -u")).output}` !== "0\n") return lent(sandbox);
+      if (!access.wantsPrivateFolder || `${(await shell(sandbox, "id -u")).output}` !== "0\n") return borrow(sandbox);
       const helper = graderOf(plan, this.#options);
       await this.#pods.addVisitor(pod, helper);
       const streams = await this.#enter(pod, helper.name, plan.launch);

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { appendFile, mkdir, mkdtemp, open, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { requireKnownVersion } from "../../errors.ts";
+import { requireKnownVersion } from "../../primitives/errors.ts";
 import { quote } from "../channel.ts";
 import type { Checkpoint, Sandbox } from "../contract.ts";
 import { checkpointOf, MEMORY, SandboxError, SCRATCH } from "../contract.ts";

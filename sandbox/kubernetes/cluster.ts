@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { ApiException, CoreV1Api, KubeConfig, NetworkingV1Api } from "@kubernetes/client-node";
-import { messageOf, UserError } from "../../errors.ts";
-import { oneLine } from "../../text.ts";
+import pRetry from "p-retry";
+import { messageOf, UserError } from "../../primitives/errors.ts";
+import { oneLine } from "../../primitives/text.ts";
 import { SandboxError } from "../contract.ts";
 import type { KubernetesOptions } from "./options.ts";
 
@@ -97,15 +97,17 @@ export async function askCluster<Result>(
   request: () => Promise<Result>,
   tolerated?: number,
 ): Promise<Result | undefined> {
-  for (let tries = 1; ; tries++) {
-    try {
-      return await request();
-    } catch (cause) {
+  const ask = (): Promise<Result | undefined> =>
+    request().catch((cause: unknown) => {
       const error = new ClusterError(cause);
-      const { status = 503 } = error;
-      if (tolerated && error.status === tolerated) return undefined;
-      if (tries === TRIES || !(status === 429 || status === 409 || status >= 500)) throw error;
-      await sleep(100 * 3 ** tries * Math.random());
-    }
-  }
+      return tolerated && error.status === tolerated ? undefined : Promise.reject(error);
+    });
+  const isPassing = ({ status = 503 }: ClusterError): boolean => status === 429 || status === 409 || status >= 500;
+  return pRetry(ask, {
+    retries: TRIES - 1,
+    minTimeout: 100,
+    factor: 3,
+    randomize: true,
+    shouldRetry: ({ error }) => isPassing(error as ClusterError),
+  });
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { UserError } from "../../errors.ts";
+import { UserError } from "../../primitives/errors.ts";
 import type { Sandbox } from "../contract.ts";
 import { SCRATCH } from "../contract.ts";
 import { shell } from "../transfer.ts";

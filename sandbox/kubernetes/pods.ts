@@ -3,7 +3,7 @@ import type { V1Container, V1ContainerStatus, V1Pod } from "@kubernetes/client-n
 import { PatchStrategy, setHeaderOptions } from "@kubernetes/client-node";
 import { quantityToScalar } from "@kubernetes/client-node/dist/util.js";
 import pLimit from "p-limit";
-import { UserError } from "../../errors.ts";
+import { UserError } from "../../primitives/errors.ts";
 import type { Launch, Origin } from "../contract.ts";
 import { SandboxError } from "../contract.ts";
 import type { Cluster } from "./cluster.ts";

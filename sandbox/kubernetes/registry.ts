@@ -1,8 +1,8 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import type Docker from "dockerode";
-import { messageOf, UserError } from "../../errors.ts";
-import { oneLine } from "../../text.ts";
+import { messageOf, UserError } from "../../primitives/errors.ts";
+import { oneLine } from "../../primitives/text.ts";
 import type { Environment } from "../contract.ts";
 import { DEFAULT_IMAGE } from "../contract.ts";
 import type { DockerOptions } from "../docker/backend.ts";

@@ -1,6 +1,6 @@
 import type { LimitFunction } from "p-limit";
 import pLimit from "p-limit";
-import { UserError } from "../../errors.ts";
+import { UserError } from "../../primitives/errors.ts";
 import type { Backend, Capabilities, Environment, GuestProtocol, Launch, Sandbox } from "../contract.ts";
 import { refuseGuest, requirePlainFiles } from "../contract.ts";
 import type { Guest } from "./guest.ts";
@@ -51,6 +51,7 @@ class RemoteBackend implements Backend {
     this.capabilities = {
       views: [],
       images: false,
+      canFork: false,
       limits: { memory: false, processes: false },
       machines: this.#free.length,
       hasOpenNetwork: true,

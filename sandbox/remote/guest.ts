@@ -1,10 +1,12 @@
-import { messageOf } from "../../errors.ts";
-import { oneLine } from "../../text.ts";
+import { Agent, FormData, fetch } from "undici";
+import { decodeText } from "../../primitives/decoding.ts";
+import { messageOf } from "../../primitives/errors.ts";
+import { oneLine } from "../../primitives/text.ts";
 import type { GuestProtocol } from "../contract.ts";
 import { SandboxError } from "../contract.ts";
 
 const REQUEST_TIMEOUT_MS = 120_000;
-const MAX_REPLY_BYTES = 64 << 20;
+const dispatcher = new Agent({ maxResponseSize: 64 << 20 });
 
 /** A guest server. A request is never sent twice, since its outcome may be unknown. */
 export interface Guest {
@@ -17,22 +19,19 @@ export interface Guest {
 
 async function post(url: string, route: string, body?: object): Promise<Buffer> {
   const isJson = body && !(body instanceof FormData);
-  const chunks: Uint8Array[] = [];
   try {
     const response = await fetch(`${url}${route}`, {
       method: body ? "POST" : "GET",
-      ...(isJson ? { body: JSON.stringify(body), headers: { "content-type": "application/json" } } : { body }),
+      ...(isJson
+        ? { body: JSON.stringify(body), headers: { "content-type": "application/json" } }
+        : { body: body as FormData }),
       redirect: "error",
+      dispatcher,
       signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
     });
-    let bytes = 0;
-    for await (const chunk of response.body ?? []) {
-      bytes += chunk.length;
-      if (bytes > MAX_REPLY_BYTES) throw new Error("its reply is too long");
-      chunks.push(chunk);
-    }
-    if (!response.ok) throw new Error(`${response.status} ${oneLine(`${Buffer.concat(chunks)}`, 300)}`);
-    return Buffer.concat(chunks);
+    const reply = Buffer.from(await response.arrayBuffer());
+    if (!response.ok) throw new Error(`${response.status} ${oneLine(`${reply}`, 300)}`);
+    return reply;
   } catch (cause) {
     throw new SandboxError(`The guest at ${url} failed on ${route}: ${messageOf((cause as Error).cause ?? cause)}.`, {
       cause,
@@ -74,7 +73,7 @@ function osworld(url: string): Guest {
 
 function ale(url: string): Guest {
   async function call(command: string, params: object): Promise<Record<string, unknown>> {
-    const events = `${await post(url, "/cmd", { command, params })}`.replaceAll("\ufeff", "");
+    const events = decodeText(await post(url, "/cmd", { command, params }));
     const reply = fieldsOf(url, /^data:([^\n]*)/m.exec(events)?.[1] ?? events);
     if (reply.success) return reply;
     throw new SandboxError(

@@ -1,10 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import pLimit from "p-limit";
-import { messageOf, UserError } from "../../errors.ts";
-import { isRunning } from "../../processes.ts";
-import { oneLine } from "../../text.ts";
-import { lent, openSandbox, quote } from "../channel.ts";
+import { messageOf, UserError } from "../../primitives/errors.ts";
+import { oneLine } from "../../primitives/text.ts";
+import { borrow, openSandbox, quote } from "../channel.ts";
 import type { Checkpoint, GuestProtocol, Launch, Sandbox, View } from "../contract.ts";
 import { checkpointOf, DEFAULT_WORKDIR, MEMORY, SandboxError, SHARED_FOLDERS } from "../contract.ts";
 import { preparing } from "../lifecycle.ts";
@@ -142,8 +141,8 @@ export class Lease {
           return channel.run(program);
         }),
       checkpoint: async () => checkpointOf(this.id, this.#hold().release),
-      as: async () => lent(sandbox),
-      forGrader: async () => lent(sandbox),
+      as: async () => borrow(sandbox),
+      forGrader: async () => borrow(sandbox),
       screenshot: () => this.#guest.screenshot(),
       askHarness: (request, parameters, call) => this.#machine.ask(request, parameters, call),
       [Symbol.asyncDispose]: hold.release,
@@ -206,6 +205,14 @@ export class Lease {
   }
 }
 
+function isAlive(pid: number): boolean {
+  try {
+    return pid > 0 && process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "EPERM";
+  }
+}
+
 function ownName(): string {
   return `${hostname()} ${process.pid}`;
 }
@@ -214,7 +221,7 @@ function ownName(): string {
 export async function evict(guest: Guest, password: string | undefined): Promise<boolean> {
   const [host, pid] = (await guest.execute(`cat ${STATE}/owner 2>/dev/null || true`)).trim().split(" ");
   if (!host) return false;
-  if (host !== hostname() || (Number(pid) !== process.pid && isRunning(Number(pid)))) {
+  if (host !== hostname() || (Number(pid) !== process.pid && isAlive(Number(pid)))) {
     throw new UserError(`The guest at ${guest.url} is in use by the process ${oneLine(`${pid} on ${host}`, 100)}.`, {
       fix: "Wait for that run. If it was killed, the guest frees itself within three minutes.",
     });

@@ -4,12 +4,12 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { toMessage } from "../../adapters/models/model.ts";
 import { costUsd } from "../../adapters/models/prices.ts";
 import { openModel } from "../../adapters/models/registry.ts";
-import { RUN } from "../../roles/tools.ts";
+import { RUN } from "../../roles/tools/specs.ts";
 import { folderWith, write } from "../support/folders.ts";
 import { bash, call, failure, scriptedModel, silence } from "../support/model.ts";
 
 const signal = new AbortController().signal;
-const opening = { role: "user", text: "# Task\nGo." };
+const opening = { role: "user", text: "Go." };
 const request = (messages = [opening], turn = 1) => ({
   conversation: "run/t/actor",
   turn,
@@ -21,7 +21,7 @@ const request = (messages = [opening], turn = 1) => ({
 const now = { "retry-after": "0" };
 
 async function serve(provider, ...replies) {
-  const server = await scriptedModel({ actor: () => (replies.length > 1 ? replies.shift() : replies[0]) });
+  const server = await scriptedModel({ unprompted: () => (replies.length > 1 ? replies.shift() : replies[0]) });
   const variables = { ANTHROPIC_API_KEY: "the-key", OPENAI_API_KEY: "the-key", OPENROUTER_API_KEY: "the-key" };
   const model = await openModel(`${provider}/some/model`, { baseUrl: server.url, variables, idleSeconds: 1 });
   const retries = [];
@@ -69,10 +69,10 @@ describe.each(["anthropic", "openai", "openrouter"])("%s", (provider) => {
   const firstEvent = (body) => body.slice(0, body.indexOf("\n\n") + 2);
   const OVERLOAD = { type: "error", error: { type: "overloaded_error", message: "Overloaded" } };
   test.for([
-    ["silence before the headers", silence, /sent nothing for 1 s/],
-    ["a stream that stalls", { ...bash("ls"), edit: firstEvent, after: "stall" }, /sent nothing for 1 s/],
-    ["a connection that drops", { ...bash("ls"), edit: firstEvent, after: "drop" }, /aborted/],
-    ["a JSON body that stalls", { status: 200, body: '{"choi', after: "stall" }, /sent nothing for 1 s/],
+    ["silence before the headers", silence, /timed out|Timeout/],
+    ["a stream that stalls", { ...bash("ls"), edit: firstEvent, after: "stall" }, /timed out|Timeout/],
+    ["a connection that drops", { ...bash("ls"), edit: firstEvent, after: "drop" }, /other side closed/],
+    ["a JSON body that stalls", { status: 200, body: '{"choi', after: "stall" }, /timed out|Timeout/],
     [
       "an overload in mid-stream",
       { ...bash("ls"), edit: (body) => `${firstEvent(body)}event: error\ndata: ${JSON.stringify(OVERLOAD)}\n\n` },
@@ -111,7 +111,10 @@ describe.each(["anthropic", "openai", "openrouter"])("%s", (provider) => {
     ["fatal", failure(429, "insufficient_quota"), 1],
     ["overflow", failure(400, "prompt is too long: 9 tokens"), 1],
     ["rejected", failure(400, "Odd request."), 1],
-    ["transient", failure(500, "Broken.", now), 7],
+    ["rejected", failure(400, "Invalid content: SELECT * FROM billing"), 1],
+    ["overflow", failure(400, "Input is too long for requested model."), 1],
+    ["fatal", failure(500, "Broken.", now), 7],
+    ["fatal", failure(504, "The billing gateway is slow.", now), 7],
     ["fatal", failure(503, "Down.", now), 7],
   ])("gives up with the kind %s", async ([kind, reply, tries]) => {
     const { server, ask } = await serve(provider, reply);
@@ -185,6 +188,14 @@ describe("a compatible server", () => {
   ])("signals an overflow by %i with %j", async ([status, error]) => {
     const { ask } = await serve("compat", { status, body: JSON.stringify({ error }) });
     await expect(ask()).rejects.toMatchObject({ kind: "overflow" });
+  });
+
+  test.for([
+    [400, { code: "tool_use_failed", message: "The call could not be made." }],
+    [500, { message: "error parsing tool call: raw='cat billing.csv'" }],
+  ])("that cannot read a tool call (%i) gives a malformed reply, and no error", async ([status, error]) => {
+    const { ask } = await serve("compat", { status, body: JSON.stringify({ error }) });
+    expect(await ask()).toMatchObject({ stop: "malformed", calls: [] });
   });
 
   test("may answer with plain JSON", async () => {

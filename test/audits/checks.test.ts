@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { auditFiles, LIMITS } from "../../audits/checks.ts";
-import { Secrets } from "../../audits/secrets.ts";
+import { Secrets } from "../../audits/journal/secrets.ts";
+import { auditFiles, LIMITS } from "../../audits/memory/checks.ts";
 
 const entry = (path, content = "", kind = "file") => ({ path, kind, content: Buffer.from(content), executable: false });
 const audit = (entries, budget) => auditFiles(entries, new Secrets(["my-own-password"]), budget);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { reportOn } from "../../audits/report.ts";
-import { describeEffect } from "../../audits/words.ts";
+import { reportOn } from "../../audits/evaluation/report.ts";
+import { describeEffect } from "../../audits/evaluation/wording.ts";
 
 const spent = (costUsd, tokens = 100) => ({
   calls: 1,

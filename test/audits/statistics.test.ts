@@ -6,7 +6,7 @@ import {
   pairedEffect,
   tasksNeeded,
   trialsNeeded,
-} from "../../audits/statistics.ts";
+} from "../../audits/evaluation/statistics.ts";
 import { concludes, coverage, falseAlarms, helps, RUNS, share, simulate } from "../../bench/simulation.ts";
 
 const repeat = (values, times) => Array(times).fill(values).flat();

@@ -1,6 +1,6 @@
 import { readdirSync, symlinkSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
-import { packagePath } from "../../installation.ts";
+import { packagePath } from "../../primitives/installation.ts";
 import { openRemote } from "../../sandbox/remote/backend.ts";
 import { conformance } from "../support/conformance.ts";
 import { write } from "../support/folders.ts";

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import sharp from "sharp";
 import { expect, test } from "vitest";
-import { packagePath } from "../../installation.ts";
+import { packagePath } from "../../primitives/installation.ts";
 import { bash, call, done, verdict } from "../support/model.ts";
 import { scripted } from "../support/rsi.ts";
 import { upstream } from "./upstream.ts";

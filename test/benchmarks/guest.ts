@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { vi } from "vitest";
-import { packagePath } from "../../installation.ts";
+import { packagePath } from "../../primitives/installation.ts";
 import { execute } from "./upstream.ts";
 
 export const OSWORLD_SERVER = process.env.RSI_TEST_OSWORLD_SERVER;

@@ -2,7 +2,7 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, 
 import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { listTasks } from "../../adapters/tasks/load.ts";
-import { packagePath } from "../../installation.ts";
+import { packagePath } from "../../primitives/installation.ts";
 import { folderWith } from "../support/folders.ts";
 import { bash, call, done, passIf } from "../support/model.ts";
 import { scripted, task, workspaceWith } from "../support/rsi.ts";

@@ -60,10 +60,14 @@ const CASES = {
   "a branch with a bad name": [{}, [...BROAD, "--branch", "a/../b", "--from", "empty"], /cannot name a new branch/],
   "--from with no branch": [{}, [...BROAD, "--from", "empty"], /--branch NAME/],
   "missing fixed projects": [{}, [...BROAD, "--projects-from", "p"], /no tasks at .*p: it does not exist/],
-  "a comparison with no baseline": [good, ["eval", "--frozen", "v", "--against", "w", "--no-baseline"], /Keep one/],
+  "a comparison with no baseline": [
+    good,
+    ["eval", "--frozen", "v", "--tasks", "t", "--against", "w", "--no-baseline"],
+    /Keep one/,
+  ],
   "a regression with no baseline": [
     good,
-    ["eval", "--frozen", "v", "--fail-on-regression", "--no-baseline"],
+    ["eval", "--frozen", "v", "--tasks", "t", "--fail-on-regression", "--no-baseline"],
     /needs a baseline/,
   ],
   "a secret that is not set": [{}, [...BROAD, "--secret", "TOOL_TOKEN"], /TOOL_TOKEN is not set.*\n.*\.env/],

@@ -3,7 +3,7 @@ import { cpSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readRecording } from "../../adapters/models/replay.ts";
-import { packagePath } from "../../installation.ts";
+import { packagePath } from "../../primitives/installation.ts";
 import { onOneBackend } from "../support/backends.ts";
 import { folderWith } from "../support/folders.ts";
 import { workspaceWith } from "../support/rsi.ts";
@@ -39,13 +39,11 @@ test("the example's notes are those that the recording learned", () => {
     expect(readFileSync(packagePath("examples/depot-notes", path), "utf8")).toBe(text);
 });
 
-test("with no sandbox the demo names the fix, and shows the recording as not executed", async () => {
+test("with no sandbox the demo names the fix, and shows no result", async () => {
   const onlyGit = folderWith();
   symlinkSync(execFileSync("which", ["git"], { encoding: "utf8" }).trim(), join(onlyGit, "git"));
 
   const { code, stdout, stderr } = await workspaceWith({}, { variables: { PATH: onlyGit } }).rsi("demo");
 
-  expect([code, stderr]).toEqual([0, expect.stringMatching(/No sandbox can start.*fix: /s)]);
-  expect(stdout).toMatch(/^NOT EXECUTED.*recorded, not executed.*mean score/s);
-  expect(stdout).toContain(Object.keys(recording.notes)[0]);
+  expect([code, stdout, stderr]).toEqual([2, "", expect.stringMatching(/No sandbox can start.*fix: /s)]);
 });

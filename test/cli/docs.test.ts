@@ -3,10 +3,10 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { EXAMPLES } from "../../cli/examples.ts";
-import { SETTINGS, spelled } from "../../cli/options.ts";
-import { createProgram } from "../../cli/program.ts";
-import { packagePath } from "../../installation.ts";
+import { SETTINGS, spelled } from "../../cli/config/config.ts";
+import { EXAMPLES } from "../../cli/program/examples.ts";
+import { createProgram } from "../../cli/program/program.ts";
+import { packagePath } from "../../primitives/installation.ts";
 import { working } from "../support/backends.ts";
 import { folderWith } from "../support/folders.ts";
 import { bash, done, lessons, plan, practise, scriptedModel, verdict } from "../support/model.ts";
@@ -58,7 +58,7 @@ test.skipIf(!working.includes("bubblewrap"))(
     const { log, tool } = await staging();
     let projects = 0;
     const model = await scriptedModel({
-      vision: { calls: [{ name: "echo", args: { word: "ready" } }] },
+      unprompted: { calls: [{ name: "echo", args: { word: "ready" } }] },
       curriculum({ opening, round, step }) {
         if (round > 1) return plan("stop");
         if (step === 0) projects++;

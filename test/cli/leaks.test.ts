@@ -176,7 +176,7 @@ test.for([
   const { env, folder } = workspaceWith({ "rsi.toml": 'judge = "code.mjs"', "code.mjs": marking });
   const child = spawn("script", ["-qec", `"${process.execPath}" "${MAIN}" bank list`, "/dev/null"], {
     cwd: folder,
-    env,
+    env: { ...env, PAGER: "" },
   });
   let shown = "";
   child.stdout.on("data", (chunk) => {

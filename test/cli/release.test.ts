@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { packagePath } from "../../installation.ts";
+import { packagePath } from "../../primitives/installation.ts";
 import { working } from "../support/backends.ts";
 import { bash, done, passIf, scriptedModel } from "../support/model.ts";
 import { workspaceWith } from "../support/rsi.ts";

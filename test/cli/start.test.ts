@@ -39,7 +39,7 @@ onOneBackend((sandbox) => {
     [{ text: "Ready." }, 2, /called no tool: "Ready."\n.*--jinja/],
     [failure(401, "Bad key."), 2, /Bad key.*Check the key/],
   ])("doctor --model makes one call, and explains %j", async ([reply, code, explanation]) => {
-    const { rsi, model } = await scripted(sandbox, { vision: reply });
+    const { rsi, model } = await scripted(sandbox, { unprompted: reply });
     const result = await rsi("doctor", "--model", "compat/scripted");
     expect(result).toMatchObject({ code, stdout: expect.stringMatching(explanation) });
     expect(model.requests).toHaveLength(1);
@@ -67,14 +67,18 @@ onOneBackend((sandbox) => {
   });
 });
 
-test("the import check finds an import that points up, and a use of the environment below cli", () => {
+test("the import check finds a loose file, an import that points up, a circle, and a use of the environment below cli", () => {
   const root = folderWith({
+    "loose.ts": "",
     "cli/a.ts": 'import { b } from "../sandbox/b.ts"; process.env.X;',
-    "sandbox/b.ts": 'await import("../roles/c.ts"); import "../errors.ts";',
-    "roles/c.ts": "process.env.X;",
+    "sandbox/b.ts": 'await import("../roles/c.ts"); import "../primitives/errors.ts";',
+    "roles/c.ts": 'import type { D } from "./d.ts"; process.env.X;',
+    "roles/d.ts": 'import { c } from "./c.ts";',
   });
   expect(violations(root)).toEqual([
+    "loose.ts stands loose at the root.",
     "roles/c.ts uses process.env, which only cli/ may.",
     "sandbox/b.ts imports roles/c.ts, which is above it.",
+    "These imports go round: roles/c.ts -> roles/d.ts -> roles/c.ts.",
   ]);
 });

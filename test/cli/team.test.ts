@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, inject, test } from "vitest";
-import { Secrets } from "../../audits/secrets.ts";
+import { Secrets } from "../../audits/journal/secrets.ts";
 import { readFolder } from "../../sandbox/archive.ts";
 import { onBothBackends, onOneBackend, working } from "../support/backends.ts";
 import { folderWith, write } from "../support/folders.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { packagePath } from "../../installation.ts";
+import { packagePath } from "../../primitives/installation.ts";
 import { longOn, onBothBackends } from "../support/backends.ts";
 import { workspaceWith } from "../support/rsi.ts";
 

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { describe } from "vitest";
-import { packagePath } from "../../installation.ts";
+import { packagePath } from "../../primitives/installation.ts";
 import { scripted } from "../support/rsi.ts";
 
 /** Only scripts/with-kubernetes.sh sets this, so no test meets anyone's own cluster. */

@@ -48,6 +48,14 @@ test("any text survives a lesson's file, also when that is saved with CRLF and a
     title: "Mind: dates",
     content: "Body",
   });
+  const yaml =
+    "---\nversion: 1\ntitle: >-\n  Folded\n  title\ndescription: `ls` #1\ntask: two\n  lines\nquery: 'It''s'\n---\n";
+  expect(parseLesson("n/ab/abc.md", Buffer.from(yaml))).toMatchObject({
+    title: "Folded title",
+    description: "`ls` #1",
+    task: "two lines",
+    query: "It's",
+  });
 });
 
 test.each(["lexical", wordEmbedder()])(

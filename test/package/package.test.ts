@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { readRecording } from "../../adapters/models/replay.ts";
-import { packagePath } from "../../installation.ts";
+import { packagePath } from "../../primitives/installation.ts";
 import { hashFolder } from "../../sandbox/archive.ts";
 import { onOneBackend } from "../support/backends.ts";
 import { folderWith } from "../support/folders.ts";

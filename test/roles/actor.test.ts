@@ -60,7 +60,8 @@ onOneBackend((sandbox) => {
   test("a task too large for the window is an error, and no loop", async () => {
     const { json, model } = await scripted(sandbox, {}, { files: task("t", "Try."), windowTokens: 100 });
     expect((await json("run", "--tasks", "t")).attempts[0].error).toContain("context length");
-    expect(model.requests).toHaveLength(1);
+    // One for the attempt, and one for its retry.
+    expect(model.requests).toHaveLength(2);
   });
 
   test.for([

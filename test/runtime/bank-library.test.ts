@@ -3,7 +3,7 @@ import { appendFileSync, existsSync, readdirSync, rmSync, writeFileSync } from "
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { packagePath } from "../../installation.ts";
+import { packagePath } from "../../primitives/installation.ts";
 import { createInitializedReasoningBank, ReasoningBank } from "../../runtime/bank/index.ts";
 import { wordEmbedder } from "../support/embedder.ts";
 import { folderWith } from "../support/folders.ts";

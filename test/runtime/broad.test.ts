@@ -47,31 +47,32 @@ onBothBackends((sandbox) => {
 
   // A task can put programs of its own before the system's, which lets these tests break a real sandbox.
   const toml = '[environment.env]\nPATH = "/app/bin:/usr/local/bin:/usr/bin:/bin"';
-  async function expectErrorAndNoLesson(script, files, message) {
+  async function expectErrorAndNoLesson(script, files, message, ids) {
     const tasks = { "notes/a.md": "true", ...task("tasks/one", "Try.", { toml, files }) };
     const { json, git, model } = await scripted(sandbox, script, { files: tasks });
     const { commit } = await json("memory", "import", "notes");
 
     const result = await json("explore", "--deep", "--tasks", "tasks", "--cycles", "0");
 
-    expect(result).toMatchObject({
-      code: 1,
-      status: "error",
-      episodes: [{ verdict: null, commit: null, error: expect.stringContaining(message) }],
-    });
+    const failed = { verdict: null, commit: null, error: expect.stringContaining(message) };
+    expect(result).toMatchObject({ code: 1, status: "error", episodes: ids.map((id) => ({ id, ...failed })) });
     expect(git("rev-parse", "main")).toBe(commit);
     return [...new Set(model.requests.map(({ phase }) => phase))];
   }
 
   test("a failed attachment is an error, before any model is called", async () => {
     const files = { "bin/tar": '#!/bin/sh\nPATH=/usr/bin:/bin tar "$@"\necho false > /memory/a.md' };
-    expect(await expectErrorAndNoLesson({}, files, "did not arrive intact in the sandbox (a.md)")).toEqual([]);
+    expect(
+      await expectErrorAndNoLesson({}, files, "did not arrive intact in the sandbox (a.md)", ["one.1", "one.1.retry"]),
+    ).toEqual([]);
   });
 
-  test("a failed view is an error, with no verdict and no lesson", async () => {
+  test("a view that the Actor has broken is an error, with no verdict, no lesson and no second attempt", async () => {
     const sabotage = `touch /scratch/mine; mkdir bin; printf '#!/bin/sh\\n[ -e /scratch/mine ] && PATH=/usr/bin:/bin exec setsid "$@"' > bin/setsid; chmod +x bin/setsid`;
     expect(
-      await expectErrorAndNoLesson({ actor: [bash(sabotage), done()] }, {}, "Could not open a rollback view"),
+      await expectErrorAndNoLesson({ actor: [bash(sabotage), done()] }, {}, "Could not open a rollback view", [
+        "one.1",
+      ]),
     ).toEqual(["actor"]);
   });
 });
@@ -94,11 +95,13 @@ onOneBackend((sandbox) => {
         { id: "broken", verdict: null, commit: null, error: expect.stringContaining("Unusable") },
         { id: "vague", verdict: "unverified", commit: null },
         { id: "wrong", verdict: "fail", commit: git("rev-parse", "main") },
+        { id: "broken.retry", verdict: null, commit: null, error: expect.stringContaining("Unusable") },
       ],
+      spoiled: ["broken.retry"],
     });
     expect([model.in("repair").length, model.in("evidence").length]).toEqual([0, 1]);
     expect(model.in("curriculum").at(-1).request).toMatch(
-      /broken ended in an error[\s\S]*vague: unverified[\s\S]*wrong: fail/,
+      /broken.retry ended in an error[\s\S]*vague: unverified[\s\S]*wrong: fail/,
     );
   });
 

@@ -4,34 +4,11 @@ import { bash, done, failure, plan, practise, verdict } from "../support/model.t
 import { scripted, task } from "../support/rsi.ts";
 
 // Each row: the target's verdicts in order, the Curriculum's decisions, flags, and the episodes that must follow.
+// The machine's own test has the other branches.
 const BRANCHES = [
-  ["a pass is reviewed, and the Curriculum stops", ["pass"], ["stop"], [], "t.1"],
   ["a pass ends it with --after-pass stop", ["pass"], [], ["--after-pass", "stop"], "t.1"],
   ["practice after a pass requires a fresh attempt", ["pass", "fail"], ["practice", "stop"], [], "t.1 p1 t.2"],
-  ["stopping after a fail gives one last attempt", ["fail", "fail"], ["stop"], [], "t.1 t.2"],
-  [
-    "asking for the target settles what practice owed",
-    ["fail", "pass"],
-    ["practice", "target", "stop"],
-    [],
-    "t.1 p1 t.2",
-  ],
-  ["a later pass ends it with --after-pass stop", ["fail", "pass"], ["target"], ["--after-pass", "stop"], "t.1 t.2"],
-  [
-    "spent cycles still leave the attempt after practice",
-    ["pass", "pass"],
-    ["practice", "practice"],
-    ["--cycles", "2"],
-    "t.1 p1 p2 t.2",
-  ],
   ["unverified teaches nothing, and owes no attempt", ["unverified"], ["stop"], ["--evidence-rounds", "0"], "t.1"],
-  [
-    "an attempt that ends in an error does not settle practice",
-    ["pass", "error", "pass"],
-    ["practice", "target", "stop"],
-    [],
-    "t.1 p1 t.2 t.3",
-  ],
   [
     "the Curriculum's error does not cancel the fresh attempt",
     ["pass", "pass"],
@@ -42,15 +19,14 @@ const BRANCHES = [
 ];
 
 onBothBackends((sandbox) => {
-  const named = BRANCHES.map(([name, ...rest], index) => [name + longOn(sandbox, index > 3), ...rest]);
+  const named = BRANCHES.map(([name, ...rest], index) => [name + longOn(sandbox, index > 1), ...rest]);
   test.for(named)("%s", async ([, verdicts, decisions, flags, expected]) => {
     const left = [...verdicts];
     const script = {
       verifier: [
         bash("true"),
         ({ opening }) => {
-          const next = opening.includes("The target.") ? left.shift() : "pass";
-          return next === "error" ? failure(400, "Unusable.") : verdict(next);
+          return verdict(opening.includes("The target.") ? left.shift() : "pass");
         },
       ],
       diagnose: [done("My bottleneck.")],
@@ -66,7 +42,7 @@ onBothBackends((sandbox) => {
 
     const attempts = episodes.filter(({ task }) => task === "t");
     expect(episodes.map(({ id }) => id).join(" ")).toBe(expected);
-    expect(attempts.map(({ verdict }) => verdict ?? "error")).toEqual(verdicts);
+    expect(attempts.map(({ verdict }) => verdict)).toEqual(verdicts);
     expect(attempts.map(({ commit }) => commit !== null)).toEqual(
       verdicts.map((one) => one === "pass" || one === "fail"),
     );

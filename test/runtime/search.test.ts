@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { seededRandom } from "../../bench/simulation.ts";
-import { Search } from "../../runtime/search.ts";
+import { Search } from "../../runtime/evaluate/search.ts";
 
 const searching = (scoreAt) => new Search(async (position, trials) => trials.map(() => scoreAt(position)), 3);
 const ENDS = { good: 0, bad: 30 };

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
+import { Prompts } from "../../roles/prompts.ts";
 import { anthropic, chat, responses } from "./wire.ts";
 
 export const call = (name, args) => ({ calls: [{ name, args }] });
@@ -37,35 +38,54 @@ export const lessons = (...contents) =>
     lessons: contents.map((content) => ({ title: `On ${content}`, description: "For such tasks.", content })),
   });
 
-const PHASES = {
-  judge: "Decide whether this attempt",
-  lessons: "A lesson is read by",
-  choice: "only one of them will be handed in",
-  recheck: "Check your work once more",
-  workLog: "Pause here.",
-  conclude: "You have not given a verdict",
-  mend: "The host audits",
-  diagnose: "One last step",
-  reconcile: "Now reread the notes",
-  distil: "The task is over",
-  repair: "The Verifier examined",
-  evidence: "The Verifier could not establish",
-  curriculum: "# Now\n",
-  verifier: "# The task that was set",
-  actor: "# Task\n",
+/** The prompt that begins each phase. A message that holds several counts as the first of them. */
+const PROMPTS = {
+  judge: "bank-judge",
+  lessons: "bank-lessons",
+  choice: "bank-choice",
+  recheck: "actor-recheck",
+  workLog: "work-log",
+  conclude: "verifier-conclude",
+  mend: "mend",
+  diagnose: "diagnose",
+  reconcile: "reconcile",
+  distil: "distil",
+  repair: "actor-repair",
+  evidence: "actor-evidence",
+  curriculum: "curriculum-plan",
+  verifier: "verifier-task",
+  actor: "actor-task",
 };
-const DEFAULTS = { verifier: passIf("true"), curriculum: [plan("stop")], workLog: [{ text: "My log." }] };
+
+/** The replies of a phase that a script leaves out. Any other phase has to be scripted. */
+const DEFAULTS = {
+  ...Object.fromEntries(
+    ["actor", "recheck", "repair", "evidence", "distil", "reconcile", "diagnose", "mend"].map((phase) => [
+      phase,
+      [done()],
+    ]),
+  ),
+  verifier: passIf("true"),
+  curriculum: [plan("stop")],
+  workLog: [{ text: "My log." }],
+};
+
+const { texts } = new Prompts();
+
+/** Whether a message has the whole of a prompt, whatever its file says today and whatever was filled in. */
+const holds = (message, prompt) =>
+  texts[prompt].split(/\{\{.*?\}\}|\n\n/).every((piece) => message.includes(piece.trim()));
 
 function situation({ system, tools, messages }) {
   const phaseOf = ({ role, text }) =>
-    role === "user" && Object.keys(PHASES).find((name) => text.includes(PHASES[name]));
+    role === "user" && Object.keys(PROMPTS).find((phase) => holds(text, PROMPTS[phase]));
   const start = messages.findLastIndex(phaseOf);
   return {
     role:
       { done: "actor", verdict: "verifier", plan: "curriculum", judgement: "bank", lessons: "bank", choice: "bank" }[
         tools.at(-1)
       ] ?? "vision",
-    phase: start < 0 ? "vision" : phaseOf(messages[start]),
+    phase: start < 0 ? (holds(system, "describe-image") ? "vision" : "unprompted") : phaseOf(messages[start]),
     system,
     messages,
     opening: messages[0].text,
@@ -78,10 +98,12 @@ function situation({ system, tools, messages }) {
 
 /**
  * A model server on loopback that speaks all three protocols. `script` has an entry for each phase of a role's work:
- * a list of replies, whose last one repeats. An entry or a reply may be a function of the situation.
+ * a list of replies, whose last one repeats. An entry or a reply may be a function of the situation. A request
+ * that holds no built-in prompt has the phase `unprompted`. One that the script does not cover stops the run and fails the test.
  */
 export async function scriptedModel(script, { windowTokens = Number.POSITIVE_INFINITY } = {}) {
   const requests = [];
+  const lost = [];
   const server = createServer(async (request, response) => {
     const raw = await text(request).catch(() => "");
     // A client that was killed may not have finished its request.
@@ -96,8 +118,12 @@ export async function scriptedModel(script, { windowTokens = Number.POSITIVE_INF
     const id = requests.push(seen);
     const evaluated = (value) => (typeof value === "function" ? value(seen) : value);
     let reply = failure(400, "This model's maximum context length was exceeded.");
-    if (seen.tokens <= windowTokens) {
-      const steps = [await evaluated(script[seen.phase] ?? DEFAULTS[seen.phase] ?? [done()])].flat();
+    const entry = script[seen.phase] ?? DEFAULTS[seen.phase];
+    if (!entry) {
+      lost.push(`The script has no phase "${seen.phase}", for: ${(seen.request ?? seen.opening).slice(0, 200)}`);
+      reply = failure(401, `The scripted model is lost. ${lost.at(-1)}`);
+    } else if (seen.tokens <= windowTokens) {
+      const steps = [await evaluated(entry)].flat();
       reply = await evaluated(steps[Math.min(seen.step, steps.length - 1)]);
     }
     const type = reply.status ? "application/json" : "text/event-stream";
@@ -112,6 +138,7 @@ export async function scriptedModel(script, { windowTokens = Number.POSITIVE_INF
   onTestFinished(() => {
     server.closeAllConnections();
     server.close();
+    if (lost.length > 0) throw new Error(`The scripted model was lost. ${lost[0]}`);
   });
   const url = `http://127.0.0.1:${server.address().port}`;
   return {

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
-import { packagePath } from "../../installation.ts";
+import { packagePath } from "../../primitives/installation.ts";
 import { folderWith } from "./folders.ts";
 import { scriptedModel } from "./model.ts";
 

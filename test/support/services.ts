@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { packagePath } from "../../installation.ts";
+import { packagePath } from "../../primitives/installation.ts";
 import { findBackend } from "../../sandbox/choice.ts";
 
 // Apart from the project's own packages, so that every other test ranks by words.

@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import type { FromSchema } from "json-schema-to-ts";
-import { requireKnownVersion, UserError } from "../../../errors.ts";
+import { requireKnownVersion, UserError } from "../../../primitives/errors.ts";
 import type { Environment } from "../../../sandbox/contract.ts";
-import { readToml, schemaProblem } from "../../documents.ts";
+import { readToml, schemaProblem } from "../../input-files.ts";
 import { unsupportedError } from "../format.ts";
 
 export const PROJECT_FORMAT = 1;

@@ -2,11 +2,11 @@ import { constants } from "node:fs";
 import { cp, lstat, mkdir, readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "smol-toml";
+import type { TreeFile } from "../../../primitives/files.ts";
+import { writeFiles } from "../../../primitives/files.ts";
 import { resolved } from "../../../sandbox/archive.ts";
 import type { Environment, Folder } from "../../../sandbox/contract.ts";
 import { foldersOf } from "../../../sandbox/contract.ts";
-import { writeFiles } from "../../../sandbox/transfer.ts";
-import type { TreeFile } from "../../../trees.ts";
 import { PROJECT_FORMAT } from "./config.ts";
 
 export interface ProjectDraft {

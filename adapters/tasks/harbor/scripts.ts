@@ -7,7 +7,7 @@ import type { Folder, ProgramResult, Sandbox } from "../../../sandbox/contract.t
 import { SandboxError } from "../../../sandbox/contract.ts";
 import { describeFailure, shell, upload } from "../../../sandbox/transfer.ts";
 import type { Variables } from "../../../sandbox/variables.ts";
-import { readText } from "../../documents.ts";
+import { readText } from "../../input-files.ts";
 
 export const REWARDS = "/logs/verifier";
 export const ARTIFACTS = "/logs/artifacts";

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
-import { UserError } from "../../../errors.ts";
+import { UserError } from "../../../primitives/errors.ts";
+import { sha256 } from "../../../primitives/files.ts";
 import { hashFolder, readFolder } from "../../../sandbox/archive.ts";
 import { DEFAULT_IMAGE, type Environment } from "../../../sandbox/contract.ts";
-import { sha256 } from "../../../trees.ts";
-import { readText } from "../../documents.ts";
+import { readExactText, readText } from "../../input-files.ts";
 import { wholeEnvironment } from "../environment.ts";
 import type { TaskFormat } from "../format.ts";
 import { isFolder, unsupportedError } from "../format.ts";
@@ -96,7 +96,7 @@ function scriptIn(folder: string, part: string, name: string, table: ScriptTable
   if (!existsSync(join(folder, part))) return undefined;
   return {
     ...scriptOf(part, name, table),
-    source: { folder: join(folder, part), text: readText(join(folder, part, name), 16) },
+    source: { folder: join(folder, part), text: readExactText(join(folder, part, name), 16).replaceAll("\r\n", "\n") },
   };
 }
 

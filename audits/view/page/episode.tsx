@@ -1,6 +1,6 @@
 import { parseArguments, type ToolCall } from "../../../adapters/models/model.ts";
-import type { EventOf, Recorded } from "../../events.ts";
-import { describeUsage } from "../../words.ts";
+import { describeUsage } from "../../evaluation/wording.ts";
+import type { EventOf, Recorded } from "../../journal/events.ts";
 import type { Document } from "./data.ts";
 import { Badge, type Element, Fold, Load, plain, short, Text } from "./parts.tsx";
 import { to } from "./route.ts";

@@ -1,7 +1,7 @@
-import { count } from "../../../text.ts";
-import type { Comparison } from "../../comparison.ts";
-import type { Report } from "../../report.ts";
-import { describeEffect, describeNotes, describePayback, intervalCells, type Setup } from "../../words.ts";
+import { count } from "../../../primitives/text.ts";
+import type { Comparison } from "../../evaluation/comparison.ts";
+import type { Report } from "../../evaluation/report.ts";
+import { describeEffect, describeNotes, describePayback, intervalCells, type Setup } from "../../evaluation/wording.ts";
 import { Badge, type Element, plain } from "./parts.tsx";
 import { bar, Curve, interval, Plot, pair, roundedUp } from "./plots.tsx";
 

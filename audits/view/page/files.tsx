@@ -1,7 +1,7 @@
 import { useEffect } from "preact/hooks";
-import { count } from "../../../text.ts";
-import type { BlamedLine } from "../../history.ts";
-import { describeOutcomes } from "../../words.ts";
+import { count } from "../../../primitives/text.ts";
+import { describeOutcomes } from "../../evaluation/wording.ts";
+import type { BlamedLine } from "../../memory/audit-log.ts";
 import type { Document } from "./data.ts";
 import { Badge, type Element, Load, plain, short, Table, Tabs } from "./parts.tsx";
 import { to } from "./route.ts";

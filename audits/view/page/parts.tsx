@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
-import { printable } from "../../../text.ts";
+import { printable } from "../../../primitives/text.ts";
 import type { Documents } from "../documents.ts";
 import { type Document, type Key, useDocument } from "./data.ts";
 

@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import type { Interval } from "../../statistics.ts";
+import type { Interval } from "../../evaluation/statistics.ts";
 import { type Element, plain } from "./parts.tsx";
 
 const WIDTH = 560;

@@ -1,5 +1,5 @@
-import type { Report } from "../../report.ts";
-import { describeUsage, type Setup } from "../../words.ts";
+import type { Report } from "../../evaluation/report.ts";
+import { describeUsage, type Setup } from "../../evaluation/wording.ts";
 import type { Document } from "./data.ts";
 import { Evaluation } from "./evaluation.tsx";
 import { Badge, type Element, Load, plain, short, Table, when } from "./parts.tsx";

@@ -1,4 +1,4 @@
-import type { AuditEntry } from "../../history.ts";
+import type { AuditEntry } from "../../memory/audit-log.ts";
 import { IS_SERVED } from "./data.ts";
 import { Diff } from "./diff.tsx";
 import { Verdicts } from "./episode.tsx";

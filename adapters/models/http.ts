@@ -1,0 +1,49 @@
+import { Agent, fetch as undiciFetch } from "undici";
+import { parseJson } from "../../primitives/json.ts";
+import type { Endpoint } from "./model.ts";
+
+const DEFAULT_IDLE_SECONDS = 300;
+const PASSED_HEADERS = ["accept", "content-type", "user-agent", "anthropic-version", "anthropic-beta"];
+
+/**
+ * The fetch of every provider's SDK. It follows no redirect, so a key goes only where it was sent. The SDKs add headers
+ * from the host's variables, which may hold a token for another server, so only known ones and the key are sent.
+ */
+export function fetchFor({ key, idleSeconds = DEFAULT_IDLE_SECONDS }: Endpoint): typeof fetch {
+  const credentials = key ? { authorization: `Bearer ${key}` } : {};
+  const timeouts = { headersTimeout: idleSeconds * 1000, bodyTimeout: idleSeconds * 1000 };
+  const dispatcher = new Agent(timeouts);
+  return async (url, { method, headers, body, signal } = {}) => {
+    const passed = [...new Headers(headers)].filter(([name]) => PASSED_HEADERS.includes(name));
+    const request = { method, headers: [...passed, ...Object.entries(credentials)], body: body as string, signal };
+    return (await undiciFetch(`${url}`, { ...request, redirect: "manual", dispatcher })) as Response;
+  };
+}
+
+/**
+ * For a request that asked for a stream. Compatible servers may answer it with one JSON document, and word their errors
+ * in other shapes than the SDKs read. Both are put into the SDKs' shapes.
+ */
+export function expectingStream(send: typeof fetch): typeof fetch {
+  return async (url, init) => {
+    const response = await send(url, init);
+    const { status, headers } = response;
+    if (response.ok && !/json|html/.test(headers.get("content-type") ?? "")) return response;
+
+    const text = await response.text();
+    const [body] = [parseJson(text)].flat() as ({ error?: { code?: unknown } } | undefined)[];
+    const retryAfter = { "retry-after": headers.get("retry-after") ?? "" };
+    const failure = (code: number, error: unknown): Response =>
+      Response.json({ error }, { status: code, headers: retryAfter });
+    if (status >= 400) return failure(Math.min(status, 599), body?.error ?? { message: text });
+    if (!response.ok || !body) {
+      const seen = response.ok
+        ? `sent a page, not a reply (${text.slice(0, 100)})`
+        : `points to ${headers.get("location")}`;
+      return failure(404, { message: `The server ${seen}; is the base URL right?` });
+    }
+    const code = Number(body.error?.code);
+    if (code >= 400 && code < 600) return failure(code, body.error);
+    return new Response(`${body.error ? "event: error\n" : ""}data: ${JSON.stringify(body)}\n\n`);
+  };
+}

@@ -1,0 +1,132 @@
+import { statSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
+import type { Task } from "../../adapters/tasks/task.ts";
+import { lessonsAt } from "../../memory-dir/bank/tree.ts";
+import { readLog } from "../../memory-dir/log.ts";
+import { undo } from "../../memory-dir/revert.ts";
+import { draftSnapshot, type Snapshot, writeSnapshot } from "../../memory-dir/snapshots.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { hashTree } from "../../primitives/files.ts";
+import { short } from "../../primitives/text.ts";
+import { asEntries, type Entry, readFolder } from "../../sandbox/archive.ts";
+import type { Environment } from "../../sandbox/contract.ts";
+import { exposureBySelection } from "../evaluation/exposure.ts";
+import type { Leak } from "../journal/events.ts";
+import { Journal } from "../journal/journal.ts";
+import { Secrets } from "../journal/secrets.ts";
+import { claim } from "../workspace/claims.ts";
+import type { Workspace } from "../workspace/workspace.ts";
+import { commitAttested } from "./attested-commit.ts";
+import { type Audit, auditFiles } from "./checks.ts";
+import { findLeaks, placesOfLessons, placesOfNotes } from "./leaks.ts";
+
+/** Who changes the memory by hand. */
+export interface Person {
+  name: string;
+  secrets: Secrets;
+}
+
+function requireClean(entries: readonly Entry[], secrets: Secrets, what: string): Audit {
+  const audit = auditFiles(entries, secrets);
+  if (audit.findings.length === 0) return audit;
+  throw new UserError(`${what} did not pass the audit, and memory is unchanged.\n  ${audit.findings.join("\n  ")}`, {
+    fix: "Mend the files named above, and try again.",
+  });
+}
+
+/** Adds a folder's files to the notes, over any of the same name. `commit` is null if that changes nothing. */
+export async function importNotes(
+  workspace: Workspace,
+  folder: string,
+  person: Person,
+  { replace = false } = {},
+): Promise<{ commit: string | null; files: number; dropped: string[] }> {
+  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new UserError(`${folder} is not a folder.`, { fix: "Give the folder that holds the notes." });
+  }
+  const path = resolve(folder);
+  const incoming = await readFolder({ path, without: [join(path, ".git"), workspace.stateFolder] });
+  const existing = await workspace.findMemory();
+  const base = await existing?.head();
+  const before = existing && base ? await existing.notes(base) : [];
+  const names = new Set(incoming.map((file) => file.path));
+  const kept = replace ? [] : before.filter((file) => !names.has(file.path));
+  const { files, dropped } = requireClean([...asEntries(kept), ...incoming], person.secrets, folder);
+  const result = { files: files.filter((file) => names.has(file.path)).length, dropped };
+  if (hashTree(files) === hashTree(before)) return { commit: null, ...result };
+
+  const memory = await workspace.createMemory();
+  using _claim = claim(workspace, { activity: "an import", owns: "notes" });
+  const message = { subject: `Import ${basename(path)}`, trailers: { Person: person.name, Dropped: dropped } };
+  const change = { base: base ?? (await memory.head()), files, message };
+  return {
+    commit: await commitAttested(memory, new Journal(workspace.ledger, person.secrets), null, change),
+    ...result,
+  };
+}
+
+/** Undoes one commit by a new one. */
+export async function revertCommit(
+  workspace: Workspace,
+  revision: string,
+  person: Person,
+  reason?: string,
+): Promise<string> {
+  const memory = await workspace.requireMemory();
+  using _claim = claim(workspace, { activity: "a revert", owns: "notes" });
+  const [target] = await readLog(memory, ["-1", await memory.resolve(revision)]);
+  const base = await memory.head();
+  if (target && (await readLog(memory, ["-1", target.commit, `^${base}`])).length > 0) {
+    throw new UserError(`${revision} is not in the history of the branch ${memory.branch}.`, {
+      fix: "Name its branch with --branch.",
+    });
+  }
+  const undone = target && (await undo(memory, [target], base));
+  if (!target || !undone) {
+    throw new UserError(`Reverting ${revision} would change nothing.`, {
+      fix: "It changed nothing, or was undone already. `rsi audit log` lists the commits.",
+    });
+  }
+  const { files } = requireClean(asEntries(undone.files), person.secrets, `The revert of ${revision}`);
+  const message = {
+    subject: `Revert ${short(target.commit)}: ${target.subject}`,
+    remark: reason,
+    trailers: { Person: person.name, Reverts: target.commit },
+  };
+  return commitAttested(memory, new Journal(workspace.ledger, person.secrets), null, {
+    base,
+    files,
+    bank: undone.bank,
+    message,
+  });
+}
+
+export interface FreezeOptions {
+  /** Every note and lesson is searched for the words of these tasks, except words of the goal and the environments. */
+  heldOut?: readonly Task[];
+  goal?: string;
+  environments?: readonly Environment[];
+}
+
+/** Names the present memory. */
+export async function freeze(
+  workspace: Workspace,
+  name: string,
+  { heldOut = [], goal = "", environments = [] }: FreezeOptions = {},
+): Promise<Snapshot & { files: number; lessons: number; leaks: Leak[] }> {
+  const memory = await workspace.requireMemory();
+  const snapshot = await draftSnapshot(memory, name, await memory.head());
+  const notes = await memory.notes(snapshot.commit);
+  const lessons = await lessonsAt(memory, snapshot.commit);
+  const places = [...placesOfNotes(notes), ...placesOfLessons(lessons)];
+  const leaks = await findLeaks(places, { tasks: heldOut, goal, environments });
+  for (const { task, digest } of leaks) {
+    if (!snapshot.exposed.some((known) => known.digest === digest))
+      snapshot.exposed.push({ task, digest, through: "leak" });
+  }
+  snapshot.exposed.push(...(await exposureBySelection(workspace)));
+  const tag = await writeSnapshot(memory, snapshot);
+  const { commit, hash } = snapshot;
+  new Journal(workspace.ledger, new Secrets()).append({ type: "snapshot.frozen", name, commit, hash, tag });
+  return { ...snapshot, files: notes.length, lessons: lessons.length, leaks };
+}

@@ -1,0 +1,65 @@
+import type { AuditEntry, CommitDetail } from "../../audits/memory/audit-log.ts";
+import { count, oneLine, short } from "../../primitives/text.ts";
+import { indent, paint, paintDiff, paintVerdict } from "./terminal.ts";
+
+const MAX_FILES_SHOWN = 40;
+
+export function describeEntry(entry: AuditEntry, { full = false } = {}): string {
+  const {
+    commit,
+    date,
+    subject,
+    summary,
+    run,
+    task,
+    model,
+    verdict,
+    person,
+    snapshots,
+    refused,
+    dropped,
+    exposed,
+    files,
+  } = entry;
+  const shown = full ? files : files.slice(0, MAX_FILES_SHOWN);
+  const tags = snapshots.length > 0 ? paint("cyan", ` (${snapshots.join(", ")})`) : "";
+  const cause = person
+    ? oneLine(`by ${person}`)
+    : `${oneLine(`task ${task}, verdict`)} ${paintVerdict(verdict)}, ${oneLine(`run ${run}${full ? `, model ${model}` : ""}`)}`;
+  return [
+    `${paint(refused.length > 0 ? "red" : "yellow", short(commit) ?? "")}${tags} ${paint("bold", oneLine(subject))}`,
+    `    ${date.slice(0, 16).replace("T", " ")}, ${cause}`,
+    ...(summary ? [full ? `\n${indent(summary)}\n` : `    ${paint("dim", oneLine(summary, 200))}`] : []),
+    ...refused.map((reason) => `    ${paint("red", "refused")}  ${oneLine(reason)}`),
+    ...shown.map(({ path, change }) => `    ${change.padEnd(8)} ${oneLine(path)}`),
+    ...(shown.length < files.length ? [`    and ${count(files.length - shown.length, "more file")}`] : []),
+    ...(files.length + refused.length === 0 ? ["    no change to the memory"] : []),
+    ...dropped.map((path) => `    dropped  ${oneLine(path)}`),
+    ...exposed.filter(({ through }) => through === "leak").map((leak) => `    leak     ${oneLine(leak.task)}`),
+  ].join("\n");
+}
+
+/** A commit with its task, its verdict, the evidence and the diff. */
+export function describeCommit(detail: CommitDetail): string {
+  const { instruction, finding, diff, run } = detail;
+  const section = (title: string, text: string): string => `${paint("bold", title)}\n${indent(text)}`;
+  return [
+    describeEntry(detail, { full: true }),
+    ...(instruction ? [section("Task", instruction)] : []),
+    ...(finding
+      ? [
+          section(
+            `Verdict: ${finding.verdict}, from a ${finding.view} view${finding.outsideRollback ? "; changes on a service are outside rollback" : ""}`,
+            finding.report,
+          ),
+        ]
+      : []),
+    ...(finding?.evidence ?? []).map(({ number, action, result }) =>
+      section(`Evidence: probe ${number}`, `${action}\n\n${result}`),
+    ),
+    ...(run && !finding
+      ? ["The task and the evidence are in the run's journal, which this workspace does not have."]
+      : []),
+    ...(diff ? [paintDiff(diff)] : []),
+  ].join("\n\n");
+}

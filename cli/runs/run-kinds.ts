@@ -1,0 +1,137 @@
+import type { Part } from "../../adapters/tasks/load.ts";
+import type { Task } from "../../adapters/tasks/task.ts";
+import type { RunKind } from "../../audits/journal/events.ts";
+import type { Workspace } from "../../audits/workspace/workspace.ts";
+import type { ArmChoice } from "../../runtime/evaluate/arms.ts";
+import { planBisect } from "../../runtime/evaluate/bisect.ts";
+import type { EvaluateResult } from "../../runtime/evaluate/evaluate.ts";
+import { planEvaluation } from "../../runtime/evaluate/evaluate.ts";
+import { planTasks } from "../../runtime/evaluate/run-tasks.ts";
+import { planBroad } from "../../runtime/explore/broad.ts";
+import { planDeep } from "../../runtime/explore/deep.ts";
+import type { ExploreRequest } from "../../runtime/explore/exploration-plan.ts";
+import type { PlanOptions, RunPlan } from "../../runtime/run/run-plan.ts";
+import { RUN_SETTINGS } from "../../runtime/run/settings.ts";
+import { planGeneration } from "../../runtime/tasks/generate.ts";
+import type { Config } from "../config/config.ts";
+import { settingsFrom } from "../config/config.ts";
+import { goalOf, required } from "../config/rsi-toml.ts";
+import { evaluationSections } from "../output/evaluation-text.ts";
+import { requireFolderOrNothing } from "../output/report-files.ts";
+import type { RunOutput } from "../output/result-text.ts";
+import {
+  describeAttempts,
+  describeBisect,
+  describeExploration,
+  describeGeneration,
+  describeReplay,
+} from "../output/result-text.ts";
+import { toTerminal } from "../output/sections.ts";
+import { environmentOf } from "../wiring/openers.ts";
+import { heldOutOf, tasksAt } from "../wiring/task-sources.ts";
+import type { Invocation } from "./invocation.ts";
+
+/** All that the command knows of one kind of run. */
+interface Kind {
+  /** The paths from which it loads tasks. */
+  taskPaths(invocation: Invocation): (string | undefined)[];
+  /** Reads its inputs, and has the runtime plan it. */
+  plan(common: PlanOptions, invocation: Invocation): Promise<RunPlan>;
+  describe(result: never): string;
+}
+
+export const RUN_KINDS: Record<RunKind, Kind> = {
+  broad: {
+    taskPaths: ({ config }) => [config.practiceTasks, config.projectsFrom, config.heldOut],
+    async plan(common, { config, from }) {
+      const inputs = await explorationInputs(config, config.practiceTasks);
+      const tasks = inputs.fixedProjects ? [] : await tasksAt(config, config.practiceTasks, "practice");
+      return planBroad({
+        ...common,
+        ...inputs,
+        from,
+        tasks,
+        environment: await environmentOf(common.workspace, config),
+      });
+    },
+    describe: describeExploration,
+  },
+  deep: {
+    taskPaths: ({ config }) => [config.targets, config.projectsFrom, config.heldOut],
+    async plan(common, { config, from }) {
+      const targets = await tasksAt(config, required(config.targets, "target", "--tasks PATH", "targets"), "practice");
+      return planDeep({ ...common, ...(await explorationInputs(config, config.targets)), from, targets });
+    },
+    describe: describeExploration,
+  },
+  eval: {
+    taskPaths: ({ config }) => [config.tasks],
+    async plan(common, { config, arms, out, verifier }) {
+      if (out) requireFolderOrNothing(out);
+      return planEvaluation({ ...common, ...(arms as ArmChoice), verifier, tasks: await measuredTasks(config) });
+    },
+    describe: (result: EvaluateResult) => toTerminal(evaluationSections(result)),
+  },
+  bisect: {
+    taskPaths: ({ config }) => [config.tasks],
+    plan: async (common, { config, range }) =>
+      planBisect({ ...common, ...(range as Required<Invocation>["range"]), tasks: await measuredTasks(config) }),
+    describe: describeBisect,
+  },
+  run: {
+    taskPaths: ({ config, learn }) => [config.tasks, learn ? config.heldOut : undefined],
+    async plan(common, { config, snapshot, agent = "actor", verifier, learn, names }) {
+      const tasks = await measuredTasks(config, learn ? "practice" : "held-out", names);
+      const heldOut = learn ? await heldOutOf(config, config.tasks) : [];
+      // A `scale` in rsi.toml is meant for the Actor.
+      const settings = { ...common.settings, ...(agent !== "actor" && !learn && { scale: undefined }) };
+      return planTasks({ ...common, settings, tasks, agent, snapshot, verifier, learn, heldOut });
+    },
+    describe: describeAttempts,
+  },
+  generate: {
+    taskPaths: () => [],
+    async plan(common, { config, out = "", count = 0 }) {
+      const goal = required(goalOf(config), "goal", '--goal "what to get good at"', "goal");
+      // The new tasks may land inside the environment, and no later one is to hold them.
+      return planGeneration({
+        ...common,
+        goal,
+        count,
+        out,
+        environment: await environmentOf(common.workspace, config, [out]),
+      });
+    },
+    describe: describeGeneration,
+  },
+};
+
+export function planRun(workspace: Workspace, invocation: Invocation, resume?: string): Promise<RunPlan> {
+  return RUN_KINDS[invocation.kind].plan(
+    { workspace, resume, settings: settingsFrom(RUN_SETTINGS, invocation.config) },
+    invocation,
+  );
+}
+
+export function describeResult(result: RunOutput): string {
+  const body = RUN_KINDS[result.kind].describe(result as never);
+  return result.replay ? `${body}\n${describeReplay(result.replay.differences)}` : body;
+}
+
+function measuredTasks(config: Config, part: Part = "held-out", names?: string[]): Promise<Task[]> {
+  return tasksAt(config, required(config.tasks, "task", "--tasks PATH", "tasks"), part, names);
+}
+
+async function explorationInputs(
+  config: Config,
+  practised: string | undefined,
+): Promise<Omit<ExploreRequest, keyof PlanOptions>> {
+  const { projectsFrom } = config;
+  return {
+    goal: goalOf(config),
+    heldOut: await heldOutOf(config, practised),
+    fixedProjects: projectsFrom
+      ? await tasksAt({ ...config, only: undefined, limit: undefined }, projectsFrom, "practice")
+      : undefined,
+  };
+}

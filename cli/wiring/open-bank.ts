@@ -1,0 +1,51 @@
+import { statSync } from "node:fs";
+import { pick } from "es-toolkit/object";
+import { openModel } from "../../adapters/models/registry.ts";
+import type { Secrets } from "../../audits/journal/secrets.ts";
+import type { Workspace } from "../../audits/workspace/workspace.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { ReasoningBank } from "../../runtime/bank/reasoning-bank.ts";
+import type { Config } from "../config/config.ts";
+import { settingsFrom } from "../config/config.ts";
+import { CONSOLIDATION_SETTINGS } from "../config/host-settings.ts";
+import { configure, flagsIn } from "../config/rsi-toml.ts";
+import { requireTrust } from "../config/trust.ts";
+import type { OutputFlags } from "../output/terminal.ts";
+import { personAt, secretValuesAt, variablesFor } from "./host.ts";
+import { bankPartsOf, roleModels } from "./openers.ts";
+import type { BranchFlag } from "./workspaces.ts";
+import { workspaceAt } from "./workspaces.ts";
+
+export type BankFlags = Config & OutputFlags & BranchFlag & { workspace?: string; frozen?: string; dryRun?: boolean };
+
+/** The bank of the workspace that the flags name. Its model is opened only if it is asked something. */
+export async function openBank(
+  flags: BankFlags,
+): Promise<{ bank: ReasoningBank; workspace: Workspace; secrets: Secrets }> {
+  if (flags.workspace && !statSync(flags.workspace, { throwIfNoEntry: false })?.isDirectory())
+    throw new UserError(`The workspace ${flags.workspace} is not a folder.`, { fix: "Make it, or name another." });
+  const workspace = workspaceAt(flags.workspace).on(flags.branch);
+  const config = configure(workspace.folder, flags);
+  await requireTrust(workspace, { config, flags: flagsIn(flags) }, ["models", "bank"]);
+  const { prompts, model, bankModel } = config;
+  const { name: author, secrets } = await personAt(workspace);
+  const variables = variablesFor(workspace);
+  const name = flags.bankModel ?? flags.model ?? bankModel ?? model;
+  const role = name
+    ? roleModels({ ...config, model: model ?? name, bankModel: name }).find((one) => one.role === "bank")
+    : undefined;
+  const bank = new ReasoningBank({
+    ...pick(config, ["namespace", "retrievalK", "mmrLambda", "minRelevance", "distillationThreshold"]),
+    ...settingsFrom(CONSOLIDATION_SETTINGS, config),
+    ...(await bankPartsOf(workspace, flags.dryRun ? { ...config, judge: undefined, distiller: undefined } : config)),
+    workspace: workspace.folder,
+    branch: workspace.branch,
+    frozen: flags.frozen,
+    author,
+    prompts,
+    variables,
+    secrets: await secretValuesAt(workspace),
+    model: role && (() => openModel(role.name, { contextTokens: config.contextTokens, ...role.settings, variables })),
+  });
+  return { bank, workspace, secrets };
+}

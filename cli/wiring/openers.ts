@@ -1,0 +1,138 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import { openEmbedder } from "../../adapters/models/embedders.ts";
+import type { ModelSettings } from "../../adapters/models/model.ts";
+import { openModel, parseModelName } from "../../adapters/models/registry.ts";
+import { loadEnvironment } from "../../adapters/tasks/environment.ts";
+import { isFolder } from "../../adapters/tasks/format.ts";
+import type { RoleName } from "../../audits/journal/events.ts";
+import type { Workspace } from "../../audits/workspace/workspace.ts";
+import type { Embedder } from "../../memory-dir/bank/ranker.ts";
+import { messageOf, UserError } from "../../primitives/errors.ts";
+import { oneLine } from "../../primitives/text.ts";
+import type { Models } from "../../roles/context.ts";
+import type { BankOptions } from "../../runtime/bank/bank-options.ts";
+import type { BackendOptions } from "../../sandbox/choice.ts";
+import { findBackend } from "../../sandbox/choice.ts";
+import type { Backend, Environment } from "../../sandbox/contract.ts";
+import type { Config } from "../config/config.ts";
+import { parsePairs, settingsFrom } from "../config/config.ts";
+import { KUBERNETES_SETTINGS } from "../config/host-settings.ts";
+import { required } from "../config/rsi-toml.ts";
+import { outputFolders } from "../output/destinations.ts";
+import { remark } from "../output/terminal.ts";
+import { INTERRUPTED, Interruption } from "../runs/interruption.ts";
+import { invocationsIn, variablesFor } from "./host.ts";
+import { formatOptionsOf, taskPaths } from "./task-sources.ts";
+
+/** The environment may be a whole repository that also holds the workspace, whose keys, tasks and output stay out. */
+export async function environmentOf(
+  workspace: Workspace,
+  config: Config,
+  alsoWithout: readonly string[] = [],
+): Promise<Environment> {
+  const { environment: path, image, include } = config;
+  if (!path) return loadEnvironment(undefined, image);
+  const configs = [config, ...(await invocationsIn(workspace)).map((invocation) => invocation.config)];
+  const without = [...configs.flatMap(taskPaths), ...(await outputFolders(workspace)), ...alsoWithout];
+  return loadEnvironment({ path, without }, image, { workspace: workspace.folder, include });
+}
+
+/** Each role's model and what is said about it. A role's own table in rsi.toml beats the shared settings. */
+export function roleModels(config: Config): { role: RoleName; name: string; settings: ModelSettings }[] {
+  const actor = required(config.model, "model", "--model MODEL, such as anthropic/claude-opus-5-5", "model");
+  const named = {
+    actor,
+    verifier: config.verifierModel ?? actor,
+    curriculum: config.curriculumModel ?? actor,
+    vision: config.visionModel,
+    bank: config.bankModel,
+  };
+  // The base URL is for one provider only, so that no other provider's key is sent there.
+  const served = Object.values(named).some((name) => name?.startsWith("compat/"))
+    ? "compat"
+    : parseModelName(actor).prefix;
+  return (Object.entries(named) as [RoleName, string | undefined][]).flatMap(([role, name]) => {
+    if (!name) return [];
+    const baseUrl = parseModelName(name).prefix === served ? config.baseUrl : undefined;
+    return {
+      role,
+      name,
+      settings: {
+        baseUrl,
+        maxOutputTokens: config.maxOutputTokens,
+        price: config.prices?.[name],
+        ...config.roles?.[role],
+      },
+    };
+  });
+}
+
+export async function modelsOf(workspace: Workspace, config: Config): Promise<Models> {
+  const variables = variablesFor(workspace);
+  const models: Partial<Models> = {};
+  for (const { role, name, settings } of roleModels(config))
+    models[role] = await openModel(name, { ...settings, variables });
+  return models as Models;
+}
+
+export function backendFor(
+  workspace: Workspace,
+  config: Config,
+  environments: readonly Environment[],
+): Promise<Backend> {
+  return findBackend(backendOptionsOf(workspace, config, environments));
+}
+
+export function backendOptionsOf(
+  workspace: Workspace,
+  config: Config,
+  environments: readonly Environment[],
+): BackendOptions {
+  const { sandbox, dockerNetwork, guest: guests, provider, machines } = config;
+  return {
+    name: sandbox === "auto" ? undefined : sandbox,
+    environments,
+    workspace: workspace.folder,
+    masked: taskPaths(config),
+    dockerNetwork,
+    guests,
+    machines,
+    python: formatOptionsOf(config).python,
+    providerOptions: parsePairs(config, "providerOption"),
+    provider: provider && existsSync(provider) && !isFolder(provider) ? resolve(provider) : provider,
+    variables: variablesFor(workspace, ["RSI_GUEST_PASSWORD"]),
+    kubernetes: settingsFrom(KUBERNETES_SETTINGS, config),
+    acceptOpenNetwork: config.acceptOpenNetwork,
+    async interruptible(work) {
+      using interruption = new Interruption().listen();
+      return await work(interruption.signal).finally(() => interruption.signal.aborted && process.exit(INTERRUPTED));
+    },
+    onWait: (reason) => remark(oneLine(reason, 400)),
+  };
+}
+
+/** The embedder, the judge and the distiller. Either of the last two may be the default export of a module. */
+export async function bankPartsOf(
+  workspace: Workspace,
+  config: Config,
+): Promise<Pick<BankOptions, "judge" | "distiller"> & { embedder: Embedder | "lexical" }> {
+  async function load(part: "judge" | "distiller") {
+    const name = config[part] ?? "auto";
+    if (name === "auto" || name === "model" || name === "rules") return name;
+    const fix = `Give model, rules, or the path of a JavaScript module whose default export is the ${part}.`;
+    const path = resolve(workspace.folder, name);
+    if (!existsSync(path)) throw new UserError(`There is no ${part} "${name}".`, { fix });
+    const module = await import(pathToFileURL(path).href).catch((cause) => {
+      throw new UserError(`${path} could not be loaded: ${messageOf(cause)}`, { fix, cause });
+    });
+    if (typeof module.default !== "function") throw new UserError(`${path} exports no function by default.`, { fix });
+    return module.default;
+  }
+  const embedder = openEmbedder(config.embedder, {
+    embedderUrl: config.embedderUrl,
+    variables: variablesFor(workspace),
+  });
+  return { embedder: embedder ?? "lexical", judge: await load("judge"), distiller: await load("distiller") };
+}

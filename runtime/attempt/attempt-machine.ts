@@ -1,0 +1,219 @@
+import { assign, fromPromise, setup } from "xstate";
+import type { Reads, ServedBy } from "../../audits/journal/events.ts";
+import { isInfrastructure } from "../../audits/journal/events.ts";
+import type { Feedback } from "../../audits/journal/trajectory.ts";
+import type { Fault } from "../run/faults.ts";
+import { faultOf, worseFault } from "../run/faults.ts";
+import type { AttemptResult, AttemptRules } from "./spec.ts";
+import { NO_RULES } from "./spec.ts";
+
+/** What the Actor has left. */
+export interface Handover {
+  /** One of its programs ended the sandbox, so there is nothing to grade or to verify. */
+  isWrecked?: boolean;
+  /** It could go on only in a fork, which would lack its processes or its unsaved files. */
+  wouldLoseState?: boolean;
+  reads?: Reads;
+}
+
+/** An episode either has its result from before a resume, or goes on under the rules that are left of its spec. */
+export type Opening =
+  { recalled: AttemptResult } | { recalled?: undefined; rules: AttemptRules; memory: string | null };
+
+/** The I/O of one episode's attempt. In a resumed run, a step that was finished before answers with what it found then. */
+export interface AttemptSteps {
+  readonly id: string;
+  readonly servedBy?: ServedBy;
+  /** The steps of the episode that takes this one's place. Absent if this one is itself a retry. */
+  retry?(): AttemptSteps;
+  /** Begins the episode and its sandbox, or takes it up again. */
+  open(): Promise<Opening>;
+  /** Resolves however the Actor's work ends, once its checkpoint is taken. Only a fault rejects. */
+  act(): Promise<Handover>;
+  recheck(): Promise<Handover>;
+  /** Resolves to the score. */
+  grade(): Promise<number | null>;
+  verify(): Promise<Feedback>;
+  /** Gives the Verifier's report to the same Actor. */
+  sendBack(feedback: Feedback): Promise<Handover>;
+  /** Ends the episode, suspends it, or leaves it waiting. `isUsable` says whether the attempt can be judged by its feedback. */
+  close(attempt: { fault?: Fault; isUsable: boolean }): Promise<AttemptResult["status"]>;
+}
+
+export interface AttemptContext {
+  steps: AttemptSteps;
+  rules: AttemptRules;
+  handover: Handover;
+  memory?: string | null;
+  graderScore?: number | null;
+  feedback?: Feedback;
+  fault?: Fault;
+  result?: AttemptResult;
+}
+
+function freshContext(steps: AttemptSteps): AttemptContext {
+  const blank = { graderScore: undefined, feedback: undefined, fault: undefined, result: undefined };
+  return { steps, rules: NO_RULES, handover: {}, ...blank };
+}
+
+function resultOf(
+  { steps, rules, handover, memory, graderScore, feedback, fault }: AttemptContext,
+  status: AttemptResult["status"],
+): AttemptResult {
+  const verdictScore = feedback && !fault ? Number(feedback.verdict === "pass") : null;
+  const score = handover.isWrecked ? 0 : rules.isGraded ? (graderScore ?? null) : verdictScore;
+  const isSpoiled = status === "faulted" && score === null && !feedback && isInfrastructure(fault?.kind);
+  return {
+    id: steps.id,
+    status,
+    memory,
+    feedback,
+    score,
+    reads: handover.reads,
+    servedBy: steps.servedBy,
+    fault,
+    isSpoiled,
+  };
+}
+
+const step = <Output>(work: (steps: AttemptSteps, context: AttemptContext) => Promise<Output>) =>
+  fromPromise<Output, AttemptContext>(async ({ input }) => work(input.steps, input));
+const input = ({ context }: { context: AttemptContext }): AttemptContext => context;
+const handOver = { target: "acted", actions: "recordHandover" } as const;
+const failTo = (target: string) => ({ target, actions: "recordFault" }) as const;
+
+/** One attempt, from its sandbox's start to its verdict, with the one retry that a fault of the infrastructure allows. */
+export const attemptMachine = setup({
+  types: { input: {} as AttemptSteps, context: {} as AttemptContext, output: {} as AttemptResult },
+  actors: {
+    open: step((steps) => steps.open()),
+    act: step((steps) => steps.act()),
+    recheck: step((steps) => steps.recheck()),
+    grade: step((steps) => steps.grade()),
+    verify: step((steps) => steps.verify()),
+    sendBack: step((steps, { feedback }) => steps.sendBack(feedback as Feedback)),
+    close: step((steps, { rules, feedback, fault, handover }) => {
+      // Whether a grader failed must not decide which try is chosen, since it may fail on bad work.
+      const hasWork = !handover.isWrecked && (!fault || fault.kind === "grader");
+      return steps.close({ fault, isUsable: hasWork && (!rules.isVerified || Boolean(feedback)) });
+    }),
+  },
+  actions: {
+    recordFault: assign({
+      fault: ({ context, event }) =>
+        worseFault(context.fault, faultOf(event.error, { hasCandidate: context.rules !== NO_RULES })),
+    }),
+    recordHandover: assign({ handover: ({ event }) => event.output }),
+    recordScore: assign({ graderScore: ({ event }) => event.output }),
+    // The score, the verdict and a failure of the grader were about the candidate as it was.
+    forgetJudgement: assign({ graderScore: undefined, feedback: undefined, fault: undefined }),
+    spend: assign({
+      rules: ({ context: { rules } }, round: "repairs" | "evidenceRounds" | "rechecks") => ({
+        ...rules,
+        [round]: rules[round] - 1,
+      }),
+    }),
+  },
+  guards: {
+    isRecalled: ({ context }) => Boolean(context.result),
+    isWrecked: ({ context }) => Boolean(context.handover.isWrecked),
+    canRecheck: ({ context }) => context.rules.rechecks > 0,
+    gradesFirst: ({ context: { rules } }) => rules.isGraded && !rules.gradesLast,
+    // A reward would close the episode before a Verifier that was stopped has had its turn.
+    gradesLast: ({ context: { rules, fault } }) =>
+      rules.isGraded && Boolean(rules.gradesLast) && fault?.kind !== "stopped",
+    isVerified: ({ context }) => context.rules.isVerified,
+    canRepair: ({ context: { feedback, rules } }) => feedback?.verdict === "fail" && rules.repairs > 0,
+    // A request for evidence must not cost the candidate what it was graded on.
+    canAskForEvidence: ({ context: { feedback, rules, handover } }) =>
+      feedback?.verdict === "unverified" && rules.evidenceRounds > 0 && !handover.wouldLoseState,
+    canRetry: ({ context: { result, steps } }) => Boolean(result?.isSpoiled && steps.retry),
+  },
+}).createMachine({
+  id: "attempt",
+  context: ({ input: steps }) => freshContext(steps),
+  output: ({ context }) => context.result as AttemptResult,
+  initial: "opening",
+  states: {
+    opening: {
+      invoke: {
+        src: "open",
+        input,
+        onDone: {
+          target: "opened",
+          actions: assign(({ event: { output } }) => (output.recalled ? { result: output.recalled } : output)),
+        },
+        onError: failTo("closing"),
+      },
+    },
+    opened: { always: [{ guard: "isRecalled", target: "closed" }, { target: "acting" }] },
+    acting: { invoke: { src: "act", input, onDone: handOver, onError: failTo("closing") } },
+    acted: {
+      always: [
+        { guard: "isWrecked", target: "closing" },
+        { guard: "canRecheck", target: "rechecking" },
+        { guard: "gradesFirst", target: "grading" },
+        { target: "graded" },
+      ],
+    },
+    rechecking: {
+      entry: { type: "spend", params: "rechecks" },
+      invoke: { src: "recheck", input, onDone: handOver, onError: failTo("closing") },
+    },
+    grading: {
+      invoke: { src: "grade", input, onDone: { target: "graded", actions: "recordScore" }, onError: failTo("graded") },
+    },
+    graded: { always: [{ guard: "isVerified", target: "verifying" }, { target: "judged" }] },
+    verifying: {
+      invoke: {
+        src: "verify",
+        input,
+        onDone: { target: "judged", actions: assign({ feedback: ({ event }) => event.output }) },
+        onError: failTo("judged"),
+      },
+    },
+    judged: {
+      always: [
+        { guard: "canRepair", target: "goingBack", actions: { type: "spend", params: "repairs" } },
+        { guard: "canAskForEvidence", target: "goingBack", actions: { type: "spend", params: "evidenceRounds" } },
+        { guard: "gradesLast", target: "gradingLast" },
+        { target: "closing" },
+      ],
+    },
+    goingBack: {
+      exit: "forgetJudgement",
+      invoke: { src: "sendBack", input, onDone: handOver, onError: failTo("closing") },
+    },
+    gradingLast: {
+      invoke: {
+        src: "grade",
+        input,
+        onDone: { target: "closing", actions: "recordScore" },
+        onError: failTo("closing"),
+      },
+    },
+    closing: {
+      invoke: {
+        src: "close",
+        input,
+        onDone: {
+          target: "closed",
+          actions: assign({ result: ({ context, event }) => resultOf(context, event.output) }),
+        },
+        // Only a journal that cannot be written fails here, and that stops the run.
+        onError: { target: "ended", actions: assign({ result: ({ context }) => resultOf(context, "suspended") }) },
+      },
+    },
+    closed: {
+      always: [
+        {
+          guard: "canRetry",
+          target: "opening",
+          actions: assign(({ context }) => freshContext(context.steps.retry?.() as AttemptSteps)),
+        },
+        { target: "ended" },
+      ],
+    },
+    ended: { type: "final" },
+  },
+});

@@ -1,0 +1,284 @@
+import { scoreOfReward } from "../../audits/evaluation/rewards.ts";
+import type { Finding, Reads, SavedCandidate, ServedBy, Stage, Submission } from "../../audits/journal/events.ts";
+import type { Round } from "../../audits/journal/resume-state.ts";
+import { joinReads } from "../../audits/journal/run-state.ts";
+import type { Feedback, KeptTrajectory } from "../../audits/journal/trajectory.ts";
+import type { ReadWatch } from "../../memory-dir/reads.ts";
+import { watchReads } from "../../memory-dir/reads.ts";
+import type { TreeFile } from "../../primitives/files.ts";
+import { inspect } from "../../roles/verifier.ts";
+import type { Sandbox } from "../../sandbox/contract.ts";
+import { SandboxError } from "../../sandbox/contract.ts";
+import { fillVariables } from "../../sandbox/variables.ts";
+import type { LearningInput } from "../learning/learner.ts";
+import type { Fault } from "../run/faults.ts";
+import { faultOf, GraderError } from "../run/faults.ts";
+import type { Run } from "../run/run.ts";
+import { release, warn } from "../run/run.ts";
+import { usesNotes } from "../run/settings.ts";
+import type { AttemptSteps, Handover, Opening } from "./attempt-machine.ts";
+import { Episode } from "./episode.ts";
+import { Grader, lowestReward, recordReward } from "./grading.ts";
+import { recallProgress, recallResult } from "./recall.ts";
+import type { AttemptResult, AttemptRules, AttemptSpec } from "./spec.ts";
+/** Does the steps of the attempt machine for one episode. */
+export class AttemptWork implements AttemptSteps {
+  readonly id: string;
+  readonly episode: Episode;
+  readonly retry?: () => AttemptWork;
+  readonly servedBy: ServedBy;
+  #rules: AttemptRules;
+  /** The round that a resumed episode had got to, until the Actor works again. */
+  #recalled?: Round;
+  #submission?: Submission;
+  /** Every verdict so far. Each has a conversation of its own. */
+  #findings: Finding[] = [];
+  #notes: TreeFile[] = [];
+  #watchReads?: ReadWatch;
+  #reads?: Reads;
+
+  constructor(run: Run, spec: AttemptSpec, retry?: () => AttemptWork) {
+    // An attempt that starts again keeps the memory that it began with.
+    const earlier = run.resumed.episodes.get(spec.id)?.hasEnded ? undefined : run.resumed.state.episodes.get(spec.id);
+    this.episode = new Episode(run, { ...spec, memory: earlier ? earlier.memory : spec.memory });
+    this.id = spec.id;
+    this.retry = retry;
+    this.servedBy = Object.assign(this.episode.roles.servedBy, earlier?.servedByRole);
+    this.#rules = { ...spec.rules, gradesLast: !run.backend.capabilities.canFork };
+  }
+
+  async open(): Promise<Opening> {
+    const { episode } = this;
+    const { run, spec } = episode;
+    const recalled = recallResult(run, spec);
+    // A retry that was spoiled too has used up the attempt's tries, until a resume gives it one more.
+    if (recalled && !(recalled.isSpoiled && spec.retries)) return { recalled };
+    const progress = await recallProgress(
+      run.resumed.episodes.get(spec.id)?.rounds ?? [],
+      this.#rules,
+      episode.candidate,
+    );
+    if (progress) {
+      episode.resume();
+      episode.bookmark = progress.round.attempt.bookmark;
+      this.#rules = progress.rules;
+      this.#recalled = progress.round;
+      this.#submission = progress.round.attempt;
+      this.#findings = progress.findings;
+      this.#reads = run.resumed.state.episodes.get(spec.id)?.reads;
+    } else {
+      episode.begin();
+      await episode.candidate.forget();
+      await run.reset();
+      await this.#openSandbox();
+    }
+    return { rules: this.#rules, memory: spec.memory };
+  }
+
+  async act(): Promise<Handover> {
+    if (this.#recalled) return this.#handover();
+    const { episode } = this;
+    episode.enter("acting");
+    const agents = {
+      actor: async () => (await episode.actor({ notes: this.#notes })).attempt(),
+      oracle: () => this.#solve(),
+      nop: async () => NOTHING_SAID,
+    };
+    return this.#submit(agents[episode.spec.agent]);
+  }
+
+  async recheck(): Promise<Handover> {
+    // An Actor that ran out of steps or time gets no more by this route.
+    if (this.#submission?.ending !== "done") return this.#handover();
+    const place = await this.#goBackToWork("rechecking");
+    return this.#submit(async () => (await this.episode.actor()).recheck(place));
+  }
+
+  async sendBack(feedback: Feedback): Promise<Handover> {
+    const place = await this.#goBackToWork(feedback.verdict === "fail" ? "repairing" : "evidencing");
+    return this.#submit(async () => (await this.episode.actor()).answer(feedback, place));
+  }
+
+  async grade(): Promise<number | null> {
+    const { id, run, candidate } = this.episode;
+    const recalled = this.#recalled?.grade;
+    if (recalled?.type === "grading.failed") throw new GraderError(recalled.error);
+    if (recalled) return scoreOfReward(run.resumed.state.episodes.get(id)?.reward ?? recalled.reward, run.settings);
+    run.signal.throwIfAborted();
+    this.episode.enter("grading");
+    try {
+      const graded = await new Grader(this.episode).grade();
+      run.health.requireDiskSpace();
+      return recordReward(this.episode, graded);
+    } catch (error) {
+      if (error instanceof GraderError)
+        run.journal.append({ type: "grading.failed", episode: id, error: error.message });
+      throw error;
+    } finally {
+      if (this.#isGradedInside()) await candidate.seal();
+    }
+  }
+
+  async verify(): Promise<Feedback> {
+    const finding = this.#recalled?.finding ?? (await this.#inspect());
+    this.#findings.push(finding);
+    return feedbackOf(finding);
+  }
+
+  async close({ fault, isUsable }: { fault?: Fault; isUsable: boolean }): Promise<AttemptResult["status"]> {
+    const { episode } = this;
+    const { waitsTo, isPractice } = episode.spec;
+    await episode.candidate.park();
+    const teachesNothing = isPractice && this.#findings.at(-1)?.verdict === "unverified";
+    if (!waitsTo || !isUsable || teachesNothing) return episode.end(fault);
+    episode.enter("waiting");
+    return "waiting";
+  }
+
+  /** What `learn` needs to learn from this attempt, once it is waiting. */
+  learningInput(): Pick<LearningInput, "id" | "task" | "trajectory" | "feedback" | "models" | "episode"> {
+    const { id, episode } = this;
+    const finding = this.#findings.at(-1);
+    return {
+      id,
+      episode,
+      task: episode.spec.task,
+      models: episode.spec.models,
+      trajectory: this.trajectory(),
+      feedback: finding && feedbackOf(finding),
+    };
+  }
+
+  /** What the Actor did, with the verdict and never the reward. */
+  trajectory(): KeptTrajectory {
+    const { id, run, spec } = this.episode;
+    const { ending, summary } = this.#submission as Submission;
+    const finding = this.#findings.at(-1);
+    const judgement: Partial<KeptTrajectory> = finding
+      ? { verdict: finding.verdict, report: finding.report }
+      : ending === "done"
+        ? {}
+        : { outcome: "failure", report: summary };
+    return run.journal.secrets.maskFreeText({
+      id: `${run.id}/${id}`,
+      task: spec.task.name,
+      input: spec.task.instruction,
+      actions: this.episode.steps(),
+      ...judgement,
+      // The run's budget says nothing of the Actor.
+      ...(ending === "budget" && { outcome: "error" as const }),
+    });
+  }
+
+  #isGradedInside(): boolean {
+    const { isGraded, gradesLast } = this.#rules;
+    return isGraded && !gradesLast && !this.episode.spec.task.grader?.staysOutside;
+  }
+
+  #handover(): Handover {
+    const { candidate } = this.episode;
+    const needsFork = this.#isGradedInside() || !candidate.sandbox;
+    return {
+      isWrecked: this.#submission?.ending === "wrecked",
+      wouldLoseState: this.#rules.isGraded && needsFork && candidate.hasLiveState,
+      reads: this.#reads,
+    };
+  }
+
+  async #solve(): Promise<Submission> {
+    const { run, spec, candidate } = this.episode;
+    const variables = fillVariables(spec.task.solutionVariables, run.hostVariables);
+    const failure = await spec.task.solve?.(candidate.sandbox as Sandbox, run.signal, variables);
+    if (failure) warn(run, `The solution of ${spec.task.name} ${failure}`);
+    return NOTHING_SAID;
+  }
+
+  async #openSandbox(): Promise<void> {
+    this.#notes = await this.episode.notes();
+    this.#watchReads = await watchReads(await this.episode.candidate.open(this.#notes, { boot: true }), this.#notes);
+  }
+
+  /** The Actor goes on in a fork if its sandbox is gone, or has held the grader. */
+  async #goBackToWork(stage: Stage): Promise<{ isFork: boolean }> {
+    const { sandbox, isSealed } = this.episode.candidate;
+    const isFork = !sandbox || isSealed;
+    this.#recalled = undefined;
+    this.episode.enter(stage);
+    if (isFork) await this.#openSandbox();
+    return { isFork };
+  }
+
+  /** Has the agent work, and saves what it leaves. A sandbox that its own programs have ended is its result, and no fault. */
+  async #submit(work: () => Promise<Submission>): Promise<Handover> {
+    const { run, spec, candidate } = this.episode;
+    try {
+      const submission = await work();
+      const reads = spec.agent === "actor" && usesNotes(run.settings) ? await this.#watchReads?.() : undefined;
+      const { isVerified, isGraded, rechecks } = spec.rules;
+      const record = (saved?: SavedCandidate): void => this.#record(submission, reads, saved);
+      run.health.requireDiskSpace();
+      // Checks that were accepted ran on a checkpoint of just this state.
+      if (isVerified || isGraded || rechecks > 0) await candidate.save(submission.checks.length > 0, record);
+      else record();
+    } catch (error) {
+      if (!(error instanceof SandboxError && error.origin === "inside") || spec.isPractice) throw error;
+      await run.health.examine(faultOf(error));
+      run.signal.throwIfAborted();
+      this.#record({ ending: "wrecked", summary: error.message, checks: [] }, null);
+      if (spec.rules.isGraded) recordReward(this.episode, lowestReward(run.settings, error.message));
+    }
+    return this.#handover();
+  }
+
+  #record(submission: Submission, reads: Reads | undefined, candidate?: SavedCandidate): void {
+    const { id: episode, run } = this.episode;
+    this.#submission = submission;
+    this.#reads = joinReads(this.#reads, reads);
+    run.journal.append({
+      type: "attempt.ended",
+      episode,
+      ...submission,
+      reads,
+      candidate,
+      bookmark: this.episode.markConversation(),
+    });
+  }
+
+  async #inspect(): Promise<Finding> {
+    const { id: episode, run, roles, spec, candidate } = this.episode;
+    const earlier = this.#findings.at(-1);
+    const checks = this.#submission?.checks ?? [];
+    run.signal.throwIfAborted();
+    this.episode.enter("verifying");
+    const { view, sandbox } = await candidate.view();
+    try {
+      const judged = await inspect(roles, {
+        episode,
+        round: this.#findings.length + 1,
+        instruction: spec.task.instruction,
+        guide: spec.task.environment.guide,
+        view,
+        sandbox,
+        // The host alone captures the screen, so that may come from a sandbox that has held the grader.
+        screen: candidate.sandbox ?? sandbox,
+        evidence: earlier?.verdict === "unverified" ? { report: earlier.report, checks } : undefined,
+      });
+      const finding = { ...judged, outsideRollback: view === "live" || candidate.hasNetwork };
+      run.health.requireDiskSpace();
+      run.journal.append({ type: "verdict.given", episode, ...finding });
+      return finding;
+    } catch (error) {
+      // A full disk has to be seen before the view's removal frees some of it.
+      await run.health.examine(faultOf(error));
+      throw error;
+    } finally {
+      await release(run, sandbox);
+    }
+  }
+}
+
+const NOTHING_SAID: Submission = { ending: "done", summary: "", checks: [] };
+
+function feedbackOf({ verdict, report }: Finding): Feedback {
+  return { source: "verifier", verdict, report };
+}

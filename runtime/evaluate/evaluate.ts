@@ -1,0 +1,195 @@
+import { range } from "es-toolkit/math";
+import type { Task } from "../../adapters/tasks/task.ts";
+import { environmentsOf } from "../../adapters/tasks/task.ts";
+import type { Scored } from "../../audits/evaluation/attempts.ts";
+import { reportAttempt } from "../../audits/evaluation/attempts.ts";
+import { exposureBySelection } from "../../audits/evaluation/exposure.ts";
+import { investmentIn } from "../../audits/evaluation/payback.ts";
+import type { ArmMemory, Report } from "../../audits/evaluation/report.ts";
+import { needsTrial, reportOn } from "../../audits/evaluation/report.ts";
+import { MAX_TRIALS, sequentialTail } from "../../audits/evaluation/statistics.ts";
+import type { Arm } from "../../audits/journal/events.ts";
+import type { RunState } from "../../audits/journal/run-state.ts";
+import type { Snapshot } from "../../memory-dir/snapshots.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { shuffled } from "../../primitives/shuffle.ts";
+import { count } from "../../primitives/text.ts";
+import type { Backend } from "../../sandbox/contract.ts";
+import { attemptAllScaled } from "../attempt/best-of-k.ts";
+import type { AttemptResult, AttemptSpec } from "../attempt/spec.ts";
+import { measuredSpec, UNAIDED } from "../attempt/spec.ts";
+import { executeRun } from "../run/execute.ts";
+import { requireMemoryToGive } from "../run/lesson-supply.ts";
+import type { Run } from "../run/run.ts";
+import type { PlanOptions, RunOptions, RunPlan, RunResult } from "../run/run-plan.ts";
+import { settingsIn } from "../run/run-plan.ts";
+import { parseScale } from "../run/scale.ts";
+import { withDefaults } from "../run/settings.ts";
+import type { ArmChoice, Arms } from "./arms.ts";
+import { chooseArms } from "./arms.ts";
+import type { ArmSearch } from "./fairness.ts";
+import { searchArms, withoutCopies } from "./fairness.ts";
+export type EvaluateOptions = EvaluateRequest & RunOptions;
+
+interface EvaluateRequest extends PlanOptions, ArmChoice {
+  tasks: readonly Task[];
+  /** False leaves the Verifier out wherever a task has a grader. */
+  verifier?: boolean;
+}
+
+interface EvaluateReport extends Report {
+  snapshot: Pick<Snapshot, "name" | "hash" | "commit">;
+  seed: number;
+  /** With `untilClear`, as many as it took. */
+  trials: number;
+}
+
+export type EvaluateResult = RunResult & EvaluateReport;
+
+/** Measures snapshots against empty memory or other snapshots, with the same models, prompts and budgets. It never learns. */
+export async function evaluate(options: EvaluateOptions): Promise<EvaluateResult> {
+  return executeRun(await planEvaluation(options), options);
+}
+
+export async function planEvaluation(options: EvaluateRequest): Promise<RunPlan<EvaluateReport>> {
+  const { workspace, verifier = true } = options;
+  const settings = settingsIn(options, UNAIDED);
+  const { trials, untilClear, failOnRegression, repairs } = withDefaults(settings);
+  const fix = "Keep one of them.";
+  const comparing = (failOnRegression && "--fail-on-regression") || (untilClear && "--until-clear");
+  if (comparing && options.baseline === false)
+    throw new UserError(`${comparing} needs a baseline, and --no-baseline leaves that out.`, { fix });
+  if (repairs && !verifier)
+    throw new UserError("--repairs needs the Verifier's report, and --no-verifier leaves that out.", { fix });
+  const store = await workspace.findMemory();
+  const arms = await chooseArms(store, options);
+  await requireMemoryToGive(store, arms.snapshot.commit, withDefaults(settings));
+
+  const { memories } = arms;
+  const evaluation = new Evaluation(options, arms);
+  const { tasks } = evaluation;
+  const labels = memories.map(({ label }) => label).join(", ");
+  const more = untilClear ? ", and more until the effect is decided" : "";
+  return {
+    kind: "eval",
+    summary: `Evaluate ${count(tasks.length, "task")} in ${count(memories.length, "arm")} (${labels}) of ${count(trials, "trial")}${more}. An attempt that the infrastructure spoils is made once more.`,
+    settings,
+    size: { episodes: tasks.length * memories.length * (untilClear ? MAX_TRIALS : trials) },
+    tasks: options.tasks,
+    environments: options.tasks.flatMap((task) => environmentsOf(task, true)),
+    does: {
+      usesModels: true,
+      verifies: verifier || tasks.some(({ grade }) => !grade),
+      grades: true,
+      compares: memories.length > 1,
+    },
+    exposes: memories.some(({ without }) => without) ? "ablation" : undefined,
+    recorded: { memories, verifier },
+    prepare: (backend) => evaluation.search(backend, Boolean(settings.acceptSharedNotes || options.resume)),
+    perform: (run) => evaluation.perform(run),
+    report: (run, state) => evaluation.report(run, state),
+  };
+}
+
+class Evaluation {
+  /** Those that are attempted: copies are left out. */
+  readonly tasks: Task[];
+  readonly #options: EvaluateRequest;
+  readonly #arms: Arms;
+  #found: ArmSearch = { leaks: [], sharedNotes: [] };
+  #trials = 0;
+
+  constructor(options: EvaluateRequest, arms: Arms) {
+    this.tasks = withoutCopies(options.tasks);
+    this.#options = options;
+    this.#arms = arms;
+  }
+
+  async search(backend: Backend, acceptsSharedNotes: boolean): Promise<void> {
+    const store = await this.#options.workspace.requireMemory();
+    this.#found = await searchArms(this.#arms.memories, this.tasks, { store, backend, acceptsSharedNotes });
+  }
+
+  async perform(run: Run): Promise<undefined> {
+    const { trials, untilClear } = run.settings;
+    const scored: Scored[] = [];
+    const exposed = (await this.#exposures(run)).map(({ task }) => task);
+    const against = this.#arms.references[0] as Arm;
+    do {
+      const next = range(this.#trials + 1, Math.max(trials, this.#trials + 1) + 1);
+      const specs = next.flatMap((trial) => this.#specsInOrder(run, trial));
+      this.#trials += next.length;
+      const results = await attemptAllScaled(run, specs);
+      scored.push(...specs.map((spec, index) => scoredOf(spec, results[index] as AttemptResult)));
+    } while (
+      untilClear &&
+      this.#trials < MAX_TRIALS &&
+      needsTrial(scored, { exposed, against, tail: sequentialTail(this.#trials) })
+    );
+  }
+
+  async report(run: Run, state: RunState): Promise<EvaluateReport> {
+    const { snapshot, memories, measured, references } = this.#arms;
+    const { seed, scale, untilClear, failUnder, failOnRegression } = run.settings;
+    const trials = Math.max(this.#trials, run.settings.trials);
+    const { tasks } = this;
+    const specs = tasks.flatMap((task) =>
+      range(1, trials + 1).flatMap((trial) => memories.map((memory) => this.#specOf(run, task, memory, trial))),
+    );
+    const withCosts = memories.map(async (memory) => ({
+      ...memory,
+      exploration: await investmentIn(run.workspace, run.memory, memory.commit),
+    }));
+    const report = reportOn({
+      attempts: specs.flatMap(({ id, rules }) => reportAttempt(state, id, { ...rules, ...parseScale(scale) }) ?? []),
+      memories: await Promise.all(withCosts),
+      measured,
+      references,
+      exposures: await this.#exposures(run),
+      tail: untilClear ? sequentialTail(trials) : undefined,
+      design: {
+        planned: specs.length,
+        copies: this.#options.tasks.flatMap((task) => (tasks.includes(task) ? [] : task.name)),
+        modelWritten: tasks.flatMap((task) => (task.writtenBy ? task.name : [])),
+        ...this.#found,
+      },
+      failUnder,
+      failOnRegression,
+    });
+    return { snapshot: { name: snapshot.name, hash: snapshot.hash, commit: snapshot.commit }, seed, trials, ...report };
+  }
+
+  #specOf(run: Run, task: Task, { arm, commit: memory, without }: ArmMemory, trial: number): AttemptSpec {
+    return measuredSpec(run, {
+      task,
+      arm,
+      trial,
+      memory,
+      without,
+      isVerified: this.#options.verifier !== false || !task.grade,
+    });
+  }
+
+  /** The arms of a task run next to each other, so that a drift of the provider touches all, and none is always first. */
+  #specsInOrder(run: Run, trial: number): AttemptSpec[] {
+    const { seed } = run.settings;
+    return shuffled(this.tasks, `${seed} ${trial}`, (task) => task.name).flatMap((task) =>
+      shuffled(this.#arms.memories, `${seed} ${trial} ${task.name}`, ({ arm }) => arm).map((memory) =>
+        this.#specOf(run, task, memory, trial),
+      ),
+    );
+  }
+
+  async #exposures({ workspace, id }: Run): Promise<Report["exposures"]> {
+    const leaked = this.#found.leaks.map(({ digest }) => ({ digest, through: "leak" as const }));
+    const known = [...this.#arms.exposed, ...leaked, ...(await exposureBySelection(workspace, id))];
+    return this.tasks.flatMap((task) => {
+      const through = [...new Set(known.filter(({ digest }) => digest === task.digest).map((one) => one.through))];
+      return through.length > 0 ? { task: task.name, through } : [];
+    });
+  }
+}
+
+function scoredOf({ task, arm = "memory", trial = 1 }: AttemptSpec, { score, servedBy = {} }: AttemptResult): Scored {
+  return { task: task.name, arm, trial, score, scoredBy: task.grade ? "grader" : "verifier", servedByRole: servedBy };
+}

@@ -1,0 +1,146 @@
+import pLimit from "p-limit";
+import type { Task } from "../../adapters/tasks/task.ts";
+import { environmentsOf } from "../../adapters/tasks/task.ts";
+import type { Attempt } from "../../audits/evaluation/attempts.ts";
+import { reportAttempt } from "../../audits/evaluation/attempts.ts";
+import { isNewBranch } from "../../memory-dir/branches.ts";
+import { readSnapshot } from "../../memory-dir/snapshots.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { count } from "../../primitives/text.ts";
+import { Attempts, requireEnded } from "../attempt/attempt.ts";
+import { attemptAllScaled, endWaiting, tryAndChoose } from "../attempt/best-of-k.ts";
+import type { Agent, AttemptResult, AttemptSpec } from "../attempt/spec.ts";
+import { measuredSpec } from "../attempt/spec.ts";
+import { learn } from "../learning/learner.ts";
+import { executeRun } from "../run/execute.ts";
+import { requireMemoryToGive } from "../run/lesson-supply.ts";
+import type { Run } from "../run/run.ts";
+import type { PlanOptions, RunOptions, RunPlan, RunResult } from "../run/run-plan.ts";
+import { settingsIn } from "../run/run-plan.ts";
+import { parseScale } from "../run/scale.ts";
+import { usesNotes, withDefaults } from "../run/settings.ts";
+
+export type RunTasksOptions = RunTasksRequest & RunOptions;
+
+interface RunTasksRequest extends PlanOptions {
+  tasks: readonly Task[];
+  agent?: Agent;
+  /** Without it, the Actor gets the latest memory. */
+  snapshot?: string;
+  /** False runs the Actor alone. */
+  verifier?: boolean;
+  /** Takes the tasks as a stream, and learns from each before the next. */
+  learn?: boolean;
+  /** Tasks whose words are looked for in what it learns. */
+  heldOut?: readonly Task[];
+}
+
+interface TasksReport {
+  attempts: (Attempt & { commit?: string | null; refused?: string[] })[];
+  /** With `learn`: the memory's commit when the run ended. */
+  memory?: string;
+}
+
+export type RunTasksResult = RunResult & TasksReport;
+
+/** One attempt at each task. */
+export async function runTasks(options: RunTasksOptions): Promise<RunTasksResult> {
+  return executeRun(await planTasks(options), options);
+}
+
+export async function planTasks(options: RunTasksRequest): Promise<RunPlan<TasksReport>> {
+  const { workspace, tasks, agent = "actor", snapshot, learn: learns = false, verifier = true, heldOut = [] } = options;
+  const given = settingsIn(options, learns ? { memory: "bank" } : {});
+  const settings = withDefaults(given);
+  const [isActor, { scale }] = [agent === "actor", settings];
+  const unsolved = agent === "oracle" && tasks.find((task) => !task.solve);
+  if (unsolved)
+    refuse(`The task ${unsolved.name} has no solution for the oracle to run.`, "Add solution/solve.sh to it.");
+  if (!isActor && (learns || scale))
+    refuse(`The agent ${agent} neither learns nor scales.`, "Leave out --learn and --scale.");
+  if (learns && snapshot !== undefined)
+    refuse("A snapshot never changes, so --frozen cannot learn.", "Keep one of --frozen and --learn.");
+  if (learns && !verifier && usesNotes(settings))
+    refuse("Notes are written on the Verifier's report.", "Leave out --no-verifier, or pass --memory bank.");
+  const store = await workspace.findMemory();
+  await isNewBranch(store, workspace.branch);
+  const frozen = snapshot === undefined ? undefined : (await readSnapshot(store, snapshot)).commit;
+  if (isActor && !learns && !options.resume)
+    await requireMemoryToGive(store, frozen ?? (await store?.head()), settings);
+
+  const specsOf = (run: Run): AttemptSpec[] =>
+    tasks.map((task) =>
+      measuredSpec(run, {
+        task,
+        arm: "memory",
+        trial: 1,
+        agent,
+        memory: frozen ?? run.startCommit,
+        isVerified: verifier && isActor,
+      }),
+    );
+  return {
+    kind: "run",
+    summary: `Attempt ${count(tasks.length, "task")} once each, with the agent ${agent}${scale ? `, scaled as ${scale}` : ""}${learns ? ", and learn from each before the next" : ""}.`,
+    settings: given,
+    size: { episodes: tasks.length },
+    tasks,
+    environments: tasks.flatMap((task) => environmentsOf(task, true)),
+    does: { usesModels: isActor, verifies: verifier && isActor, grades: true, solves: agent === "oracle", learns },
+    recorded: { agent, snapshot, verifier, learns },
+    async prepare({ capabilities }) {
+      const sealed =
+        learns &&
+        usesNotes(settings) &&
+        !capabilities.canFork &&
+        tasks.find(({ grade, grader }) => grade && !grader?.staysOutside);
+      if (sealed)
+        refuse(
+          `The Actor would write its notes on a machine that has held the grader of ${sealed.name}.`,
+          "Pass --memory bank, or practise with `rsi explore`.",
+        );
+    },
+    perform: async (run) =>
+      learns ? learnFromEach(run, specsOf(run), heldOut) : void (await attemptAllScaled(run, specsOf(run))),
+    async report(run, state) {
+      const attempts = specsOf(run).flatMap(
+        ({ id, rules }) => reportAttempt(state, id, { ...rules, ...parseScale(scale) }) ?? [],
+      );
+      if (!learns) return { attempts };
+      const withCommits = attempts.map((attempt) => {
+        const { commit = null, refused } = state.episodes.get(attempt.scaling?.chosen ?? attempt.id) ?? {};
+        return { ...attempt, commit, refused };
+      });
+      return { attempts: withCommits, memory: await run.memory.head() };
+    },
+  };
+}
+
+/** Attempts each task on the latest memory, and learns from it before the next. A try with a fault or no clear verdict teaches nothing. */
+async function learnFromEach(
+  run: Run,
+  specs: readonly AttemptSpec[],
+  heldOutTasks: readonly Task[],
+): Promise<undefined> {
+  await using attempts = new Attempts(run);
+  const limit = pLimit(run.settings.concurrency);
+  const heldOut = { tasks: heldOutTasks, environments: specs.map(({ task }) => task.environment) };
+  const teaches = ({ status, fault, feedback }: AttemptResult): boolean =>
+    status === "waiting" && !fault && feedback?.verdict !== "unverified";
+  for (const spec of specs) {
+    const [chosen, ...rest] = await tryAndChoose(
+      attempts,
+      { ...spec, memory: await run.memory.head(), waitsTo: "learn" },
+      limit,
+    );
+    const others = new Map(rest.filter(teaches).map(({ id }) => [id, attempts.workOf(id).trajectory()]));
+    const ended = teaches(chosen)
+      ? await learn(run, { ...attempts.workOf(chosen.id).learningInput(), others, heldOut })
+      : chosen;
+    await endWaiting(attempts, requireEnded([ended, ...rest]));
+  }
+}
+
+function refuse(problem: string, fix: string): never {
+  throw new UserError(problem, { fix });
+}

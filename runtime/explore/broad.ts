@@ -1,0 +1,71 @@
+import type { Task } from "../../adapters/tasks/task.ts";
+import type { Project } from "../../audits/journal/plan.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { count } from "../../primitives/text.ts";
+import type { History } from "../../roles/curriculum/briefing.ts";
+import { Curriculum } from "../../roles/curriculum/curriculum.ts";
+import type { Environment } from "../../sandbox/contract.ts";
+import { drive } from "../run/drive.ts";
+import { executeRun } from "../run/execute.ts";
+import type { Fault } from "../run/faults.ts";
+import type { Run } from "../run/run.ts";
+import type { RunOptions, RunPlan } from "../run/run-plan.ts";
+import { settingsIn } from "../run/run-plan.ts";
+import { withDefaults } from "../run/settings.ts";
+import { broadMachine } from "./broad-machine.ts";
+import type { Exploration } from "./exploration.ts";
+import type { ExploreReport, ExploreRequest, ExploreResult } from "./exploration-plan.ts";
+import { planExploration } from "./exploration-plan.ts";
+import { byCurriculum, byList } from "./planners.ts";
+export type BroadOptions = BroadRequest & RunOptions;
+
+interface BroadRequest extends ExploreRequest {
+  /** Where projects run, unless there are practice tasks. */
+  environment: Environment;
+  /** Practice tasks: the Curriculum sees their instructions, and builds projects in their environments. */
+  tasks?: readonly Task[];
+}
+
+/** Practises in waves of projects that the Curriculum writes for a goal. */
+export async function exploreBroad(options: BroadOptions): Promise<ExploreResult> {
+  return executeRun(await planBroad(options), options);
+}
+
+export async function planBroad(options: BroadRequest): Promise<RunPlan<ExploreReport>> {
+  const { goal = "", tasks = [], fixedProjects: fixed } = options;
+  if (!goal.trim() && tasks.length === 0 && !fixed)
+    throw new UserError("No goal is given.", { fix: 'Pass --goal "what to get good at", or set goal in rsi.toml.' });
+  const settings = settingsIn(options, { projects: fixed?.length });
+  const { projects } = withDefaults(settings);
+  const episodes = Math.min(projects, fixed?.length ?? projects);
+  const environments = tasks.length > 0 ? tasks.map((task) => task.environment) : [options.environment];
+  const environmentOf = (project?: Project): Environment =>
+    tasks.find(({ name }) => name === project?.environment)?.environment ?? (environments[0] as Environment);
+
+  async function explore(run: Run, exploration: Exploration, history: History): Promise<Fault | undefined> {
+    const { concurrency, curriculumMemory } = run.settings;
+    const waveSize = Math.min(concurrency, projects);
+    const setup = { environmentOf, tasks, seesMemory: curriculumMemory !== "none" };
+    const planner = fixed
+      ? byList(run, fixed, waveSize)
+      : byCurriculum(run, new Curriculum(run, { mode: "broad", goal, history, tasks, waveSize }), setup);
+    const planned: Task[] = [];
+    async function plan(remaining: number): Promise<string[]> {
+      if (planned.length === 0) planned.push(...(await planner({ remaining, ...exploration.takeNews() })).projects);
+      // Each candidate holds its machine until it has learned, so a larger plan makes several waves.
+      return exploration.setProjects(planned.splice(0, run.backend.capabilities.machines ?? planned.length), tasks);
+    }
+    return (await drive(broadMachine, { practice: exploration, plan, projects, concurrency })).fault;
+  }
+
+  const summary = `Explore broadly, with at most ${count(episodes, fixed ? "fixed project" : "project")}.`;
+  return planExploration(options, {
+    kind: "broad",
+    summary,
+    settings,
+    size: { episodes, plans: fixed ? 0 : projects },
+    tasks,
+    environments,
+    explore,
+  });
+}

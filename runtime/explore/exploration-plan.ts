@@ -1,0 +1,123 @@
+import { pick } from "es-toolkit/object";
+import type { Task } from "../../adapters/tasks/task.ts";
+import type { GateCheck, Leak, Undoing } from "../../audits/journal/events.ts";
+import type { EpisodeState, RunState } from "../../audits/journal/run-state.ts";
+import type { Usage } from "../../audits/journal/spending.ts";
+import { sumOf } from "../../audits/journal/spending.ts";
+import { isNewBranch, startBranch } from "../../memory-dir/branches.ts";
+import { MAIN } from "../../memory-dir/store.ts";
+import { count } from "../../primitives/text.ts";
+import type { History } from "../../roles/curriculum/briefing.ts";
+import type { Fault } from "../run/faults.ts";
+import type { Run } from "../run/run.ts";
+import type { PlanOptions, RunPlan, RunResult } from "../run/run-plan.ts";
+import { withDefaults } from "../run/settings.ts";
+import { newsOf, readEarlier } from "./earlier-runs.ts";
+import { Exploration } from "./exploration.ts";
+export interface ExploreRequest extends PlanOptions {
+  goal?: string;
+  /** Tasks whose words are looked for in notes and projects. No role sees them. */
+  heldOut?: readonly Task[];
+  /** Starts the workspace's branch from this snapshot, or from `empty`. */
+  from?: string;
+  /** Set in their order, in place of the Curriculum's projects. */
+  fixedProjects?: readonly Task[];
+}
+
+export interface ExploreReport {
+  branch: string;
+  /** The memory's commit when the run ended. */
+  memory: string;
+  episodes: (Pick<EpisodeState, "id" | "task" | "verdict" | "commit" | "refused" | "undone" | "error" | "suspended"> & {
+    usage: Usage;
+  })[];
+  leaks: Leak[];
+  /** Null if it was off. Its usage is a part of the run's. */
+  gate: {
+    rounds: number;
+    /** The run stopped within the last round. */
+    isOpen: boolean;
+    attempts: number;
+    checks: (GateCheck & { round: number })[];
+    undoings: Undoing[];
+    errors: { id: string; error: string }[];
+    usage: Usage;
+  } | null;
+}
+
+export type ExploreResult = RunResult & ExploreReport;
+
+/** What a broad and a deep exploration each plan in their own way. */
+interface Design extends Pick<RunPlan, "summary" | "settings" | "size" | "tasks" | "environments"> {
+  kind: "broad" | "deep";
+  explore(run: Run, exploration: Exploration, history: History): Promise<Fault | undefined>;
+}
+
+export async function planExploration(options: ExploreRequest, design: Design): Promise<RunPlan<ExploreReport>> {
+  const { workspace, goal = "", heldOut = [], from, fixedProjects } = options;
+  const { kind, size, environments } = design;
+  const isNew = await isNewBranch(
+    await workspace.on(MAIN).findMemory(),
+    workspace.branch,
+    options.resume ? undefined : from,
+  );
+  const { gate, gateSample } = withDefaults(design.settings);
+  const gating = ` The gate attempts ${count(gateSample, "earlier project")} each time, and more to confirm a drop.`;
+  const fixedEnvironments = fixedProjects?.map(({ environment }) => environment) ?? [];
+  return {
+    kind,
+    summary: `${design.summary}${gate ? gating : ""}`,
+    settings: { memory: "notes", ...design.settings },
+    size: { ...size, checks: gate ? size.episodes * gateSample : 0 },
+    tasks: [...design.tasks, ...(fixedProjects ?? [])],
+    environments: kind === "broad" && fixedProjects ? fixedEnvironments : [...environments, ...fixedEnvironments],
+    does: { usesModels: true, verifies: true, learns: true },
+    recorded: { goal, from, fixedProjects: fixedProjects?.length },
+    async prepare() {
+      if (isNew) await startBranch(await workspace.on(MAIN).createMemory(), workspace.branch, from as string);
+    },
+    async perform(run) {
+      const earlier = await readEarlier(run);
+      const diagnoses = kind === "deep" && !fixedProjects;
+      await using exploration = new Exploration(run, {
+        earlier,
+        diagnoses,
+        heldOut: { tasks: heldOut, goal, environments },
+      });
+      const fault = await design.explore(run, exploration, {
+        episodes: earlier.episodes.map(newsOf),
+        hypotheses: earlier.hypotheses,
+      });
+      if (!fault) await exploration.gateWhatIsLeft();
+      return fault;
+    },
+    report,
+  };
+}
+
+async function report({ memory, settings }: Run, state: RunState): Promise<ExploreReport> {
+  const episodes = state.ownEpisodes.map((episode) => ({
+    ...pick(episode, ["id", "task", "verdict", "commit", "refused", "undone", "error", "suspended"]),
+    usage: state.spending.of(episode.id),
+  }));
+  return {
+    branch: memory.branch,
+    memory: await memory.head(),
+    episodes,
+    leaks: state.leaks,
+    gate: settings.gate ? reportGate(state) : null,
+  };
+}
+
+function reportGate({ episodes, gates, spending }: RunState): ExploreReport["gate"] {
+  const attempts = [...episodes.values()].filter(({ gate }) => gate !== undefined);
+  return {
+    rounds: gates.size,
+    isOpen: [...gates.values()].some(({ checks }) => !checks),
+    attempts: attempts.length,
+    checks: [...gates].flatMap(([round, { checks = [] }]) => checks.map((check) => ({ round, ...check }))),
+    undoings: [...gates.values()].flatMap(({ undoings }) => undoings),
+    errors: attempts.flatMap(({ id, error }) => (error ? { id, error } : [])),
+    usage: sumOf(attempts.map(({ id }) => spending.of(id))),
+  };
+}

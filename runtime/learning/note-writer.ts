@@ -1,0 +1,89 @@
+import type { Feedback, KeptTrajectory } from "../../audits/journal/trajectory.ts";
+import type { Audit } from "../../audits/memory/checks.ts";
+import { auditFiles, LIMITS } from "../../audits/memory/checks.ts";
+import type { NoteReader } from "../../audits/memory/note-usage.ts";
+import { attachMemory, detachMemory } from "../../memory-dir/attachment.ts";
+import type { TreeFile } from "../../primitives/files.ts";
+import type { Actor } from "../../roles/actor.ts";
+import { notesOf } from "../../roles/inventory.ts";
+import type { LoopEnd } from "../../roles/loop/loop.ts";
+import type { Sandbox } from "../../sandbox/contract.ts";
+import { MEMORY } from "../../sandbox/contract.ts";
+import { download } from "../../sandbox/transfer.ts";
+import type { Episode } from "../attempt/episode.ts";
+import { warn } from "../run/run.ts";
+import { usesNotes } from "../run/settings.ts";
+/** An Actor at work on the notes, in a sandbox that has the latest memory. */
+export class NoteWriter {
+  /** The commit whose notes it began with, and those notes. */
+  readonly base: string;
+  readonly before: TreeFile[];
+  readonly #episode: Episode;
+  readonly #actor: Actor;
+  readonly #sandbox: Sandbox;
+
+  private constructor(episode: Episode, parts: { actor: Actor; sandbox: Sandbox; base: string; before: TreeFile[] }) {
+    this.#episode = episode;
+    this.#actor = parts.actor;
+    this.#sandbox = parts.sandbox;
+    this.base = parts.base;
+    this.before = parts.before;
+  }
+
+  /** The Actor of the episode's own attempt goes on in a fork of what it left. With `record`, a new Actor reads that in a fresh sandbox. */
+  static async open(episode: Episode, record?: KeptTrajectory): Promise<NoteWriter> {
+    const { memory, settings } = episode.run;
+    const base = await memory.head();
+    const before = usesNotes(settings) ? await memory.notes(base) : [];
+    const sandbox = await episode.candidate.open(before);
+    return new NoteWriter(episode, { actor: await episode.actor({ notes: before, record }), sandbox, base, before });
+  }
+
+  async distil(feedback: Feedback): Promise<string> {
+    return this.#keepIfDone(
+      "Distilling",
+      await this.#actor.distil(this.#sandbox, feedback, notesOf(this.before)),
+      this.before,
+    );
+  }
+
+  async reconcile(practice: readonly NoteReader[]): Promise<string> {
+    const { files, findings } = await this.inspect();
+    const end = await this.#actor.reconcile(this.#sandbox, notesOf(files), {
+      budgetBytes: this.#budgetBytes(),
+      practice,
+    });
+    return this.#keepIfDone("Reconciling", end, findings.length === 0 ? files : this.before);
+  }
+
+  async diagnose(): Promise<string | undefined> {
+    const end = await this.#actor.diagnose(this.#sandbox);
+    return end.ending === "done" ? end.value : undefined;
+  }
+
+  async mend(findings: readonly string[]): Promise<boolean> {
+    return (await this.#actor.mend(this.#sandbox, findings)).ending === "done";
+  }
+
+  /** Audits the notes as they now stand in the sandbox. */
+  async inspect(): Promise<Audit> {
+    // An archive pads its files, so it may be well over the size of what it holds.
+    const folder = await download(this.#sandbox, MEMORY, LIMITS.totalMb * 2);
+    if ("problem" in folder) return { files: this.before, findings: [`${folder.problem}.`], dropped: [] };
+    return auditFiles(folder.entries, this.#episode.run.journal.secrets, this.#budgetBytes());
+  }
+
+  /** A step that broke off may have left the notes half rewritten, so they are put back as they were before it. */
+  async #keepIfDone(step: string, end: LoopEnd<string>, before: readonly TreeFile[]): Promise<string> {
+    if (end.ending === "done") return end.value;
+    const summary = `${step} did not finish, and its edits were undone. ${end.reason}`;
+    warn(this.#episode.run, `${this.#episode.id}: ${summary}`);
+    await detachMemory(this.#sandbox);
+    await attachMemory(this.#sandbox, before);
+    return summary;
+  }
+
+  #budgetBytes(): number {
+    return this.#episode.run.settings.memoryBudgetKb * 1024;
+  }
+}
