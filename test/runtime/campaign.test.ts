@@ -14,15 +14,22 @@ import { scripted, task } from "../support/rsi.ts";
 const KILLS = Number(process.env.RSI_KILLS ?? 6);
 const SEED = Number(process.env.RSI_SEED ?? 1);
 const STAGES = {
-  broad: ["explore", "--broad", "--projects", "4"],
+  broad: ["explore", "--broad", "--projects", "4", "--gate", "--gate-sample", "2", "--repeats", "1"],
   deep: ["explore", "--deep", "--tasks", "target", "--cycles", "1"],
   eval: ["eval", "--frozen", "v1", "--tasks", "target", "--repairs", "1"],
+  bisect: ["audit", "bisect", "--tasks", "fussy", "--good", "empty", "--repeats", "1"],
 };
 /** A kill comes this many journal lines and milliseconds after a process's start. The whole group includes git. */
 const KILL = fc.record({ lines: fc.nat(70), ms: fc.nat(60), wholeGroup: fc.boolean() });
 
 const nameIn = (opening) => /I am (\w+)/.exec(opening)[1];
 const RAN_ONCE = '[ "$(cat work)" = once ]';
+/** The target needs the drill's note. The note of `wrong` spoils `good`, for the gate to undo, and the drill's spoils `fussy`. */
+const NEEDS = {
+  target: "grep -q drill /memory/log.md",
+  good: "! grep -qs wrong /memory/log.md",
+  fussy: "! grep -qs drill /memory/log.md",
+};
 // Every program appends, so one that ran twice on the same files would change a verdict, a reward or a note.
 const SCRIPT = {
   curriculum: ({ round, system, opening }) => {
@@ -32,7 +39,7 @@ const SCRIPT = {
       : practise({ wrong: "I am wrong." });
   },
   actor: ({ opening }) => [
-    bash(nameIn(opening) === "target" ? "grep -q drill /memory/log.md && echo once >> work" : "echo once >> work"),
+    bash(`${NEEDS[nameIn(opening)] ?? "true"} && echo once >> work`),
     done("Did it.", [{ description: "It runs.", code: "true" }]),
   ],
   repair: [bash("echo once >> work"), done()],
@@ -80,20 +87,28 @@ async function finish(workspace, kind, kills) {
 
 async function job(sandbox, nextKills = () => []) {
   const workspace = await scripted(sandbox, SCRIPT, {
-    files: task("target", "I am target.", { grader: RAN_ONCE }),
+    files: {
+      ...task("target", "I am target.", { grader: RAN_ONCE }),
+      ...task("fussy", "I am fussy.", { grader: RAN_ONCE }),
+    },
     config: 'prices."compat/scripted" = { input = 1, output = 2 }',
   });
   const results = [];
   for (const kind of Object.keys(STAGES)) {
     if (kind === "eval") await workspace.json("freeze", "v1");
-    results.push(await finish(workspace, kind, nextKills()));
+    results.push(await finish(workspace, kind, nextKills(kind)));
   }
   const { commits, refusals } = await workspace.json("audit", "log");
   const outcome = {
-    trees: workspace.git("log", "--format=%s %T", "main").split("\n"),
+    trees: workspace
+      .git("log", "--format=%s %T", "main")
+      .replace(/^Undo \w+/m, "Undo")
+      .split("\n"),
+    gate: results[0].gate.checks,
+    bisected: results[3].tasks.map(({ detail, tested }) => [detail.episode, tested.map(({ scores }) => scores)]),
     history: [...commits, ...refusals].map(({ episode, verdict, refused }) => [episode, verdict, refused]),
     episodes: results
-      .flatMap(({ episodes, attempts }) => episodes ?? attempts)
+      .flatMap(({ episodes, attempts }) => episodes ?? attempts ?? [])
       .map(({ id, verdict, firstVerdict, reward, steps, error }) => [id, verdict, firstVerdict, reward, steps, error])
       .sort(),
   };
@@ -117,6 +132,12 @@ function paidTwice(events) {
   });
 }
 
+function killsInGate(events) {
+  const marks = events.filter(({ type }) => ["gate.opened", "gate.closed", "run.resumed"].includes(type));
+  const isOpenAt = (index) => marks.slice(0, index).findLast(({ gate }) => gate)?.type === "gate.opened";
+  return marks.filter(({ type }, index) => type === "run.resumed" && isOpenAt(index)).length;
+}
+
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 onBothBackends((sandbox) => {
@@ -125,14 +146,18 @@ onBothBackends((sandbox) => {
   }, async () => {
     const unbroken = await job(sandbox);
     expect(unbroken.outcome.history.map(([episode]) => episode).join(" ")).toBe(
-      "target.2 drill target.1 wrong good linked",
+      "target.2 drill target.1 gate-2.good.2.1 wrong good linked",
     );
+    expect(unbroken.outcome.bisected[0][0]).toBe("drill");
 
-    const tally = { broad: 0, deep: 0, eval: 0 };
+    const tally = { broad: 0, deep: 0, eval: 0, bisect: 0 };
+    let inGate = 0;
     let seed = SEED * 1_000_000;
     while (sum(Object.values(tally)) < KILLS) {
-      const perStage = Math.min(8, Math.ceil(KILLS / 3));
-      const nextKills = () => fc.sample(KILL, { seed: seed++, numRuns: perStage, unbiased: true });
+      const perStage = Math.min(8, Math.ceil(KILLS / 4));
+      // The broad run is the longest, and half of it is the gate's.
+      const nextKills = (kind) =>
+        fc.sample(KILL, { seed: seed++, numRuns: perStage * (kind === "broad" ? 2 : 1), unbiased: true });
       const { outcome, results, json, journal, model } = await job(sandbox, nextKills);
 
       expect(outcome).toEqual(unbroken.outcome);
@@ -144,12 +169,13 @@ onBothBackends((sandbox) => {
         expect(usage.costUsd).toBeCloseTo(sum(replies.map(({ reply }) => reply.usage.inputTokens + 40)) / 1e6, 9);
         tally[Object.keys(STAGES)[index]] += killed;
       }
+      inGate += killsInGate(journal(results[0].run));
       // The server is the witness: each call that it saw is counted, or reported as lost.
       const [calls, lost] = ["calls", "lostCalls"].map((key) => sum(results.map(({ usage }) => usage[key])));
       expect(model.requests.length).toBeGreaterThanOrEqual(calls);
       expect(model.requests.length).toBeLessThanOrEqual(calls + lost);
       expect(await json("clean")).toMatchObject({ code: 0, kept: 0 });
     }
-    if (process.env.RSI_KILLS) console.log(`Kills on ${sandbox}, with seed ${SEED}:`, tally);
+    if (process.env.RSI_KILLS) console.log(`Kills on ${sandbox}, with seed ${SEED}:`, tally, `${inGate} in the gate`);
   });
 });
