@@ -3,8 +3,7 @@ import { randomUUID } from "node:crypto";
 // Usage: node simulated-host.js BASE_URL EPISODES, in an empty folder. It prints the result as JSON.
 import { defineTask, exploreBroad, openModel, Workspace } from "../runtime/index.ts";
 import { packFiles } from "../sandbox/archive.ts";
-import type { Backend, Sandbox } from "../sandbox/contract.ts";
-import { checkpointOf, DEFAULT_WORKDIR } from "../sandbox/contract.ts";
+import { type Backend, checkpointOf, DEFAULT_WORKDIR, type Sandbox } from "../sandbox/contract.ts";
 import { range } from "./figures.ts";
 import { instructionOf } from "./script.ts";
 

@@ -1,9 +1,8 @@
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { TreeFile } from "../primitives/files.ts";
-import { hashTree } from "../primitives/files.ts";
-import { entangled, undoLessons } from "./bank/revert.ts";
+import { hashTree, type TreeFile } from "../primitives/files.ts";
+import { entangled, undoLessons } from "./bank/undo-lessons.ts";
 import type { MemoryCommit } from "./log.ts";
 import type { BankFiles, MemoryStore } from "./store.ts";
 

@@ -1,5 +1,4 @@
-import type { NoteReader } from "../audits/memory/note-usage.ts";
-import { outcomesOf, readersByFile } from "../audits/memory/note-usage.ts";
+import { type NoteReader, outcomesOf, readersByFile } from "../audits/memory/note-usage.ts";
 import { count } from "../primitives/text.ts";
 
 export interface Note {

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { HealthCheck, Sandbox } from "./contract.ts";
-import { SandboxError, SCRATCH } from "./contract.ts";
+import { type HealthCheck, type Sandbox, SandboxError, SCRATCH } from "./contract.ts";
 import { describeFailure, shell } from "./transfer.ts";
 
 export const ENTRYPOINT_LOG = `${SCRATCH}/entrypoint.log`;

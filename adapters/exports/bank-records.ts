@@ -1,7 +1,6 @@
 import { groupBy, uniqBy } from "es-toolkit/array";
 import type { FromSchema } from "json-schema-to-ts";
-import type { Advice, Lesson, Source } from "../../memory-dir/bank/lesson.ts";
-import { newLesson, sourcesOf } from "../../memory-dir/bank/lesson.ts";
+import { type Advice, type Lesson, newLesson, type Source, sourcesOf } from "../../memory-dir/bank/lesson.ts";
 import { requireKnownVersion, UserError } from "../../primitives/errors.ts";
 import { sha256 } from "../../primitives/files.ts";
 import { oneLine } from "../../primitives/text.ts";

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pRetry, { type RetryContext } from "p-retry";
 import { messageOf } from "../../primitives/errors.ts";
-import type { ModelRequest, Reply } from "./model.ts";
-import { type Endpoint, type Model, ModelError, type ModelFault } from "./model.ts";
+import { type Endpoint, type Model, ModelError, type ModelFault, type ModelRequest, type Reply } from "./model.ts";
 import { classify, isUnreachable, mayBeBilled, retryAfterMs } from "./server-errors.ts";
 
 const MAX_TRIES = 7;

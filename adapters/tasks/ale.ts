@@ -4,11 +4,9 @@ import { messageOf, UserError } from "../../primitives/errors.ts";
 import { hashFolder } from "../../sandbox/archive.ts";
 import { Harness } from "../../sandbox/harness.ts";
 import { readText } from "../input-files.ts";
-import type { TaskFormat } from "./format.ts";
-import { isFolder, readRecords, unsupportedError } from "./format.ts";
-import { GUEST_GUIDE, gradeByHarness } from "./guest.ts";
-import type { Task } from "./task.ts";
-import { defineTask } from "./task.ts";
+import { isFolder, readRecords, type TaskFormat, unsupportedError } from "./format.ts";
+import { GUEST_GUIDE, gradeByHarness } from "./machine-tasks.ts";
+import { defineTask, type Task } from "./task.ts";
 
 const CARD = "task_card.json";
 const TIMEOUT_SECONDS = 7200;

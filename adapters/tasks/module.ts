@@ -2,10 +2,8 @@ import { readFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { messageOf, UserError } from "../../primitives/errors.ts";
 import { sha256 } from "../../primitives/files.ts";
-import type { Source, TaskFormat } from "./format.ts";
-import { checked, ID_SCHEMA, TEXT_SCHEMA } from "./format.ts";
-import type { TaskDefinition } from "./task.ts";
-import { defineTask } from "./task.ts";
+import { checked, ID_SCHEMA, type Source, type TaskFormat, TEXT_SCHEMA } from "./format.ts";
+import { defineTask, type TaskDefinition } from "./task.ts";
 
 export function isModule({ path, isFolder }: Source): boolean {
   return !isFolder && /\.[cm]?js$/.test(path);

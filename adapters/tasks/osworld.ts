@@ -3,11 +3,9 @@ import { basename, dirname, join, relative } from "node:path";
 import type { FromSchema } from "json-schema-to-ts";
 import { sha256 } from "../../primitives/files.ts";
 import { shell } from "../../sandbox/transfer.ts";
-import type { JsonRecord, TaskFormat } from "./format.ts";
-import { checked, entriesOf, ID_SCHEMA, readRecords, TEXT_SCHEMA } from "./format.ts";
-import { GUEST_GUIDE, gradeByHarness } from "./guest.ts";
-import type { Task } from "./task.ts";
-import { defineTask } from "./task.ts";
+import { checked, entriesOf, ID_SCHEMA, type JsonRecord, readRecords, type TaskFormat, TEXT_SCHEMA } from "./format.ts";
+import { GUEST_GUIDE, gradeByHarness } from "./machine-tasks.ts";
+import { defineTask, type Task } from "./task.ts";
 
 const HOME = "/home/user";
 /** OSWorld has tasks that cannot be done, and its agents say so by the action FAIL. */

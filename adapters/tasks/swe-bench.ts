@@ -1,14 +1,11 @@
 import { isUtf8 } from "node:buffer";
 import type { FromSchema } from "json-schema-to-ts";
 import { sha256 } from "../../primitives/files.ts";
-import type { ProgramResult, Sandbox } from "../../sandbox/contract.ts";
-import { SandboxError, SCRATCH } from "../../sandbox/contract.ts";
+import { type ProgramResult, type Sandbox, SandboxError, SCRATCH } from "../../sandbox/contract.ts";
 import { describeFailure, shell } from "../../sandbox/transfer.ts";
-import type { TaskFormat } from "./format.ts";
-import { checked, entriesOf, ID_SCHEMA, TEXT_SCHEMA } from "./format.ts";
+import { checked, entriesOf, ID_SCHEMA, type TaskFormat, TEXT_SCHEMA } from "./format.ts";
 import { OfficialGrader } from "./swe-bench-grader.ts";
-import type { Task } from "./task.ts";
-import { defineTask } from "./task.ts";
+import { defineTask, type Task } from "./task.ts";
 
 const WORKDIR = "/testbed";
 const MAX_PATCH_MB = 16;

@@ -5,13 +5,11 @@ import { UserError } from "../../primitives/errors.ts";
 import { sha256 } from "../../primitives/files.ts";
 import { packagePath } from "../../primitives/installation.ts";
 import { quote } from "../../sandbox/channel.ts";
-import type { Folder, Sandbox } from "../../sandbox/contract.ts";
-import { DEFAULT_WORKDIR } from "../../sandbox/contract.ts";
+import { DEFAULT_WORKDIR, type Folder, type Sandbox } from "../../sandbox/contract.ts";
 import { shell } from "../../sandbox/transfer.ts";
 import type { FormatOptions, JsonRecord, TaskFormat } from "./format.ts";
 import { checked, entriesOf, ID_SCHEMA, TEXT_SCHEMA, unsupportedError } from "./format.ts";
-import type { Grading, Task } from "./task.ts";
-import { defineTask, MAX_GRADER_OUTPUT_BYTES } from "./task.ts";
+import { defineTask, type Grading, MAX_GRADER_OUTPUT_BYTES, type Task } from "./task.ts";
 
 const SITES = ["SHOPPING", "SHOPPING_ADMIN", "GITLAB", "REDDIT", "MAP", "WIKIPEDIA", "HOMEPAGE"];
 const PLACEHOLDER = new RegExp(`__(${SITES.join("|")})__`, "g");

@@ -1,11 +1,8 @@
 import type { Arm, Choice, Ending, Reads } from "../journal/events.ts";
-import type { EpisodeState, RunState } from "../journal/run-state.ts";
-import { retryOf } from "../journal/run-state.ts";
-import type { Usage } from "../journal/spending.ts";
-import { scalingOf, sumOf } from "../journal/spending.ts";
+import { type EpisodeState, type RunState, retryOf } from "../journal/run-state.ts";
+import { scalingOf, sumOf, type Usage } from "../journal/spending.ts";
 import type { Verdict } from "../journal/trajectory.ts";
-import type { Scoring } from "./rewards.ts";
-import { scoreOfReward } from "./rewards.ts";
+import { type Scoring, scoreOfReward } from "./rewards.ts";
 
 export interface Attempt {
   id: string;

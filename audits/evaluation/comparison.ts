@@ -1,8 +1,7 @@
 import { groupBy } from "es-toolkit/array";
 import type { Arm } from "../journal/events.ts";
 import { tokensOf } from "../journal/spending.ts";
-import type { Scored } from "./attempts.ts";
-import { type Attempt, isFullCredit, rewardNames } from "./attempts.ts";
+import { type Attempt, isFullCredit, rewardNames, type Scored } from "./attempts.ts";
 import {
   differenceOn,
   type Effect,

@@ -1,8 +1,7 @@
 import { groupBy } from "es-toolkit/array";
 import type { Exposure } from "../../memory-dir/snapshots.ts";
 import type { Arm, Leak } from "../journal/events.ts";
-import type { Scored } from "./attempts.ts";
-import { type Agreement, type Attempt, agreementOf } from "./attempts.ts";
+import { type Agreement, type Attempt, agreementOf, type Scored } from "./attempts.ts";
 import { type ArmSummary, type Comparison, compareArms, effectOfScores, mayHurt, withhold } from "./comparison.ts";
 import { type Investment, type Payback, paybackOf } from "./payback.ts";
 import { isDecided } from "./statistics.ts";

@@ -1,7 +1,6 @@
 import { count } from "../../primitives/text.ts";
 import type { RunStart } from "../journal/events.ts";
-import type { Usage } from "../journal/spending.ts";
-import { sumOf } from "../journal/spending.ts";
+import { sumOf, type Usage } from "../journal/spending.ts";
 import type { Outcomes } from "../memory/note-usage.ts";
 import type { Attempt } from "./attempts.ts";
 import type { JudgedEffect } from "./comparison.ts";

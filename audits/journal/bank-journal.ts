@@ -1,5 +1,4 @@
-import type { Lesson } from "../../memory-dir/bank/lesson.ts";
-import { pathOf } from "../../memory-dir/bank/lesson.ts";
+import { type Lesson, pathOf } from "../../memory-dir/bank/lesson.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import type { Recorded } from "./events.ts";
 import { readJournal } from "./journal.ts";

@@ -1,7 +1,6 @@
 import type { FromSchema } from "json-schema-to-ts";
 import { schemaProblem } from "../../adapters/input-files.ts";
-import type { Message, ToolEnding } from "../../adapters/models/model.ts";
-import { parseArguments } from "../../adapters/models/model.ts";
+import { type Message, parseArguments, type ToolEnding } from "../../adapters/models/model.ts";
 import { messageOf, UserError } from "../../primitives/errors.ts";
 import { sha256 } from "../../primitives/files.ts";
 import type { Secrets } from "./secrets.ts";

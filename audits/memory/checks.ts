@@ -1,5 +1,4 @@
-import type { Lesson } from "../../memory-dir/bank/lesson.ts";
-import { adviceText, formatLesson, MAX_LESSON_KB, sourcesOf } from "../../memory-dir/bank/lesson.ts";
+import { adviceText, formatLesson, type Lesson, MAX_LESSON_KB, sourcesOf } from "../../memory-dir/bank/lesson.ts";
 import type { TreeFile } from "../../primitives/files.ts";
 import { count, oneLine } from "../../primitives/text.ts";
 import type { Entry } from "../../sandbox/archive.ts";

@@ -1,7 +1,6 @@
 import { uniqBy } from "es-toolkit/array";
 import type { Task } from "../../adapters/tasks/task.ts";
-import type { Lesson } from "../../memory-dir/bank/lesson.ts";
-import { adviceText, pathOf, sourcesOf } from "../../memory-dir/bank/lesson.ts";
+import { adviceText, type Lesson, pathOf, sourcesOf } from "../../memory-dir/bank/lesson.ts";
 import type { TreeFile } from "../../primitives/files.ts";
 import { wordsOf } from "../../primitives/text.ts";
 import { piecesOf } from "../../sandbox/archive.ts";

@@ -1,7 +1,7 @@
 import { wordsOf } from "../../primitives/text.ts";
 
 /** Long enough that two writers do not meet by chance, short enough to catch one copied sentence. */
-export const PASSAGE_WORDS = 12;
+const PASSAGE_WORDS = 12;
 /** A text of fewer words than a passage counts as one from this length, if it is found whole. */
 const MIN_WHOLE_WORDS = 4;
 const MAX_TEXT_LENGTH = 4 << 20;

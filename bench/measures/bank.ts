@@ -5,10 +5,8 @@ import type { Trajectory } from "../../audits/journal/trajectory.ts";
 import { dot } from "../../memory-dir/bank/vector-cache.ts";
 import { ReasoningBank } from "../../runtime/bank/reasoning-bank.ts";
 import { alternate, duration, elapsedMs, range, times } from "../figures.ts";
-import type { Bench, Row } from "../measure.ts";
-import { judge } from "../measure.ts";
-import type { MofloBank } from "../moflo.ts";
-import { mofloTrajectory, openMoflo } from "../moflo.ts";
+import { type Bench, judge, type Row } from "../measure.ts";
+import { type MofloBank, mofloTrajectory, openMoflo } from "../moflo.ts";
 
 const DIMENSIONS = 768;
 const LESSONS = 10_000;

@@ -3,11 +3,9 @@ import { mkdtemp } from "node:fs/promises";
 import { join } from "node:path";
 import { packagePath } from "../../primitives/installation.ts";
 import { duration, median, size } from "../figures.ts";
-import type { Bench, Row } from "../measure.ts";
-import { judge } from "../measure.ts";
+import { type Bench, judge, type Row } from "../measure.ts";
 import { measured, runTasks, timeOf } from "../rsi.ts";
-import type { Script } from "../script.ts";
-import { attempt, FINISH, verification } from "../script.ts";
+import { attempt, FINISH, type Script, verification } from "../script.ts";
 
 const PODS = { tasks: 50, steps: 20, concurrency: 50 };
 const EPISODES = 1000;

@@ -1,7 +1,6 @@
 import { jsonRecords, readText, toText } from "../../adapters/input-files.ts";
 import { describeUsage } from "../../audits/evaluation/wording.ts";
-import type { Trajectory } from "../../audits/journal/trajectory.ts";
-import { keepTrajectory } from "../../audits/journal/trajectory.ts";
+import { keepTrajectory, type Trajectory } from "../../audits/journal/trajectory.ts";
 import { describeAction, describeCounts } from "../../memory-dir/bank/consolidation.ts";
 import { isWithheld, pathOf } from "../../memory-dir/bank/lesson.ts";
 import { namespacesAt } from "../../memory-dir/bank/tree.ts";
@@ -10,8 +9,7 @@ import { count, oneLine, short } from "../../primitives/text.ts";
 import { describeLessons } from "../../roles/bank/briefs.ts";
 import { recordExport, writeNewFile } from "../output/destinations.ts";
 import { indent, inertJson, paint, present, remark, table } from "../output/terminal.ts";
-import type { BankFlags } from "../wiring/open-bank.ts";
-import { openBank } from "../wiring/open-bank.ts";
+import { type BankFlags, openBank } from "../wiring/open-bank.ts";
 
 const MAX_INPUT_MB = 400;
 

@@ -6,7 +6,7 @@ import { count, oneLine } from "../../primitives/text.ts";
 import { OPENERS } from "../../sandbox/choice.ts";
 import { SandboxError } from "../../sandbox/contract.ts";
 import { configure } from "../config/rsi-toml.ts";
-import { requireTrust, type Use } from "../config/trust.ts";
+import { requireTrust, type Use } from "../config/trust-record.ts";
 import { type OutputFlags, present } from "../output/terminal.ts";
 import type { Invocation } from "../runs/invocation.ts";
 import { backendOptionsOf } from "../wiring/openers.ts";

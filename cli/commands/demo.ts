@@ -9,7 +9,7 @@ import { printable } from "../../primitives/text.ts";
 import { quote } from "../../sandbox/channel.ts";
 import type { Config } from "../config/config.ts";
 import { configure, flagsIn } from "../config/rsi-toml.ts";
-import { requireTrust } from "../config/trust.ts";
+import { requireTrust } from "../config/trust-record.ts";
 import { describeReplay, type RunOutput } from "../output/result-text.ts";
 import { indent, type OutputFlags, paint, paintDiff, present, remark } from "../output/terminal.ts";
 import { exitCodeOf, launch } from "../runs/launch.ts";

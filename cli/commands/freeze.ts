@@ -6,7 +6,7 @@ import type { Workspace } from "../../audits/workspace/workspace.ts";
 import { count, oneLine, short } from "../../primitives/text.ts";
 import type { Config } from "../config/config.ts";
 import { configure, flagsIn, goalOf } from "../config/rsi-toml.ts";
-import { requireTrust } from "../config/trust.ts";
+import { requireTrust } from "../config/trust-record.ts";
 import { describeLeaks } from "../output/run-text.ts";
 import { type OutputFlags, present } from "../output/terminal.ts";
 import { invocationsIn } from "../wiring/host.ts";

@@ -1,8 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { type CallToolResult, fromJsonSchema, type JsonSchemaType, McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
-import type { Trajectory } from "../../audits/journal/trajectory.ts";
-import { TRAJECTORY_SCHEMA } from "../../audits/journal/trajectory.ts";
+import { TRAJECTORY_SCHEMA, type Trajectory } from "../../audits/journal/trajectory.ts";
 import { requireNote } from "../../audits/memory/audit-log.ts";
 import { readSnapshot } from "../../memory-dir/snapshots.ts";
 import { messageOf, UserError } from "../../primitives/errors.ts";
@@ -11,8 +10,7 @@ import { abridge, count } from "../../primitives/text.ts";
 import { describeLessons } from "../../roles/bank/briefs.ts";
 import { NoteFinder } from "../../runtime/bank/note-finder.ts";
 import type { Learned } from "../../runtime/bank/outcomes.ts";
-import type { BankFlags } from "../wiring/open-bank.ts";
-import { openBank } from "../wiring/open-bank.ts";
+import { type BankFlags, openBank } from "../wiring/open-bank.ts";
 
 const MAX_NOTES = 8;
 const MAX_NOTE_LENGTH = 100_000;

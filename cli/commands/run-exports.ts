@@ -8,8 +8,7 @@ import { UserError } from "../../primitives/errors.ts";
 import { writeFiles } from "../../primitives/files.ts";
 import { count, oneLine } from "../../primitives/text.ts";
 import { recordExport, requireEmptyFolder, writeNewFile } from "../output/destinations.ts";
-import type { OutputFlags } from "../output/terminal.ts";
-import { present, toJson } from "../output/terminal.ts";
+import { type OutputFlags, present, toJson } from "../output/terminal.ts";
 
 const FOLDER_FORMATS = {
   atif: { make: toAtif, lack: "conversation with a model" },

@@ -1,6 +1,5 @@
 import { describeUsage } from "../../audits/evaluation/wording.ts";
-import type { Plan } from "../../audits/journal/plan.ts";
-import { deepCurriculumId } from "../../audits/journal/plan.ts";
+import { deepCurriculumId, type Plan } from "../../audits/journal/plan.ts";
 import { RunState } from "../../audits/journal/run-state.ts";
 import { statusOf } from "../../audits/workspace/claims.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
@@ -13,8 +12,7 @@ import { describeGate, describeLeaks } from "../output/run-text.ts";
 import { type OutputFlags, paint, present, table } from "../output/terminal.ts";
 import { describeResult } from "../runs/run-kinds.ts";
 import { workspaceAt } from "../wiring/workspaces.ts";
-import type { FolderFormat } from "./run-exports.ts";
-import { exportFiles, exportRecording } from "./run-exports.ts";
+import { exportFiles, exportRecording, type FolderFormat } from "./run-exports.ts";
 
 export async function runs(
   names: string[],

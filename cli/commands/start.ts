@@ -1,8 +1,7 @@
 import { resolve } from "node:path";
 import { UserError } from "../../primitives/errors.ts";
 import type { Agent } from "../../runtime/attempt/spec.ts";
-import type { Config } from "../config/config.ts";
-import { spelled } from "../config/config.ts";
+import { type Config, spelled } from "../config/config.ts";
 import { configure, flagsIn } from "../config/rsi-toml.ts";
 import { requireEmptyFolder } from "../output/destinations.ts";
 import type { OutputFlags } from "../output/terminal.ts";

@@ -1,7 +1,7 @@
 import { uniqBy } from "es-toolkit/array";
 import { guardedIn } from "../config/guarded.ts";
 import { configure } from "../config/rsi-toml.ts";
-import { describeGuarded, TrustRecord } from "../config/trust.ts";
+import { describeGuarded, TrustRecord } from "../config/trust-record.ts";
 import { type OutputFlags, present } from "../output/terminal.ts";
 import { workspaceAt } from "../wiring/workspaces.ts";
 import { stoppedInvocations } from "./resume.ts";

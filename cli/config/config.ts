@@ -3,8 +3,7 @@ import type { RoleName } from "../../audits/journal/events.ts";
 import { UserError } from "../../primitives/errors.ts";
 import type { Setting, SettingTable, ValueOf, Values } from "../../runtime/run/setting-types.ts";
 import { RUN_SETTINGS } from "../../runtime/run/settings.ts";
-import type { Risk } from "./host-settings.ts";
-import { CONSOLIDATION_SETTINGS, HOST_SETTINGS, KUBERNETES_SETTINGS } from "./host-settings.ts";
+import { CONSOLIDATION_SETTINGS, HOST_SETTINGS, KUBERNETES_SETTINGS, type Risk } from "./host-settings.ts";
 
 /** A table's values as flags and rsi.toml give them: under the names of the flags, and with pairs still as text. */
 type Given<Table> = {

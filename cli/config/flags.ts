@@ -1,7 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { CommandName } from "../../runtime/run/setting-types.ts";
-import type { SettingName } from "./config.ts";
-import { SETTING_NAMES, SETTINGS, spelled } from "./config.ts";
+import { SETTING_NAMES, SETTINGS, type SettingName, spelled } from "./config.ts";
 
 /** Gives a command the flags of the settings that name it, or of all that a resume may change. */
 export function addSettings(command: Command, name: CommandName | "resume"): Command {

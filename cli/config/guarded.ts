@@ -4,10 +4,8 @@ import type { Workspace } from "../../audits/workspace/workspace.ts";
 import { readDotEnv, variablesFor } from "../wiring/host.ts";
 import { roleModels } from "../wiring/openers.ts";
 import { TASK_SETTINGS } from "../wiring/task-sources.ts";
-import type { Config } from "./config.ts";
-import { SETTING_NAMES, SETTINGS, spelled } from "./config.ts";
-import type { Risk, Subsystem } from "./host-settings.ts";
-import { REDIRECTS } from "./host-settings.ts";
+import { type Config, SETTING_NAMES, SETTINGS, spelled } from "./config.ts";
+import { REDIRECTS, type Risk, type Subsystem } from "./host-settings.ts";
 
 /** A value from a file that can do harm, since the file may have come with a clone. */
 export interface Guarded extends Risk {

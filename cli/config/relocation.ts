@@ -1,8 +1,7 @@
 import { existsSync } from "node:fs";
 import { relative, resolve, sep } from "node:path";
 import type { Invocation } from "../runs/invocation.ts";
-import type { Config, SettingName } from "./config.ts";
-import { SETTINGS } from "./config.ts";
+import { type Config, SETTINGS, type SettingName } from "./config.ts";
 
 /** Where a path that was recorded while the workspace was at `before` lies now that the workspace is at `now`. */
 export function relocatePath(path: string, before: string | undefined, now: string): string {

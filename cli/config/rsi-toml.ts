@@ -4,8 +4,7 @@ import { join, resolve } from "node:path";
 import { readText, readToml, schemaProblem } from "../../adapters/input-files.ts";
 import { MAX_IDLE_SECONDS } from "../../adapters/models/model.ts";
 import { requireKnownVersion, UserError } from "../../primitives/errors.ts";
-import type { Config, SettingName } from "./config.ts";
-import { SETTING_NAMES, SETTINGS, spelled } from "./config.ts";
+import { type Config, SETTING_NAMES, SETTINGS, type SettingName, spelled } from "./config.ts";
 
 const CONFIG_FORMAT = 1;
 

@@ -8,7 +8,7 @@ import { settleSettings } from "../../runtime/run/prerequisites.ts";
 import type { RunPlan } from "../../runtime/run/run-plan.ts";
 import { RUN_SETTINGS } from "../../runtime/run/settings.ts";
 import { settingsFrom } from "../config/config.ts";
-import { describeGuarded, untrustedIn } from "../config/trust.ts";
+import { describeGuarded, untrustedIn } from "../config/trust-record.ts";
 import { describeLeftOut, leftOutOf } from "../output/left-out.ts";
 import { type OutputFlags, present } from "../output/terminal.ts";
 import { variablesFor } from "../wiring/host.ts";

@@ -7,7 +7,7 @@ import { Prompts } from "../../roles/prompts.ts";
 import { executeRun } from "../../runtime/run/execute.ts";
 import type { RunOptions, RunPlan, RunResult } from "../../runtime/run/run-plan.ts";
 import type { Backend } from "../../sandbox/contract.ts";
-import { requireTrust } from "../config/trust.ts";
+import { requireTrust } from "../config/trust-record.ts";
 import { describeLeftOut, leftOutOf } from "../output/left-out.ts";
 import { Progress } from "../output/progress.ts";
 import { writeReport } from "../output/report-files.ts";

@@ -5,16 +5,14 @@ import type { Secrets } from "../../audits/journal/secrets.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { ReasoningBank } from "../../runtime/bank/reasoning-bank.ts";
-import type { Config } from "../config/config.ts";
-import { settingsFrom } from "../config/config.ts";
+import { type Config, settingsFrom } from "../config/config.ts";
 import { CONSOLIDATION_SETTINGS } from "../config/host-settings.ts";
 import { configure, flagsIn } from "../config/rsi-toml.ts";
-import { requireTrust } from "../config/trust.ts";
+import { requireTrust } from "../config/trust-record.ts";
 import type { OutputFlags } from "../output/terminal.ts";
 import { personAt, secretValuesAt, variablesFor } from "./host.ts";
 import { bankPartsOf, roleModels } from "./openers.ts";
-import type { BranchFlag } from "./workspaces.ts";
-import { workspaceAt } from "./workspaces.ts";
+import { type BranchFlag, workspaceAt } from "./workspaces.ts";
 
 export type BankFlags = Config & OutputFlags & BranchFlag & { workspace?: string; frozen?: string; dryRun?: boolean };
 

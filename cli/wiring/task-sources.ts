@@ -1,10 +1,8 @@
 import type { FormatOptions } from "../../adapters/tasks/format.ts";
-import type { Part, Selection } from "../../adapters/tasks/load.ts";
-import { listTasks, loadTasks } from "../../adapters/tasks/load.ts";
+import { listTasks, loadTasks, type Part, type Selection } from "../../adapters/tasks/load.ts";
 import type { Task } from "../../adapters/tasks/task.ts";
 import { UserError } from "../../primitives/errors.ts";
-import type { Config } from "../config/config.ts";
-import { parsePairs } from "../config/config.ts";
+import { type Config, parsePairs } from "../config/config.ts";
 import { pathFrom } from "../config/rsi-toml.ts";
 
 export const TASK_SETTINGS = ["tasks", "targets", "practiceTasks", "projectsFrom", "heldOut"] as const;

@@ -1,8 +1,7 @@
 import { groupBy, uniqBy } from "es-toolkit/array";
 import { UserError } from "../../primitives/errors.ts";
 import { count, oneLine } from "../../primitives/text.ts";
-import type { Claim } from "./claims.ts";
-import { claimsOf, disagree, stanceOf } from "./claims.ts";
+import { type Claim, claimsOf, disagree, stanceOf } from "./contradictions.ts";
 import type { Lesson, LessonEdits } from "./lesson.ts";
 import { adviceText, formatLesson, isWithheld, MAX_LESSON_KB, pathOf, sourcesOf } from "./lesson.ts";
 import type { LessonIndex } from "./lesson-index.ts";

@@ -1,6 +1,5 @@
 import { posix } from "node:path";
-import type { Lesson, LessonEdits } from "./lesson.ts";
-import { isWithheld, RANKED_LENGTH, rankedText } from "./lesson.ts";
+import { isWithheld, type Lesson, type LessonEdits, RANKED_LENGTH, rankedText } from "./lesson.ts";
 import type { Ranker } from "./ranker.ts";
 
 /** MMR chooses among this many times the lessons that are asked for. */

@@ -1,8 +1,7 @@
 import { groupBy } from "es-toolkit/array";
 import MiniSearch from "minisearch";
 import { UserError } from "../../primitives/errors.ts";
-import type { Neighbour, Ranker } from "./ranker.ts";
-import { closestFirst, NEIGHBOURS } from "./ranker.ts";
+import { closestFirst, NEIGHBOURS, type Neighbour, type Ranker } from "./ranker.ts";
 import { termsOf } from "./terms.ts";
 
 /** A long text is looked up by its rarest terms, which nearly decide its score. */

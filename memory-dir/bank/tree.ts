@@ -1,7 +1,6 @@
 import type { TreeFile } from "../../primitives/files.ts";
 import type { BankFiles, MemoryStore } from "../store.ts";
-import type { Lesson, LessonEdits } from "./lesson.ts";
-import { folderOf, formatLesson, parseLesson } from "./lesson.ts";
+import { folderOf, formatLesson, type Lesson, type LessonEdits, parseLesson } from "./lesson.ts";
 
 /** The files that differ between two commits, as the later has them. With no `from`, all of them. */
 export async function changedFiles(

@@ -3,8 +3,7 @@ import { Index, MetricKind, ScalarKind } from "usearch";
 import { UserError } from "../../primitives/errors.ts";
 import { sha256 } from "../../primitives/files.ts";
 import { count } from "../../primitives/text.ts";
-import type { Embedder, Neighbour, Ranker } from "./ranker.ts";
-import { closestFirst, NEIGHBOURS } from "./ranker.ts";
+import { closestFirst, type Embedder, NEIGHBOURS, type Neighbour, type Ranker } from "./ranker.ts";
 import { dot, VectorCache } from "./vector-cache.ts";
 
 const PROBE = "Sort the rows of the report by date, and check the totals.";

@@ -1,6 +1,5 @@
 import type { Assessment, KeptTrajectory } from "../../audits/journal/trajectory.ts";
-import type { Lesson } from "../../memory-dir/bank/lesson.ts";
-import { adviceText } from "../../memory-dir/bank/lesson.ts";
+import { adviceText, type Lesson } from "../../memory-dir/bank/lesson.ts";
 import { abridge } from "../../primitives/text.ts";
 
 /** Keeps a text from closing the tag that it stands in. */

@@ -1,8 +1,7 @@
 import { uniqBy } from "es-toolkit/array";
 import { schemaProblem } from "../../adapters/input-files.ts";
 import type { Secrets } from "../../audits/journal/secrets.ts";
-import type { Assessment, KeptTrajectory } from "../../audits/journal/trajectory.ts";
-import { ASSESSMENT_SCHEMA } from "../../audits/journal/trajectory.ts";
+import { ASSESSMENT_SCHEMA, type Assessment, type KeptTrajectory } from "../../audits/journal/trajectory.ts";
 import type { Advice, Lesson, LessonOutcome } from "../../memory-dir/bank/lesson.ts";
 import { MAX_QUERY_LENGTH, newLesson } from "../../memory-dir/bank/lesson.ts";
 import { messageOf, UserError } from "../../primitives/errors.ts";

@@ -1,12 +1,9 @@
 import { schemaProblem } from "../../adapters/input-files.ts";
-import type { Model, ToolSpec } from "../../adapters/models/model.ts";
-import { parseArguments } from "../../adapters/models/model.ts";
+import { type Model, parseArguments, type ToolSpec } from "../../adapters/models/model.ts";
 import type { Assessment, KeptTrajectory } from "../../audits/journal/trajectory.ts";
 import type { Advice } from "../../memory-dir/bank/lesson.ts";
-import type { RoleContext } from "../context.ts";
-import { RoleError, windowOf } from "../context.ts";
-import type { TranscriptContext } from "../loop/transcript.ts";
-import { Transcript } from "../loop/transcript.ts";
+import { type RoleContext, RoleError, windowOf } from "../context.ts";
+import { Transcript, type TranscriptContext } from "../loop/transcript.ts";
 import type { Prompts } from "../prompts.ts";
 import { describeAttempts, describeTask } from "./briefs.ts";
 

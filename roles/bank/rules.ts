@@ -1,5 +1,4 @@
-import type { Assessment, KeptTrajectory, TrajectoryStep } from "../../audits/journal/trajectory.ts";
-import { TOLD } from "../../audits/journal/trajectory.ts";
+import { type Assessment, type KeptTrajectory, TOLD, type TrajectoryStep } from "../../audits/journal/trajectory.ts";
 import type { Advice } from "../../memory-dir/bank/lesson.ts";
 import { count, oneLine } from "../../primitives/text.ts";
 

@@ -1,8 +1,7 @@
 import type { Model } from "../../adapters/models/model.ts";
 import type { Task } from "../../adapters/tasks/task.ts";
 import type { Bookmark, Undoing } from "../../audits/journal/events.ts";
-import type { Hypothesis, Plan, Project } from "../../audits/journal/plan.ts";
-import { deepCurriculumId } from "../../audits/journal/plan.ts";
+import { deepCurriculumId, type Hypothesis, type Plan, type Project } from "../../audits/journal/plan.ts";
 import { auditFiles, LIMITS } from "../../audits/memory/checks.ts";
 import type { TreeFile } from "../../primitives/files.ts";
 import { count } from "../../primitives/text.ts";

@@ -1,5 +1,4 @@
-import type { Message } from "../../adapters/models/model.ts";
-import { ModelError, type Reply, type ToolCall } from "../../adapters/models/model.ts";
+import { type Message, ModelError, type Reply, type ToolCall } from "../../adapters/models/model.ts";
 import type { Bookmark, Probe } from "../../audits/journal/events.ts";
 import { abridge } from "../../primitives/text.ts";
 import { type RoleContext, windowOf } from "../context.ts";

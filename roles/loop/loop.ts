@@ -1,6 +1,5 @@
 import { schemaProblem } from "../../adapters/input-files.ts";
-import type { ToolEnding } from "../../adapters/models/model.ts";
-import { parseArguments, type ToolCall } from "../../adapters/models/model.ts";
+import { parseArguments, type ToolCall, type ToolEnding } from "../../adapters/models/model.ts";
 import type { Ending } from "../../audits/journal/events.ts";
 import { abridge } from "../../primitives/text.ts";
 import type { Sandbox } from "../../sandbox/contract.ts";

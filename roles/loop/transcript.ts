@@ -10,8 +10,7 @@ import {
 } from "../../adapters/models/model.ts";
 import type { Bookmark, ConversationRef } from "../../audits/journal/events.ts";
 import type { ResumeState } from "../../audits/journal/resume-state.ts";
-import type { CallContext } from "./model-call.ts";
-import { BYTES_PER_TOKEN, callModel } from "./model-call.ts";
+import { BYTES_PER_TOKEN, type CallContext, callModel } from "./model-call.ts";
 import { TruncationWatch } from "./truncation.ts";
 
 const IMAGE_TOKENS = 1600;

@@ -1,11 +1,8 @@
 import { assign, fromPromise, setup } from "xstate";
-import type { Reads, ServedBy } from "../../audits/journal/events.ts";
-import { isInfrastructure } from "../../audits/journal/events.ts";
+import { isInfrastructure, type Reads, type ServedBy } from "../../audits/journal/events.ts";
 import type { Feedback } from "../../audits/journal/trajectory.ts";
-import type { Fault } from "../run/faults.ts";
-import { faultOf, worseFault } from "../run/faults.ts";
-import type { AttemptResult, AttemptRules } from "./spec.ts";
-import { NO_RULES } from "./spec.ts";
+import { type Fault, faultOf, worseFault } from "../run/faults.ts";
+import { type AttemptResult, type AttemptRules, NO_RULES } from "./spec.ts";
 
 /** What the Actor has left. */
 export interface Handover {

@@ -1,9 +1,7 @@
 import type { Bookmark, ServedBy, Stage } from "../../audits/journal/events.ts";
-import type { KeptTrajectory, TrajectoryStep } from "../../audits/journal/trajectory.ts";
-import { stepsOf } from "../../audits/journal/trajectory.ts";
+import { type KeptTrajectory, stepsOf, type TrajectoryStep } from "../../audits/journal/trajectory.ts";
 import type { Lesson } from "../../memory-dir/bank/lesson.ts";
-import type { TreeFile } from "../../primitives/files.ts";
-import { isWithin } from "../../primitives/files.ts";
+import { isWithin, type TreeFile } from "../../primitives/files.ts";
 import { Actor, actorConversation } from "../../roles/actor.ts";
 import type { RoleContext } from "../../roles/context.ts";
 import { notesOf } from "../../roles/inventory.ts";

@@ -6,8 +6,7 @@ import { requireNamespace } from "../../memory-dir/bank/lesson.ts";
 import type { Embedder, Ranker } from "../../memory-dir/bank/ranker.ts";
 import { UserError } from "../../primitives/errors.ts";
 import type { BankMethod } from "../../roles/bank/pipeline.ts";
-import type { BankSettings } from "./defaults.ts";
-import { BANK_DEFAULTS, CONSOLIDATION_DEFAULTS } from "./defaults.ts";
+import { BANK_DEFAULTS, type BankSettings, CONSOLIDATION_DEFAULTS } from "./defaults.ts";
 
 export interface BankOptions
   extends Partial<BankSettings>,

@@ -1,6 +1,5 @@
 import type { Assessment } from "../../audits/journal/trajectory.ts";
-import type { Action } from "../../memory-dir/bank/consolidation.ts";
-import { countActions } from "../../memory-dir/bank/consolidation.ts";
+import { type Action, countActions } from "../../memory-dir/bank/consolidation.ts";
 import type { Lesson } from "../../memory-dir/bank/lesson.ts";
 
 export interface Learned {

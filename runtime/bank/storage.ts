@@ -1,13 +1,11 @@
-import type { BankUse } from "../../audits/journal/bank-journal.ts";
-import { countUse, noUse, readUse } from "../../audits/journal/bank-journal.ts";
+import { type BankUse, countUse, noUse, readUse } from "../../audits/journal/bank-journal.ts";
 import type { JournalEvent } from "../../audits/journal/events.ts";
 import { Journal, readJournal } from "../../audits/journal/journal.ts";
 import type { Secrets } from "../../audits/journal/secrets.ts";
 import type { KeptTrajectory } from "../../audits/journal/trajectory.ts";
 import { commitAttested } from "../../audits/memory/attested-commit.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
-import type { Lesson, LessonEdits } from "../../memory-dir/bank/lesson.ts";
-import { adding, pathOf } from "../../memory-dir/bank/lesson.ts";
+import { adding, type Lesson, type LessonEdits, pathOf } from "../../memory-dir/bank/lesson.ts";
 import { changedLessons, filesAt, toFiles } from "../../memory-dir/bank/tree.ts";
 import type { CommitMessage } from "../../memory-dir/message.ts";
 import { readSnapshot } from "../../memory-dir/snapshots.ts";

@@ -1,5 +1,4 @@
-import type { Task } from "../../adapters/tasks/task.ts";
-import { environmentsOf } from "../../adapters/tasks/task.ts";
+import { environmentsOf, type Task } from "../../adapters/tasks/task.ts";
 import { auditShow, type CommitDetail } from "../../audits/memory/audit-log.ts";
 import { readLog } from "../../memory-dir/log.ts";
 import type { MemoryStore } from "../../memory-dir/store.ts";
@@ -9,11 +8,9 @@ import { attemptAll } from "../attempt/attempt.ts";
 import { measuredSpec, UNAIDED } from "../attempt/spec.ts";
 import { executeRun } from "../run/execute.ts";
 import type { Run } from "../run/run.ts";
-import type { PlanOptions, RunOptions, RunPlan, RunResult } from "../run/run-plan.ts";
-import { settingsIn } from "../run/run-plan.ts";
+import { type PlanOptions, type RunOptions, type RunPlan, type RunResult, settingsIn } from "../run/run-plan.ts";
 import { withDefaults } from "../run/settings.ts";
-import type { Judgement, SearchEnd } from "./search.ts";
-import { PATIENCE, Search } from "./search.ts";
+import { type Judgement, PATIENCE, Search, type SearchEnd } from "./search.ts";
 
 export type BisectOptions = BisectRequest & RunOptions;
 

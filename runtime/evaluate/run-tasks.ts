@@ -1,22 +1,18 @@
 import pLimit from "p-limit";
-import type { Task } from "../../adapters/tasks/task.ts";
-import { environmentsOf } from "../../adapters/tasks/task.ts";
-import type { Attempt } from "../../audits/evaluation/attempts.ts";
-import { reportAttempt } from "../../audits/evaluation/attempts.ts";
+import { environmentsOf, type Task } from "../../adapters/tasks/task.ts";
+import { type Attempt, reportAttempt } from "../../audits/evaluation/attempts.ts";
 import { isNewBranch } from "../../memory-dir/branches.ts";
 import { readSnapshot } from "../../memory-dir/snapshots.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { count } from "../../primitives/text.ts";
 import { Attempts, requireEnded } from "../attempt/attempt.ts";
 import { attemptAllScaled, endWaiting, tryAndChoose } from "../attempt/best-of-k.ts";
-import type { Agent, AttemptResult, AttemptSpec } from "../attempt/spec.ts";
-import { measuredSpec } from "../attempt/spec.ts";
+import { type Agent, type AttemptResult, type AttemptSpec, measuredSpec } from "../attempt/spec.ts";
 import { learn } from "../learning/learner.ts";
 import { executeRun } from "../run/execute.ts";
 import { requireMemoryToGive } from "../run/lesson-supply.ts";
 import type { Run } from "../run/run.ts";
-import type { PlanOptions, RunOptions, RunPlan, RunResult } from "../run/run-plan.ts";
-import { settingsIn } from "../run/run-plan.ts";
+import { type PlanOptions, type RunOptions, type RunPlan, type RunResult, settingsIn } from "../run/run-plan.ts";
 import { parseScale } from "../run/scale.ts";
 import { usesNotes, withDefaults } from "../run/settings.ts";
 

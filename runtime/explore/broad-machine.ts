@@ -3,10 +3,8 @@ import { attemptMachine } from "../attempt/attempt-machine.ts";
 import type { AttemptResult } from "../attempt/spec.ts";
 import { learningMachine } from "../learning/learning-machine.ts";
 import { ACTOR_DONE, ACTOR_FAILED } from "../run/drive.ts";
-import type { Fault } from "../run/faults.ts";
-import { faultOf } from "../run/faults.ts";
-import type { PracticeSteps } from "./practice.ts";
-import { STOPPED } from "./practice.ts";
+import { type Fault, faultOf } from "../run/faults.ts";
+import { type PracticeSteps, STOPPED } from "./practice.ts";
 
 export interface BroadInput {
   practice: PracticeSteps;

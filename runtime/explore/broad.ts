@@ -9,13 +9,11 @@ import { drive } from "../run/drive.ts";
 import { executeRun } from "../run/execute.ts";
 import type { Fault } from "../run/faults.ts";
 import type { Run } from "../run/run.ts";
-import type { RunOptions, RunPlan } from "../run/run-plan.ts";
-import { settingsIn } from "../run/run-plan.ts";
+import { type RunOptions, type RunPlan, settingsIn } from "../run/run-plan.ts";
 import { withDefaults } from "../run/settings.ts";
 import { broadMachine } from "./broad-machine.ts";
 import type { Exploration } from "./exploration.ts";
-import type { ExploreReport, ExploreRequest, ExploreResult } from "./exploration-plan.ts";
-import { planExploration } from "./exploration-plan.ts";
+import { type ExploreReport, type ExploreRequest, type ExploreResult, planExploration } from "./exploration-plan.ts";
 import { byCurriculum, byList } from "./planners.ts";
 export type BroadOptions = BroadRequest & RunOptions;
 

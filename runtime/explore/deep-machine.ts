@@ -4,10 +4,8 @@ import { attemptMachine } from "../attempt/attempt-machine.ts";
 import type { AttemptResult } from "../attempt/spec.ts";
 import { learningMachine } from "../learning/learning-machine.ts";
 import { ACTOR_FAILED } from "../run/drive.ts";
-import type { Fault } from "../run/faults.ts";
-import { faultOf, worseFault } from "../run/faults.ts";
-import type { PracticeSteps } from "./practice.ts";
-import { STOPPED } from "./practice.ts";
+import { type Fault, faultOf, worseFault } from "../run/faults.ts";
+import { type PracticeSteps, STOPPED } from "./practice.ts";
 
 /** With `practice` it has set an episode on a project. */
 export type Decision = { decision: "practice"; id: string } | { decision: "target" | "stop" };

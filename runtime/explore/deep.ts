@@ -4,19 +4,14 @@ import type { History } from "../../roles/curriculum/briefing.ts";
 import { Curriculum } from "../../roles/curriculum/curriculum.ts";
 import { drive } from "../run/drive.ts";
 import { executeRun } from "../run/execute.ts";
-import type { Fault } from "../run/faults.ts";
-import { worseFault } from "../run/faults.ts";
+import { type Fault, worseFault } from "../run/faults.ts";
 import type { Run } from "../run/run.ts";
-import type { RunOptions, RunPlan } from "../run/run-plan.ts";
-import { settingsIn } from "../run/run-plan.ts";
+import { type RunOptions, type RunPlan, settingsIn } from "../run/run-plan.ts";
 import { withDefaults } from "../run/settings.ts";
-import type { Decision } from "./deep-machine.ts";
-import { deepMachine } from "./deep-machine.ts";
+import { type Decision, deepMachine } from "./deep-machine.ts";
 import type { Exploration } from "./exploration.ts";
-import type { ExploreReport, ExploreRequest, ExploreResult } from "./exploration-plan.ts";
-import { planExploration } from "./exploration-plan.ts";
-import type { Planner } from "./planners.ts";
-import { byCurriculum, byList } from "./planners.ts";
+import { type ExploreReport, type ExploreRequest, type ExploreResult, planExploration } from "./exploration-plan.ts";
+import { byCurriculum, byList, type Planner } from "./planners.ts";
 export type DeepOptions = DeepRequest & RunOptions;
 
 interface DeepRequest extends ExploreRequest {

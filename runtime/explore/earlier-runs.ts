@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { loadTask } from "../../adapters/tasks/harbor/task.ts";
+import { loadTask } from "../../adapters/tasks/harbor/task-folder.ts";
 import type { Task } from "../../adapters/tasks/task.ts";
 import { isExploration } from "../../audits/journal/events.ts";
 import { readStart } from "../../audits/journal/journal.ts";

@@ -1,9 +1,7 @@
 import type { Undoing } from "../../audits/journal/events.ts";
 import { readLog } from "../../memory-dir/log.ts";
-import type { Run } from "../run/run.ts";
-import { warn } from "../run/run.ts";
-import type { Passed } from "./gate-round.ts";
-import { GateRound } from "./gate-round.ts";
+import { type Run, warn } from "../run/run.ts";
+import { GateRound, type Passed } from "./gate-round.ts";
 import { isForeign, MemoryLine } from "./memory-line.ts";
 /** The rounds of the gate in one exploration. Each checks the memory against projects that passed earlier. */
 export class Gate {

@@ -1,6 +1,6 @@
 import { rm } from "node:fs/promises";
 import { saveProject } from "../../adapters/tasks/harbor/project.ts";
-import { loadTask } from "../../adapters/tasks/harbor/task.ts";
+import { loadTask } from "../../adapters/tasks/harbor/task-folder.ts";
 import type { Task } from "../../adapters/tasks/task.ts";
 import type { Bookmark, EventOf } from "../../audits/journal/events.ts";
 import type { Plan, Project } from "../../audits/journal/plan.ts";

@@ -1,7 +1,6 @@
 import { assign, fromPromise, setup } from "xstate";
 import { ACTOR_FAILED } from "../run/drive.ts";
-import type { Fault } from "../run/faults.ts";
-import { faultOf } from "../run/faults.ts";
+import { type Fault, faultOf } from "../run/faults.ts";
 
 export interface LearningRules {
   keepsNotes: boolean;

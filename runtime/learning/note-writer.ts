@@ -1,14 +1,12 @@
 import type { Feedback, KeptTrajectory } from "../../audits/journal/trajectory.ts";
-import type { Audit } from "../../audits/memory/checks.ts";
-import { auditFiles, LIMITS } from "../../audits/memory/checks.ts";
+import { type Audit, auditFiles, LIMITS } from "../../audits/memory/checks.ts";
 import type { NoteReader } from "../../audits/memory/note-usage.ts";
 import { attachMemory, detachMemory } from "../../memory-dir/attachment.ts";
 import type { TreeFile } from "../../primitives/files.ts";
 import type { Actor } from "../../roles/actor.ts";
 import { notesOf } from "../../roles/inventory.ts";
 import type { LoopEnd } from "../../roles/loop/loop.ts";
-import type { Sandbox } from "../../sandbox/contract.ts";
-import { MEMORY } from "../../sandbox/contract.ts";
+import { MEMORY, type Sandbox } from "../../sandbox/contract.ts";
 import { download } from "../../sandbox/transfer.ts";
 import type { Episode } from "../attempt/episode.ts";
 import { warn } from "../run/run.ts";

@@ -1,7 +1,6 @@
 import type { Amount, ConversationRef, Stage } from "../../audits/journal/events.ts";
 import { addTo, chargeFor, type Spending } from "../../audits/journal/spending.ts";
-import type { CallBudget, Reservation } from "../../roles/context.ts";
-import { BudgetSpent } from "../../roles/context.ts";
+import { BudgetSpent, type CallBudget, type Reservation } from "../../roles/context.ts";
 import type { Settings } from "./settings.ts";
 
 /** How many calls of the mean size a verification, or an episode's learning, is expected to take. */

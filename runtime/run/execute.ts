@@ -15,16 +15,13 @@ import type { Models } from "../../roles/context.ts";
 import { Prompts } from "../../roles/prompts.ts";
 import type { Backend } from "../../sandbox/contract.ts";
 import { Budget } from "./budget.ts";
-import type { Fault } from "./faults.ts";
-import { faultOf, Health, isBug } from "./faults.ts";
+import { type Fault, faultOf, Health, isBug } from "./faults.ts";
 import { LessonSupply } from "./lesson-supply.ts";
 import { cautionsFor, checkPrerequisites, requireResumable } from "./prerequisites.ts";
-import type { Run } from "./run.ts";
-import { warn } from "./run.ts";
+import { type Run, warn } from "./run.ts";
 import type { RunOptions, RunPlan, RunResult } from "./run-plan.ts";
 import type { CommandName, SettingTable } from "./setting-types.ts";
-import type { Settings } from "./settings.ts";
-import { mergeSettings, RUN_SETTINGS, usesNotes } from "./settings.ts";
+import { mergeSettings, RUN_SETTINGS, type Settings, usesNotes } from "./settings.ts";
 
 /** The command that each kind of run belongs to. A run records the settings of its own command. */
 const COMMANDS: Partial<Record<RunKind, CommandName>> = { broad: "explore", deep: "explore" };

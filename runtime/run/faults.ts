@@ -4,8 +4,7 @@ import { ModelError } from "../../adapters/models/model.ts";
 import type { FaultKind } from "../../audits/journal/events.ts";
 import { messageOf } from "../../primitives/errors.ts";
 import { BudgetSpent, RoleError } from "../../roles/context.ts";
-import type { Backend } from "../../sandbox/contract.ts";
-import { SandboxError } from "../../sandbox/contract.ts";
+import { type Backend, SandboxError } from "../../sandbox/contract.ts";
 
 const MIN_FREE_BYTES = 1 << 20;
 const DISK_FULL = /ENOSPC|EDQUOT|no space left/i;

@@ -9,12 +9,10 @@ import type { Embedder } from "../../memory-dir/bank/ranker.ts";
 import { changedLessons, namespacesAt } from "../../memory-dir/bank/tree.ts";
 import type { MemoryStore } from "../../memory-dir/store.ts";
 import { UserError } from "../../primitives/errors.ts";
-import type { TreeFile } from "../../primitives/files.ts";
-import { isWithin } from "../../primitives/files.ts";
+import { isWithin, type TreeFile } from "../../primitives/files.ts";
 import { abridge, wordsOf } from "../../primitives/text.ts";
 import { openRanker } from "../bank/bank-options.ts";
-import type { Settings } from "./settings.ts";
-import { usesBank } from "./settings.ts";
+import { type Settings, usesBank } from "./settings.ts";
 
 /** How many of the latest lessons a Curriculum gets a copy of. */
 const CURRICULUM_LESSONS = 200;

@@ -1,9 +1,7 @@
-import type { Model } from "../../adapters/models/model.ts";
-import { isMetered } from "../../adapters/models/model.ts";
+import { isMetered, type Model } from "../../adapters/models/model.ts";
 import { maxCostUsd } from "../../adapters/models/prices.ts";
 import { isLoopback } from "../../adapters/models/registry.ts";
-import type { Task } from "../../adapters/tasks/task.ts";
-import { wantsNetwork } from "../../adapters/tasks/task.ts";
+import { type Task, wantsNetwork } from "../../adapters/tasks/task.ts";
 import { parseRewardRange, requireScore } from "../../audits/evaluation/rewards.ts";
 import type { RunStart } from "../../audits/journal/events.ts";
 import type { RunState } from "../../audits/journal/run-state.ts";
@@ -12,12 +10,10 @@ import { requireNamespace } from "../../memory-dir/bank/lesson.ts";
 import { UserError } from "../../primitives/errors.ts";
 import type { Backend, View } from "../../sandbox/contract.ts";
 import { viewOn } from "../../sandbox/lifecycle.ts";
-import type { Variables } from "../../sandbox/variables.ts";
-import { hostNamesIn } from "../../sandbox/variables.ts";
+import { hostNamesIn, type Variables } from "../../sandbox/variables.ts";
 import type { RunOptions, RunPlan } from "./run-plan.ts";
 import { parseScale } from "./scale.ts";
-import type { Settings } from "./settings.ts";
-import { withDefaults } from "./settings.ts";
+import { type Settings, withDefaults } from "./settings.ts";
 
 /** Refuses, with `UserError`, a run that lacks something. The back end is opened last, since it may have images to build. */
 export async function checkPrerequisites(

@@ -12,8 +12,7 @@ import type { Backend, Environment } from "../../sandbox/contract.ts";
 import type { Variables } from "../../sandbox/variables.ts";
 import type { Fault } from "./faults.ts";
 import type { Run } from "./run.ts";
-import type { Settings } from "./settings.ts";
-import { mergeSettings } from "./settings.ts";
+import { mergeSettings, type Settings } from "./settings.ts";
 /** What every kind of run is planned from. A setting may stand in `settings`, or beside it. */
 export interface PlanOptions extends Partial<Settings> {
   workspace: Workspace;

@@ -7,8 +7,7 @@ import type { Environment } from "../../sandbox/contract.ts";
 import { byCurriculum } from "../explore/planners.ts";
 import type { Fault } from "../run/faults.ts";
 import type { Run } from "../run/run.ts";
-import type { PlanOptions, RunPlan, RunResult } from "../run/run-plan.ts";
-import { settingsIn } from "../run/run-plan.ts";
+import { type PlanOptions, type RunPlan, type RunResult, settingsIn } from "../run/run-plan.ts";
 
 const TASKS_PER_PLAN = 4;
 

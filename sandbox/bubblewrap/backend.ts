@@ -26,7 +26,7 @@ import {
 import { joining, spawnChannel } from "./child.ts";
 import { Chores, hasEnded } from "./chores.ts";
 import { diagnose } from "./diagnose.ts";
-import { admitGrader } from "./grader.ts";
+import { admitGrader } from "./grader-entry.ts";
 import { ISOLATION, isSystemPath, PATH, systemMounts, VARIABLES } from "./mounts.ts";
 
 /** No process can write to a checkpoint. */

@@ -1,8 +1,7 @@
 import type Docker from "dockerode";
 import { messageOf, UserError } from "../../primitives/errors.ts";
 import { packSharedFolders } from "../archive.ts";
-import type { Connection } from "../channel.ts";
-import { channelCommand, openSandbox } from "../channel.ts";
+import { type Connection, channelCommand, openSandbox } from "../channel.ts";
 import {
   type Backend,
   type Checkpoint,
@@ -23,7 +22,7 @@ import { preparing } from "../lifecycle.ts";
 import { boot } from "./boot.ts";
 import { execIn, originOfEnd, removeContainer, startContainer } from "./container.ts";
 import { connectEngine, streamsOf } from "./engine.ts";
-import { admitGrader, isSameUser } from "./grader.ts";
+import { admitGrader, isSameUser } from "./grader-container.ts";
 import { Images } from "./images.ts";
 
 const SHARED_TMPFS = "exec,mode=1777,size=1g";

@@ -2,27 +2,21 @@ import { hostname } from "node:os";
 import { UserError } from "../../primitives/errors.ts";
 import { sha256 } from "../../primitives/files.ts";
 import { packagePath } from "../../primitives/installation.ts";
-import type { Connection } from "../channel.ts";
-import { borrow, holding, moveIntoSandbox, openSandbox } from "../channel.ts";
+import { borrow, type Connection, holding, moveIntoSandbox, openSandbox } from "../channel.ts";
 import type { Backend, Capabilities, Checkpoint, Environment, GraderAccess, Launch, Sandbox } from "../contract.ts";
 import { DEFAULT_IMAGE, isRoot, refuseGuest, SandboxError } from "../contract.ts";
 import type { DockerOptions } from "../docker/backend.ts";
 import { boot } from "../docker/boot.ts";
 import { preparing } from "../lifecycle.ts";
 import { shell } from "../transfer.ts";
-import type { Streams } from "./attachment.ts";
-import { attach } from "./attachment.ts";
-import type { Listing } from "./checkpoints.ts";
-import { Checkpoints, listFiles, stage } from "./checkpoints.ts";
-import type { Cluster } from "./cluster.ts";
-import { askCluster, ClusterError, connectCluster } from "./cluster.ts";
+import { Checkpoints, type Listing, listFiles, stage } from "./checkpoints.ts";
+import { askCluster, type Cluster, ClusterError, connectCluster } from "./cluster.ts";
+import { Registry } from "./image-registry.ts";
 import { isPolicyEnforced, selectorOf } from "./isolation.ts";
-import type { Layout } from "./layout.ts";
-import { greet } from "./layout.ts";
+import { greet, type Layout } from "./layout.ts";
 import { graderOf, MAIN_CONTAINER, OFFLINE, type PodPlan, podOf, policyOf, visitorOf } from "./manifests.ts";
-import type { Fate, PodOptions } from "./pods.ts";
-import { Pods, startError } from "./pods.ts";
-import { Registry } from "./registry.ts";
+import { attach, type Streams } from "./pod-streams.ts";
+import { type Fate, type PodOptions, Pods, startError } from "./pods.ts";
 
 export interface ClusterOptions extends PodOptions, DockerOptions {
   /** Runs even where a NetworkPolicy does nothing. */

@@ -3,8 +3,7 @@ import { appendFile, mkdir, mkdtemp, open, readdir, readFile, rm, writeFile } fr
 import { basename, join } from "node:path";
 import { requireKnownVersion } from "../../primitives/errors.ts";
 import { quote } from "../channel.ts";
-import type { Checkpoint, Sandbox } from "../contract.ts";
-import { checkpointOf, MEMORY, SandboxError, SCRATCH } from "../contract.ts";
+import { type Checkpoint, checkpointOf, MEMORY, type Sandbox, SandboxError, SCRATCH } from "../contract.ts";
 import { describeFailure, shell } from "../transfer.ts";
 import { STAGE } from "./manifests.ts";
 

@@ -1,11 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { UserError } from "../../primitives/errors.ts";
-import type { Sandbox } from "../contract.ts";
-import { SCRATCH } from "../contract.ts";
+import { type Sandbox, SCRATCH } from "../contract.ts";
 import { shell } from "../transfer.ts";
-import type { Cluster } from "./cluster.ts";
-import { askCluster } from "./cluster.ts";
+import { askCluster, type Cluster } from "./cluster.ts";
 import { policyOf } from "./manifests.ts";
 
 const PORT = 8123;

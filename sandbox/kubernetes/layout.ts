@@ -1,9 +1,8 @@
 import { quote } from "../channel.ts";
-import type { Launch } from "../contract.ts";
-import { DEFAULT_WORKDIR, MEMORY, SCRATCH, SHARED_FOLDERS } from "../contract.ts";
+import { DEFAULT_WORKDIR, type Launch, MEMORY, SCRATCH, SHARED_FOLDERS } from "../contract.ts";
 import { Reader } from "../reader.ts";
-import type { Streams } from "./attachment.ts";
 import type { Listing } from "./checkpoints.ts";
+import type { Streams } from "./pod-streams.ts";
 
 /** What only a running pod tells of an image. */
 export interface Layout {

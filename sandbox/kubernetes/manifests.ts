@@ -2,10 +2,8 @@ import { randomUUID } from "node:crypto";
 import type { V1Container, V1EphemeralContainer, V1NetworkPolicy, V1Pod, V1VolumeMount } from "@kubernetes/client-node";
 import { quantityToScalar } from "@kubernetes/client-node/dist/util.js";
 import { channelCommand } from "../channel.ts";
-import type { Environment, Launch } from "../contract.ts";
-import { DEFAULT_MEMORY_MB, MEMORY, SCRATCH } from "../contract.ts";
-import type { KubernetesOptions } from "./options.ts";
-import { KUBERNETES_DEFAULTS } from "./options.ts";
+import { DEFAULT_MEMORY_MB, type Environment, type Launch, MEMORY, SCRATCH } from "../contract.ts";
+import { KUBERNETES_DEFAULTS, type KubernetesOptions } from "./options.ts";
 
 export const MAIN_CONTAINER = "sandbox";
 export const OFFLINE = { "rsi.network": "none" };

@@ -4,13 +4,10 @@ import { PatchStrategy, setHeaderOptions } from "@kubernetes/client-node";
 import { quantityToScalar } from "@kubernetes/client-node/dist/util.js";
 import pLimit from "p-limit";
 import { UserError } from "../../primitives/errors.ts";
-import type { Launch, Origin } from "../contract.ts";
-import { SandboxError } from "../contract.ts";
-import type { Cluster } from "./cluster.ts";
-import { askCluster, ClusterError } from "./cluster.ts";
+import { type Launch, type Origin, SandboxError } from "../contract.ts";
+import { askCluster, type Cluster, ClusterError } from "./cluster.ts";
 import { MAIN_CONTAINER, OFFLINE } from "./manifests.ts";
-import type { KubernetesOptions } from "./options.ts";
-import { KUBERNETES_DEFAULTS } from "./options.ts";
+import { KUBERNETES_DEFAULTS, type KubernetesOptions } from "./options.ts";
 
 /** How long a pod that has a node may take to start, which is mostly to pull its image. */
 const START_TIMEOUT_MS = 1_800_000;

@@ -3,11 +3,9 @@ import pLimit from "p-limit";
 import { UserError } from "../../primitives/errors.ts";
 import type { Backend, Capabilities, Environment, GuestProtocol, Launch, Sandbox } from "../contract.ts";
 import { refuseGuest, requirePlainFiles } from "../contract.ts";
-import type { Guest } from "./guest.ts";
-import { connectGuest } from "./guest.ts";
+import { connectGuest, type Guest } from "./guest.ts";
 import { evict, Lease } from "./lease.ts";
-import type { MachineOptions } from "./machine.ts";
-import { Machine } from "./machine.ts";
+import { Machine, type MachineOptions } from "./machine.ts";
 export interface RemoteOptions extends MachineOptions {
   /** The servers of guests that are running already. */
   guests?: readonly string[];

@@ -2,8 +2,7 @@ import { Agent, FormData, fetch } from "undici";
 import { decodeText } from "../../primitives/decoding.ts";
 import { messageOf } from "../../primitives/errors.ts";
 import { oneLine } from "../../primitives/text.ts";
-import type { GuestProtocol } from "../contract.ts";
-import { SandboxError } from "../contract.ts";
+import { type GuestProtocol, SandboxError } from "../contract.ts";
 
 const REQUEST_TIMEOUT_MS = 120_000;
 const dispatcher = new Agent({ maxResponseSize: 64 << 20 });

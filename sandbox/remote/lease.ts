@@ -8,10 +8,7 @@ import type { Checkpoint, GuestProtocol, Launch, Sandbox, View } from "../contra
 import { checkpointOf, DEFAULT_WORKDIR, MEMORY, SandboxError, SHARED_FOLDERS } from "../contract.ts";
 import { preparing } from "../lifecycle.ts";
 import { shell } from "../transfer.ts";
-import type { Guest } from "./guest.ts";
-import { connectGuest } from "./guest.ts";
-import type { Address, Machine } from "./machine.ts";
-import { openPipe } from "./pipe.ts";
+import { connectGuest, type Guest } from "./guest.ts";
 import {
   asRoot,
   EMPTY_PRIVATE,
@@ -23,7 +20,9 @@ import {
   STATE,
   UNHIDE_PRIVATE,
   vacate,
-} from "./scripts.ts";
+} from "./guest-shell.ts";
+import type { Address, Machine } from "./machine.ts";
+import { openPipe } from "./pipe.ts";
 
 const HEARTBEAT_MS = 20_000;
 

@@ -1,7 +1,5 @@
-import type { GuestProtocol, GuestTask, HarnessCall } from "../contract.ts";
-import { SandboxError } from "../contract.ts";
-import type { PythonOptions } from "../harness.ts";
-import { Harness } from "../harness.ts";
+import { type GuestProtocol, type GuestTask, type HarnessCall, SandboxError } from "../contract.ts";
+import { Harness, type PythonOptions } from "../harness.ts";
 
 /** That of its published images. */
 const OSWORLD_PASSWORD = "password";

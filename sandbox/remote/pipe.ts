@@ -1,5 +1,4 @@
-import type { Connection } from "../channel.ts";
-import { channelCommand, quote } from "../channel.ts";
+import { type Connection, channelCommand, quote } from "../channel.ts";
 import type { Guest } from "./guest.ts";
 
 /** One argument may have 128 KB, and Base64 adds a third. */

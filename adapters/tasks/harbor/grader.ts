@@ -4,7 +4,7 @@ import { readFolder } from "../../../sandbox/archive.ts";
 import { PRIVATE_FOLDER, type Sandbox, SandboxError } from "../../../sandbox/contract.ts";
 import { carry, shell } from "../../../sandbox/transfer.ts";
 import { type Grade, type Grading, MAX_GRADER_OUTPUT_BYTES } from "../task.ts";
-import { ARTIFACTS, clearPlace, install, REWARDS, runScript, type SealedScript } from "./scripts.ts";
+import { ARTIFACTS, clearPlace, install, REWARDS, runScript, type SealedScript } from "./sealed-scripts.ts";
 
 /** As in Harbor, the first that exists counts. */
 const REWARD_FILES = ["reward.json", "reward.txt"];

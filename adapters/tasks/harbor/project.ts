@@ -2,12 +2,10 @@ import { constants } from "node:fs";
 import { cp, lstat, mkdir, readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "smol-toml";
-import type { TreeFile } from "../../../primitives/files.ts";
-import { writeFiles } from "../../../primitives/files.ts";
+import { type TreeFile, writeFiles } from "../../../primitives/files.ts";
 import { resolved } from "../../../sandbox/archive.ts";
-import type { Environment, Folder } from "../../../sandbox/contract.ts";
-import { foldersOf } from "../../../sandbox/contract.ts";
-import { PROJECT_FORMAT } from "./config.ts";
+import { type Environment, type Folder, foldersOf } from "../../../sandbox/contract.ts";
+import { PROJECT_FORMAT } from "./task-toml.ts";
 
 export interface ProjectDraft {
   instruction: string;

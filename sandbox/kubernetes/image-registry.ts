@@ -3,8 +3,7 @@ import { promisify } from "node:util";
 import type Docker from "dockerode";
 import { messageOf, UserError } from "../../primitives/errors.ts";
 import { oneLine } from "../../primitives/text.ts";
-import type { Environment } from "../contract.ts";
-import { DEFAULT_IMAGE } from "../contract.ts";
+import { DEFAULT_IMAGE, type Environment } from "../contract.ts";
 import type { DockerOptions } from "../docker/backend.ts";
 import type { KubernetesOptions } from "./options.ts";
 

@@ -1,6 +1,5 @@
 import { sha256 } from "../../primitives/files.ts";
-import type { Lesson } from "./lesson.ts";
-import { adviceText } from "./lesson.ts";
+import { adviceText, type Lesson } from "./lesson.ts";
 import { termsOf } from "./terms.ts";
 
 const NEGATIONS = new Set(["not", "no", "never", "avoid", "without", "cannot"]);

@@ -2,8 +2,7 @@ import { UserError } from "../../primitives/errors.ts";
 import { short } from "../../primitives/text.ts";
 import type { MemoryCommit } from "../log.ts";
 import type { BankFiles, MemoryStore } from "../store.ts";
-import type { Lesson } from "./lesson.ts";
-import { formatLesson, parseLesson, pathOf, sourcesOf } from "./lesson.ts";
+import { formatLesson, type Lesson, parseLesson, pathOf, sourcesOf } from "./lesson.ts";
 import { filesAt, lessonsAt } from "./tree.ts";
 
 /** A lesson that a target added goes, unless it has been folded together with another. Any other must still be as the target left it. */

@@ -6,14 +6,11 @@ import { hashFolder, readFolder } from "../../../sandbox/archive.ts";
 import { DEFAULT_IMAGE, type Environment } from "../../../sandbox/contract.ts";
 import { readExactText, readText } from "../../input-files.ts";
 import { wholeEnvironment } from "../environment.ts";
-import type { TaskFormat } from "../format.ts";
-import { isFolder, unsupportedError } from "../format.ts";
-import type { GraderNeeds, Task } from "../task.ts";
-import { defineTask } from "../task.ts";
-import type { EnvironmentTable, HarborConfig } from "./config.ts";
-import { environmentIn, hasNetwork, readHarborConfig } from "./config.ts";
+import { isFolder, type TaskFormat, unsupportedError } from "../format.ts";
+import { defineTask, type GraderNeeds, type Task } from "../task.ts";
 import { gradeApart, gradeShared, type Handover } from "./grader.ts";
-import { ARTIFACTS, runSolution, type SealedScript } from "./scripts.ts";
+import { ARTIFACTS, runSolution, type SealedScript } from "./sealed-scripts.ts";
+import { type EnvironmentTable, environmentIn, type HarborConfig, hasNetwork, readHarborConfig } from "./task-toml.ts";
 
 const SCRIPT_TIMEOUT_SECONDS = 600;
 const HOOK_TIMEOUT_SECONDS = 60;
