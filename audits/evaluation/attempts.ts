@@ -35,14 +35,14 @@ export interface Attempt {
   /** The run stopped before this attempt ended. */
   suspended?: boolean;
   usage: Usage;
-  /** The error of the try that this one replaced. */
+  /** The error of the episode that this retry replaced. */
   retriedAfter?: string;
 }
 
 /** What it takes of an attempt to tell whether more trials are needed. */
 export type Scored = Pick<Attempt, "task" | "arm" | "trial" | "score" | "scoredBy" | "servedByRole">;
 
-/** The episode that counts for the slot `id`: a retry stands in for the try that ended in an error. */
+/** The episode that counts for the slot `id`: a retry stands in for the episode that ended in an error. */
 function episodeFor({ episodes }: RunState, id: string): EpisodeState | undefined {
   return episodes.get(retryOf(id)) ?? episodes.get(id);
 }

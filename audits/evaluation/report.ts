@@ -126,8 +126,8 @@ export function reportOn(findings: ReportInput): Report {
     return { arm, snapshot: label, commits: exploration.commits, mean: arms.memory.mean, effect };
   });
   const first = comparisons[0] as Contrast;
-  const gated = comparisons.filter(({ arm }) => arm === first.arm);
-  const doubt = isUnfinished ? "unfinished" : gated.some(({ modelsDiffer }) => modelsDiffer) ? "models" : undefined;
+  const headlines = comparisons.filter(({ arm }) => arm === first.arm);
+  const doubt = isUnfinished ? "unfinished" : headlines.some(({ modelsDiffer }) => modelsDiffer) ? "models" : undefined;
   return {
     ...first,
     ...design,
@@ -141,7 +141,9 @@ export function reportOn(findings: ReportInput): Report {
       ? unproven(findings, doubt)
       : [
           ...shortfall(first.arms.memory, findings.failUnder),
-          ...(findings.failOnRegression ? gated : []).flatMap((one) => regression(one, memoryOf(one.against)?.label)),
+          ...(findings.failOnRegression ? headlines : []).flatMap((one) =>
+            regression(one, memoryOf(one.against)?.label),
+          ),
         ],
     attempts,
   };
@@ -174,7 +176,7 @@ function withoutCredit(comparison: Comparison): Comparison {
   return [conclusion, general?.conclusion].includes("helps") ? withhold(comparison, "exposure") : comparison;
 }
 
-/** A gate fails where the figures can show nothing. */
+/** A `--fail-*` condition is met where the figures can show nothing. */
 function unproven({ failUnder, failOnRegression }: Conditions, doubt: Withholding): string[] {
   const flags = [failUnder !== undefined && `--fail-under ${failUnder}`, failOnRegression && "--fail-on-regression"];
   return flags.flatMap((flag) => (flag ? `${flag}: nothing is shown, since ${REASONS[doubt]}.` : []));

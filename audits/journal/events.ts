@@ -90,7 +90,7 @@ export interface EpisodeIdentity {
   task: string;
   arm?: Arm;
   trial?: number;
-  /** The episode, ended in an error, that this one takes the place of. */
+  /** The id of the spoiled episode that this one takes the place of. */
   retries?: string;
   /** The file or folder that was left out of its memory. */
   without?: string;
@@ -190,6 +190,7 @@ export type JournalEvent =
       memory: string | null;
       /** Whether the roles have the network. */
       network?: boolean;
+      isGraded?: boolean;
     } & EpisodeIdentity)
   | { type: "episode.resumed"; episode: string }
   | { type: "episode.suspended"; episode: string }
@@ -226,6 +227,7 @@ export type JournalEvent =
       image?: string;
     } & ConversationRef)
   | ({
+      /** The Actor has handed in its work, which is yet to be judged. After a repair it does so again. */
       type: "attempt.ended";
       episode: string;
       reads?: Reads;

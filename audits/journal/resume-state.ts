@@ -7,7 +7,7 @@ import { RunState } from "./run-state.ts";
 
 /** One submission of the Actor, and what has been finished on it. None of that is made again. */
 export interface Round {
-  attempt: EventOf<"attempt.ended">;
+  submission: EventOf<"attempt.ended">;
   grade?: EventOf<"reward.given" | "grading.failed">;
   finding?: EventOf<"verdict.given">;
 }
@@ -45,7 +45,7 @@ export class ResumeState {
         this.episodes.set(event.episode, { rounds: [], hasEnded: false });
         break;
       case "attempt.ended":
-        this.episodes.get(event.episode)?.rounds.push({ attempt: event });
+        this.episodes.get(event.episode)?.rounds.push({ submission: event });
         break;
       case "verdict.given":
         Object.assign(this.episodes.get(event.episode)?.rounds.at(-1) ?? {}, { finding: event });
@@ -96,7 +96,7 @@ export class ResumeState {
 
   /** The checkpoints from which unfinished episodes would go on. */
   checkpoints(): string[] {
-    return [...this.episodes.values()].flatMap(({ rounds }) => rounds.at(-1)?.attempt.candidate?.checkpoint ?? []);
+    return [...this.episodes.values()].flatMap(({ rounds }) => rounds.at(-1)?.submission.candidate?.checkpoint ?? []);
   }
 
   #image(path: string): Image {

@@ -26,6 +26,7 @@ export interface EpisodeState extends Omit<EpisodeIdentity, "episode"> {
   /** The commit that was attached. */
   memory: string | null;
   instruction: string;
+  isGraded?: boolean;
   digest: string;
   /** Null once it has ended. */
   stage: Stage | null;
@@ -50,7 +51,7 @@ export interface EpisodeState extends Omit<EpisodeIdentity, "episode"> {
   commit: string | null;
   refused?: string[];
   diagnosis?: string;
-  /** Over all its attempts, and absent before the end of the first, or with no Actor. */
+  /** Over all its submissions, and absent before the end of the first, or with no Actor. */
   reads?: Reads;
   /** The paths of the lessons that it was given. Absent if the bank had no part in it. */
   lessons?: string[];
@@ -88,12 +89,23 @@ export function retryOf(id: string): string {
 }
 
 /** Whether the infrastructure left an episode without its result: a score or, in practice, what it had to teach. */
-export function isSpoiled({ fault, reward, rewards, verdict, arm, gate, commit, refused }: EpisodeState): boolean {
-  const owesLearning = arm === undefined && gate === undefined && !commit && !refused;
-  return isInfrastructure(fault) && reward === null && !rewards && (verdict === null || owesLearning);
+export function isSpoiled({
+  fault,
+  isGraded,
+  reward,
+  rewards,
+  verdict,
+  arm,
+  gate,
+  commit,
+  refused,
+}: EpisodeState): boolean {
+  const lacksScore = isGraded ? reward === null && !rewards : verdict === null;
+  const lacksLearning = arm === undefined && gate === undefined && !commit && !refused;
+  return isInfrastructure(fault) && (lacksScore || lacksLearning);
 }
 
-/** The state of a run, as a view of its journal. Reports and progress read it, and no decision of the run does. */
+/** The state of a run, as a view of its journal. Reports and progress read it, and a resume reads it as it was at the stop. */
 export class RunState {
   start?: EventOf<"run.started">;
   end?: { status: RunStatus; at: string; result: object };
@@ -108,7 +120,7 @@ export class RunState {
   readonly spending = new Spending();
   /** The episodes that are under way, oldest first. */
   readonly open = new Set<EpisodeState>();
-  /** The Actor's steps in each episode's finished attempts. Those of an abandoned one do not count. */
+  /** The Actor's steps up to each episode's last submission. Those that a stop made void do not count. */
   readonly #settledSteps = new Map<string, number>();
   /** The run's elapsed time at each episode's last event. */
   readonly #seenAtMs = new Map<string, number>();

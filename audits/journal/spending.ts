@@ -97,6 +97,9 @@ export class Spending {
 
     if (event.type === "episode.stage") {
       this.#rechecking[event.stage === "rechecking" ? "add" : "delete"](event.episode);
+    } else if (event.type === "episode.started" && event.arm !== undefined) {
+      // A measured attempt that starts again is not charged for the start that was lost. The run's total keeps that.
+      for (const account of [event.episode, scalingOf(event.episode)]) this.#byEpisode.delete(account);
     } else if (event.type === "model.called") {
       this.pending.set(event.conversation, event.ceiling);
       addTo(this.charged, event.ceiling);

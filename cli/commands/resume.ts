@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { RunState } from "../../audits/journal/run-state.ts";
 import { isRunning } from "../../audits/workspace/claims.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
@@ -5,6 +7,7 @@ import { UserError } from "../../primitives/errors.ts";
 import { type Config, SETTING_NAMES, SETTINGS } from "../config/config.ts";
 import { relocate } from "../config/relocation.ts";
 import { configure, flagsIn } from "../config/rsi-toml.ts";
+import { writeReport } from "../output/report-files.ts";
 import type { RunOutput } from "../output/result-text.ts";
 import { type OutputFlags, remark } from "../output/terminal.ts";
 import type { Invocation } from "../runs/invocation.ts";
@@ -48,11 +51,15 @@ export async function resume(name: string | undefined, flags: Config & OutputFla
   if (!state?.start)
     throw new UserError("There is no run to resume: none got as far as to begin.", { fix: "Start it again." });
   const { start, end } = state;
+  const earlier = invocationOf(workspace, start);
   if (end && !hasWorkLeft(state)) {
+    // A kill may have come between the run's end and its report.
+    const folder = workspace.runFolder(start.run);
+    if (earlier?.kind === "eval" && !existsSync(join(folder, "report.md")))
+      await writeReport(end.result as RunOutput, [earlier.out ?? [], folder].flat());
     remark(`The run ${start.run} has finished already.`);
     return conclude(flags, end.result as RunOutput);
   }
-  const earlier = invocationOf(workspace, start);
   if (!earlier) {
     throw new UserError(`The run ${start.run} was started by a program, not by the rsi command.`, {
       fix: "Have that program pass its id as `resume`.",
@@ -61,11 +68,11 @@ export async function resume(name: string | undefined, flags: Config & OutputFla
   // What may change is read afresh: new flags beat the run's flags, which beat today's rsi.toml.
   const given = { ...earlier.flags, ...flagsIn(flags) };
   const today = configure(workspace.folder, given);
-  const changed = [...SETTING_NAMES.filter((one) => SETTINGS[one].isResumable), "prices", "roles"] as const;
+  const changeable = [...SETTING_NAMES.filter((one) => SETTINGS[one].isResumable), "prices", "roles"] as const;
   const config = {
     ...earlier.config,
     sandbox: start.sandbox as Config["sandbox"],
-    ...Object.fromEntries(changed.flatMap((key) => (today[key] === undefined ? [] : [[key, today[key]]]))),
+    ...Object.fromEntries(changeable.flatMap((key) => (today[key] === undefined ? [] : [[key, today[key]]]))),
   };
   conclude(flags, await launch(workspace.on(start.branch), { ...earlier, config, flags: given }, start.run));
 }

@@ -13,7 +13,7 @@ export interface Handover {
   reads?: Reads;
 }
 
-/** An episode either has its result from before a resume, or goes on under the rules that are left of its spec. */
+/** The result that was recorded before a resume, or else the rules less the rounds that were used already. */
 export type Opening =
   { recalled: AttemptResult } | { recalled?: undefined; rules: AttemptRules; memory: string | null };
 
@@ -39,6 +39,8 @@ export interface AttemptSteps {
 
 export interface AttemptContext {
   steps: AttemptSteps;
+  /** The Actor has had its sandbox, so a failure there may be of its making. */
+  isOpened: boolean;
   rules: AttemptRules;
   handover: Handover;
   memory?: string | null;
@@ -50,7 +52,7 @@ export interface AttemptContext {
 
 function freshContext(steps: AttemptSteps): AttemptContext {
   const blank = { graderScore: undefined, feedback: undefined, fault: undefined, result: undefined };
-  return { steps, rules: NO_RULES, handover: {}, ...blank };
+  return { steps, isOpened: false, rules: NO_RULES, handover: {}, ...blank };
 }
 
 function resultOf(
@@ -59,7 +61,8 @@ function resultOf(
 ): AttemptResult {
   const verdictScore = feedback && !fault ? Number(feedback.verdict === "pass") : null;
   const score = handover.isWrecked ? 0 : rules.isGraded ? (graderScore ?? null) : verdictScore;
-  const isSpoiled = status === "faulted" && score === null && !feedback && isInfrastructure(fault?.kind);
+  const isSpoiled =
+    status === "faulted" && score === null && (rules.isGraded || !feedback) && isInfrastructure(fault?.kind);
   return {
     id: steps.id,
     status,
@@ -98,7 +101,7 @@ export const attemptMachine = setup({
   actions: {
     recordFault: assign({
       fault: ({ context, event }) =>
-        worseFault(context.fault, faultOf(event.error, { hasCandidate: context.rules !== NO_RULES })),
+        worseFault(context.fault, faultOf(event.error, { hasCandidate: context.isOpened })),
     }),
     recordHandover: assign({ handover: ({ event }) => event.output }),
     recordScore: assign({ graderScore: ({ event }) => event.output }),
@@ -116,7 +119,7 @@ export const attemptMachine = setup({
     isWrecked: ({ context }) => Boolean(context.handover.isWrecked),
     canRecheck: ({ context }) => context.rules.rechecks > 0,
     gradesFirst: ({ context: { rules } }) => rules.isGraded && !rules.gradesLast,
-    // A reward would close the episode before a Verifier that was stopped has had its turn.
+    // If the run stopped during verification, grading is skipped, so that a resume still verifies.
     gradesLast: ({ context: { rules, fault } }) =>
       rules.isGraded && Boolean(rules.gradesLast) && fault?.kind !== "stopped",
     isVerified: ({ context }) => context.rules.isVerified,
@@ -138,7 +141,9 @@ export const attemptMachine = setup({
         input,
         onDone: {
           target: "opened",
-          actions: assign(({ event: { output } }) => (output.recalled ? { result: output.recalled } : output)),
+          actions: assign(({ event: { output } }) =>
+            output.recalled ? { result: output.recalled } : { ...output, isOpened: true },
+          ),
         },
         onError: failTo("closing"),
       },

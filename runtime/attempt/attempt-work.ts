@@ -47,7 +47,7 @@ export class AttemptWork implements AttemptSteps {
     const { episode } = this;
     const { run, spec } = episode;
     const recalled = recallResult(run, spec);
-    // A retry that was spoiled too has used up the attempt's tries, until a resume gives it one more.
+    // A recorded result stands, except that each resume runs a spoiled retry again, under the same id.
     if (recalled && !(recalled.isSpoiled && spec.retries)) return { recalled };
     const progress = await recallProgress(
       run.resumed.episodes.get(spec.id)?.rounds ?? [],
@@ -56,15 +56,15 @@ export class AttemptWork implements AttemptSteps {
     );
     if (progress) {
       episode.resume();
-      episode.bookmark = progress.round.attempt.bookmark;
+      episode.bookmark = progress.round.submission.bookmark;
       this.#rules = progress.rules;
       this.#recalled = progress.round;
-      this.#submission = progress.round.attempt;
+      this.#submission = progress.round.submission;
       this.#findings = progress.findings;
       this.#reads = run.resumed.state.episodes.get(spec.id)?.reads;
     } else {
       episode.begin();
-      await episode.candidate.forget();
+      await episode.candidate.resetForRestart();
       await run.reset();
       await this.#openSandbox();
     }
@@ -124,7 +124,7 @@ export class AttemptWork implements AttemptSteps {
   async close({ fault, isUsable }: { fault?: Fault; isUsable: boolean }): Promise<AttemptResult["status"]> {
     const { episode } = this;
     const { waitsTo, isPractice } = episode.spec;
-    await episode.candidate.park();
+    await episode.candidate.releaseSandbox();
     const teachesNothing = isPractice && this.#findings.at(-1)?.verdict === "unverified";
     if (!waitsTo || !isUsable || teachesNothing) return episode.end(fault);
     episode.enter("waiting");

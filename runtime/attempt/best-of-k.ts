@@ -9,14 +9,13 @@ import type { Models } from "../../roles/context.ts";
 import { faultOf } from "../run/faults.ts";
 import { type Run, warn } from "../run/run.ts";
 import { parseScale } from "../run/scale.ts";
-import { Attempts, attempt, attemptAll, requireEnded } from "./attempt.ts";
+import { Attempts, attempt, requireEnded } from "./attempt.ts";
 import type { AttemptResult, AttemptSpec } from "./spec.ts";
 
 const VERDICT_RANKS = { fail: 0, unverified: 1, pass: 2 };
 
-/** `attemptAll` under the run's `scale`, which may ask for several tries of each attempt. Resolves to the chosen results. */
-export async function attemptAllScaled(run: Run, specs: readonly AttemptSpec[]): Promise<AttemptResult[]> {
-  if (parseScale(run.settings.scale).tries === 1) return attemptAll(run, specs);
+/** `attemptAll` for `--scale parallel:K`, which makes K tries of each attempt. Resolves to the chosen results. */
+export async function attemptAllBestOfK(run: Run, specs: readonly AttemptSpec[]): Promise<AttemptResult[]> {
   await using attempts = new Attempts(run);
   const [tasksLimit, triesLimit] = [pLimit(run.settings.concurrency), pLimit(run.settings.concurrency)];
   const chosen = specs.map((spec) =>

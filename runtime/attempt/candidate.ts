@@ -29,9 +29,9 @@ export function environmentFor(run: Run, environment: Environment): Environment 
 
 /** The state that an Actor works on and leaves behind: the owner of its sandbox and of its checkpoints. */
 export class Candidate {
-  /** Absent before the work, after `park`, and in a resumed episode until the Actor needs it again. */
+  /** Absent before the work, after `releaseSandbox`, and in a resumed episode until the Actor needs it again. */
   sandbox?: Sandbox;
-  /** What the sandbox had when it was last saved, and its checkpoint lacks. */
+  /** The processes and unsaved files that the sandbox had at its last checkpoint, which omits them. */
   live: Partial<LiveState> = {};
   /** A grader has been in the sandbox, so no role may run a program there again. */
   isSealed = false;
@@ -70,7 +70,7 @@ export class Candidate {
    * starts the image's own services again.
    */
   async open(notes: readonly TreeFile[], { boot = false } = {}): Promise<Sandbox> {
-    await this.park();
+    await this.releaseSandbox();
     this.sandbox = await (this.#wasSaved
       ? this.fork({ memory: true, boot })
       : startFresh(this.#run.backend, this.#environment));
@@ -119,11 +119,11 @@ export class Candidate {
   async seal(): Promise<void> {
     this.isSealed = Boolean(this.sandbox);
     const isClean = this.sandbox && this.live.hasProcesses && (await wipeGrader(this.sandbox).catch(() => false));
-    if (!isClean) await this.park();
+    if (!isClean) await this.releaseSandbox();
   }
 
   /** Frees all but the saved checkpoint. */
-  async park(): Promise<void> {
+  async releaseSandbox(): Promise<void> {
     const resources = [this.sandbox, this.#draft];
     this.sandbox = undefined;
     this.#draft = undefined;
@@ -132,12 +132,12 @@ export class Candidate {
   }
 
   async discard(): Promise<void> {
-    await this.park();
+    await this.releaseSandbox();
     await release(this.#run, this.#saved);
   }
 
   /** Drops a checkpoint from before a resume, for an attempt that starts again. */
-  async forget(): Promise<void> {
+  async resetForRestart(): Promise<void> {
     await this.discard();
     this.#saved = undefined;
     this.#wasSaved = false;

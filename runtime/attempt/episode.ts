@@ -37,11 +37,11 @@ export class Episode {
   /** Begins it, or begins it again. Throws if the run may start nothing more. */
   begin(): void {
     const { signal, budget, journal } = this.run;
-    const { task, memory, arm, trial, without, gate, retries } = this.spec;
+    const { task, memory, arm, trial, without, gate, retries, rules } = this.spec;
     signal.throwIfAborted();
     budget.requireRoomToStart();
     const { name, instruction, digest, folder } = task;
-    const identity = { episode: this.id, task: name, arm, trial, without, gate, retries };
+    const identity = { episode: this.id, task: name, arm, trial, without, gate, retries, isGraded: rules.isGraded };
     journal.append({
       type: "episode.started",
       ...identity,
@@ -85,7 +85,7 @@ export class Episode {
   }
 
   async suspend(): Promise<void> {
-    await this.candidate.park();
+    await this.candidate.releaseSandbox();
     this.run.budget.leave(this.id);
     if (this.isOpen) this.run.journal.append({ type: "episode.suspended", episode: this.id });
     this.isOpen = false;

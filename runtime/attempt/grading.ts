@@ -54,7 +54,7 @@ export function recordReward({ id, run, spec }: Episode, { output, ...graded }: 
   return score;
 }
 
-/** One grading of one candidate, with the further tries that a grader's failure calls for. The Actor never acts again. */
+/** One grading of one candidate, with the reruns that a grader's failure calls for. The Actor never acts again. */
 export class Grader {
   readonly #run: Run;
   readonly #episode: string;
@@ -95,7 +95,7 @@ export class Grader {
     // The grader that failed may have changed the sandbox.
     const second = !candidate.hasLiveState && (await orNothing(this.#inFork()));
     if (second) return second;
-    // The last try follows the control, so that an outage which ends meanwhile is not blamed on the Actor.
+    // The last rerun follows the control, so that an outage which ends meanwhile is not blamed on the Actor.
     const isGraderSound = await orNothing(this.#control());
     const last = await orNothing(gradeOnce());
     if (last) return last;

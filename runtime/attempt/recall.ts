@@ -46,7 +46,7 @@ export async function recallProgress(
 ): Promise<Progress | undefined> {
   const round = rounds.at(-1);
   if (!round) return undefined;
-  const hasCheckpoint = !round.attempt.candidate || (await candidate.adopt(round.attempt.candidate));
+  const hasCheckpoint = !round.submission.candidate || (await candidate.adopt(round.submission.candidate));
   const findings = rounds.slice(0, -1).flatMap(({ finding }) => finding ?? []);
   const timesGiven = (verdict: Verdict): number => findings.filter((finding) => finding.verdict === verdict).length;
   const isPastRechecks = findings.length > 0 || round.finding || round.grade;
@@ -58,8 +58,11 @@ export async function recallProgress(
   };
   const verdict = round.finding?.verdict;
   const isScored = rules.isGraded ? Boolean(round.grade) : verdict === "pass" || verdict === "fail";
-  const goesBack = (verdict === "fail" && rules.repairs > 0) || (verdict === "unverified" && rules.evidenceRounds > 0);
-  const needsSandbox = !isScored && (rules.isGraded ? candidate.hasLiveState : candidate.live.isListening);
-  const needsCheckpoint = !(rules.isGraded && isScored) || goesBack;
-  return needsSandbox || (needsCheckpoint && !hasCheckpoint) ? undefined : { round, findings, rules };
+  // A verdict that is still to come may call for a repair, which would change the score.
+  const mayBeRepaired = rules.repairs > 0 && (verdict === "fail" || (!verdict && rules.isVerified));
+  const mayGoBack = mayBeRepaired || (verdict === "unverified" && rules.evidenceRounds > 0);
+  const graderLacksState = rules.isGraded && !isScored && candidate.hasLiveState;
+  const verifierLacksService = candidate.live.isListening && (rules.isGraded ? !verdict && mayBeRepaired : !isScored);
+  const lacksCheckpoint = !hasCheckpoint && (!(rules.isGraded && isScored) || mayGoBack);
+  return graderLacksState || verifierLacksService || lacksCheckpoint ? undefined : { round, findings, rules };
 }

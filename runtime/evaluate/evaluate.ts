@@ -12,7 +12,8 @@ import { UserError } from "../../primitives/errors.ts";
 import { shuffled } from "../../primitives/shuffle.ts";
 import { count } from "../../primitives/text.ts";
 import type { Backend } from "../../sandbox/contract.ts";
-import { attemptAllScaled } from "../attempt/best-of-k.ts";
+import { attemptAll } from "../attempt/attempt.ts";
+import { attemptAllBestOfK } from "../attempt/best-of-k.ts";
 import { type AttemptResult, type AttemptSpec, measuredSpec, UNAIDED } from "../attempt/spec.ts";
 import { executeRun } from "../run/execute.ts";
 import { requireMemoryToGive } from "../run/lesson-supply.ts";
@@ -104,7 +105,7 @@ class Evaluation {
   }
 
   async perform(run: Run): Promise<undefined> {
-    const { trials, untilClear } = run.settings;
+    const { trials, untilClear, scale } = run.settings;
     const scored: Scored[] = [];
     const exposed = (await this.#exposures(run)).map(({ task }) => task);
     const against = this.#arms.references[0] as Arm;
@@ -112,7 +113,7 @@ class Evaluation {
       const next = range(this.#trials + 1, Math.max(trials, this.#trials + 1) + 1);
       const specs = next.flatMap((trial) => this.#specsInOrder(run, trial));
       this.#trials += next.length;
-      const results = await attemptAllScaled(run, specs);
+      const results = await (parseScale(scale).tries > 1 ? attemptAllBestOfK : attemptAll)(run, specs);
       scored.push(...specs.map((spec, index) => scoredOf(spec, results[index] as AttemptResult)));
     } while (
       untilClear &&

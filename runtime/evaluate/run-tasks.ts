@@ -5,8 +5,8 @@ import { isNewBranch } from "../../memory-dir/branches.ts";
 import { readSnapshot } from "../../memory-dir/snapshots.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { count } from "../../primitives/text.ts";
-import { Attempts, requireEnded } from "../attempt/attempt.ts";
-import { attemptAllScaled, endWaiting, tryAndChoose } from "../attempt/best-of-k.ts";
+import { Attempts, attemptAll, requireEnded } from "../attempt/attempt.ts";
+import { attemptAllBestOfK, endWaiting, tryAndChoose } from "../attempt/best-of-k.ts";
 import { type Agent, type AttemptResult, type AttemptSpec, measuredSpec } from "../attempt/spec.ts";
 import { learn } from "../learning/learner.ts";
 import { executeRun } from "../run/execute.ts";
@@ -97,7 +97,9 @@ export async function planTasks(options: RunTasksRequest): Promise<RunPlan<Tasks
         );
     },
     perform: async (run) =>
-      learns ? learnFromEach(run, specsOf(run), heldOut) : void (await attemptAllScaled(run, specsOf(run))),
+      learns
+        ? learnFromEach(run, specsOf(run), heldOut)
+        : void (await (parseScale(scale).tries > 1 ? attemptAllBestOfK : attemptAll)(run, specsOf(run))),
     async report(run, state) {
       const attempts = specsOf(run).flatMap(
         ({ id, rules }) => reportAttempt(state, id, { ...rules, ...parseScale(scale) }) ?? [],

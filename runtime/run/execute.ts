@@ -48,6 +48,7 @@ export async function executeRun<Details>(plan: RunPlan<Details>, options: RunOp
     commit: await memory.head(),
   });
   if (resume) requireResumable(resumed.state, start);
+  // The report is drawn from this one, which goes on to hear every new event.
   const state = await RunState.read(workspace.journalOf(id));
   const run = openRun(plan, options, {
     start,

@@ -2,6 +2,7 @@ import { statfsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { ModelError } from "../../adapters/models/model.ts";
 import type { FaultKind } from "../../audits/journal/events.ts";
+import { isInfrastructure } from "../../audits/journal/events.ts";
 import { messageOf } from "../../primitives/errors.ts";
 import { BudgetSpent, RoleError } from "../../roles/context.ts";
 import { type Backend, SandboxError } from "../../sandbox/contract.ts";
@@ -41,9 +42,14 @@ export function faultOf(cause: unknown, { hasCandidate = false } = {}): Fault {
   return fault(isBug(cause) ? "bug" : "host");
 }
 
-/** The first fault is the one that is reported, unless a later one decides what becomes of the whole run. */
+/**
+ * The fault that decides what follows, or else the first. A bug or a stop concerns the whole run, and a fault that the
+ * Actor may have caused rules out the retry that one of the infrastructure would allow.
+ */
 export function worseFault(first: Fault | undefined, later: Fault): Fault {
-  return !first || (first.kind !== "bug" && (later.kind === "bug" || later.kind === "stopped")) ? later : first;
+  const weight = ({ kind }: Fault): number =>
+    kind === "bug" ? 3 : kind === "stopped" ? 2 : Number(!isInfrastructure(kind));
+  return !first || weight(later) > weight(first) ? later : first;
 }
 
 /** Tells a fault that would hit every episode from one episode's own, and stops the run for it. */

@@ -1,11 +1,11 @@
 import { execSync } from "node:child_process";
-import { chmodSync, readdirSync, readFileSync, renameSync, truncateSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, renameSync, rmSync, truncateSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { loadTasks, runTasks, Workspace } from "../../runtime/index.ts";
 import { onOneBackend, openBackend } from "../support/backends.ts";
 import { folderWith, write } from "../support/folders.ts";
-import { bash, done, failure, plan, practise } from "../support/model.ts";
+import { bash, done, failure, passIf, plan, practise } from "../support/model.ts";
 import { scripted, task } from "../support/rsi.ts";
 
 const tasksNamed = (...names) =>
@@ -35,7 +35,11 @@ onOneBackend((sandbox) => {
   test("a resume of a run that had ended attempts what the infrastructure spoiled, and nothing else", async () => {
     let isBroken = true;
     const actor = ({ opening }) =>
-      opening.includes("I am a.") ? done() : isBroken ? failure(400, "Invalid: 'SELECT * FROM billing'") : SOLVE;
+      opening.includes("I am a.")
+        ? done()
+        : isBroken
+          ? [bash("true"), failure(400, "Invalid: 'SELECT * FROM billing'")]
+          : SOLVE;
     const { json, rsi, model } = await scripted(sandbox, { actor }, { files: tasksNamed("a", "b") });
 
     const { code, stdout, stderr } = await rsi(...RUN, "--json");
@@ -46,7 +50,46 @@ onOneBackend((sandbox) => {
 
     const resumed = await json("resume");
     expect([rewardsOf(resumed), resumed.spoiled, model.requests.length - before]).toEqual([[0, 1], [], 2]);
+    expect(resumed.attempts[1].usage.calls).toBe(2);
     expect((await rsi("resume")).stderr).toContain("has finished already");
+  });
+
+  test("a stop during verification costs an attempt with a service no repair, and a finished run gets its lost report", async () => {
+    let isDown = true;
+    const script = {
+      actor: [
+        bash(
+          "python3 -m http.server 8123 >/dev/null 2>&1 & until python3 -c 'import socket; socket.create_connection((\"localhost\", 8123))'; do :; done",
+        ),
+        done(),
+      ],
+      verifier: () => (isDown ? failure(401, "Bad key.") : passIf("test -e answer")),
+      repair: SOLVE,
+    };
+    const { json, folder } = await scripted(sandbox, script, {
+      files: { ...tasksNamed("a"), "notes/a.md": "A note." },
+    });
+    await json("memory", "import", "notes");
+    await json("freeze", "v1");
+    const { run, attempts } = await json(
+      "eval",
+      "--frozen",
+      "v1",
+      "--tasks",
+      "tasks",
+      "--no-baseline",
+      "--repairs",
+      "1",
+    );
+    expect(attempts).toMatchObject([{ reward: 0, suspended: true }]);
+    isDown = false;
+
+    expect((await json("resume")).attempts).toMatchObject([{ reward: 1, verdict: "pass" }]);
+
+    const report = join(folder, ".rsi/runs", run, "report.md");
+    rmSync(report);
+    await json("resume");
+    expect(readFileSync(report, "utf8")).toContain("Evaluation of v1");
   });
 
   test("a resume learns from a project that was spoiled, and the gate checks that", async () => {

@@ -70,6 +70,18 @@ describe("the attempt machine", () => {
       { id: "a.retry", score: 1, fault: undefined },
     ],
     [
+      "retries a reward that the infrastructure lost, though there is a verdict",
+      { rules: graded, grade: new SandboxError("Killed.", { origin: "outside" }) },
+      "act grade verify close open act grade verify",
+      { id: "a.retry", score: 1 },
+    ],
+    [
+      "does not retry when a grader has failed too",
+      { rules: { ...graded, gradesLast: true }, verify: rejected, grade: new GraderError("No reward.") },
+      "act verify grade",
+      { id: "a", fault: { kind: "grader" } },
+    ],
+    [
       "retries only once",
       { act: rejected, retry: { act: rejected } },
       "act close open act",
