@@ -47,8 +47,9 @@ rsi_run() {
   # In the foreground, since a background job would ignore SIGINT and pass that on.
   # In a subshell, since this shell would otherwise report a signal into the program's output.
   { (
-    read -r rsi_group _ </proc/self/stat
-    printf '%s start %s\n' "$rsi_mark" "$rsi_group"
+    # The link names this subshell's process. A shell reads a file byte by byte, which would take far longer.
+    cd -P /proc/self && printf '%s start %s\n' "$rsi_mark" "${PWD##*/}"
+    cd "$OLDPWD" || exit
     exec setsid "$@" <"$rsi_input" >"$rsi_pipe" 2>&1 3<&- 5>&-
   ); } 2>/dev/null
   rsi_status=$?

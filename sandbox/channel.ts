@@ -26,7 +26,7 @@ const MAX_NOISE_BYTES = 1 << 20;
 export interface Connection {
   id: string;
   workdir: string;
-  /** Limits that the back end cannot set from outside, as a line of shell. */
+  /** What the back end cannot set up from outside, such as limits, as a line of shell. */
   preamble?: string;
   /** It is one of several ways into its sandbox. So it keeps its files apart, and its end is not the sandbox's. */
   isShared?: boolean;

@@ -160,6 +160,8 @@ export interface HarnessCall {
 export type View = "rollback" | "readonly" | "live" | "unprotected";
 
 export interface Launch {
+  /** A grader may later give it a network, or join its loopback from another environment. */
+  expectsGraderNetwork?: boolean;
   environment: Environment;
   /** Start from these files rather than from the environment's image. */
   from?: Checkpoint;

@@ -30,7 +30,7 @@ done
 
 /** The channel's first program marks the sandbox's start. Where `saved` folders are mounts, a checkpoint holds them. */
 function findUnsavedFiles(saved: readonly string[]): string {
-  return `set -- /dev/shm
+  return `set -- /dev/shm /etc/hosts /etc/resolv.conf
 while read -r _ _ _ _ point options _; do
   case $point in / | /proc | /proc/* | /sys | /sys/* | /dev | /dev/* | ${saved.map(quote).join(" | ")}) continue ;; esac
   case $options in rw*) set -- "$@" "$(printf %b "$point")" ;; esac

@@ -1,6 +1,8 @@
+import { wantsNetwork } from "../../adapters/tasks/task.ts";
 import type { SavedCandidate } from "../../audits/journal/events.ts";
 import { attachMemory } from "../../memory-dir/attachment.ts";
 import type { TreeFile } from "../../primitives/files.ts";
+import type { Launch } from "../../sandbox/contract.ts";
 import {
   type Checkpoint,
   type Environment,
@@ -14,6 +16,7 @@ import { type LiveState, observeLiveState } from "../../sandbox/live-state.ts";
 import { shell } from "../../sandbox/transfer.ts";
 import { fillVariables } from "../../sandbox/variables.ts";
 import { type Run, release } from "../run/run.ts";
+import type { AttemptSpec } from "./spec.ts";
 
 export function withNetwork({ settings }: Run, environment: Environment): Environment {
   return { ...environment, network: environment.network || settings.network };
@@ -37,15 +40,19 @@ export class Candidate {
   isSealed = false;
   readonly #run: Run;
   readonly #environment: Environment;
+  readonly #launch: Pick<Launch, "expectsGraderNetwork">;
   /** The last checkpoint that the journal knows. A resume goes on from it. */
   #saved?: Checkpoint;
   #wasSaved = false;
   /** The last checkpoint that was taken for the Actor's checks. */
   #draft?: Checkpoint;
 
-  constructor(run: Run, environment: Environment) {
+  constructor(run: Run, { task, rules }: AttemptSpec) {
     this.#run = run;
-    this.#environment = environmentFor(run, environment);
+    this.#environment = environmentFor(run, task.environment);
+    this.#launch = {
+      expectsGraderNetwork: rules.isGraded && (wantsNetwork(run.settings, task) || Boolean(task.grader?.environment)),
+    };
   }
 
   get hasNetwork(): boolean {
@@ -73,7 +80,7 @@ export class Candidate {
     await this.releaseSandbox();
     this.sandbox = await (this.#wasSaved
       ? this.fork({ memory: true, boot })
-      : startFresh(this.#run.backend, this.#environment));
+      : startFresh(this.#run.backend, this.#environment, this.#launch));
     await attachMemory(this.sandbox, notes);
     return this.sandbox;
   }
@@ -109,7 +116,13 @@ export class Candidate {
 
   async fork(launch: { memory: boolean; boot?: boolean; network?: boolean }): Promise<Sandbox> {
     const environment = this.#environment;
-    return this.#run.backend.start({ environment, from: this.#checkpoint(), network: environment.network, ...launch });
+    return this.#run.backend.start({
+      environment,
+      from: this.#checkpoint(),
+      network: environment.network,
+      ...this.#launch,
+      ...launch,
+    });
   }
 
   /**

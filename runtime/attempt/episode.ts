@@ -31,7 +31,7 @@ export class Episode {
     this.run = run;
     this.spec = spec;
     this.roles = { ...run, models: spec.models, servedBy: {} };
-    this.candidate = new Candidate(run, spec.task.environment);
+    this.candidate = new Candidate(run, spec);
   }
 
   /** Begins it, or begins it again. Throws if the run may start nothing more. */

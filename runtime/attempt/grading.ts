@@ -133,7 +133,10 @@ export class Grader {
     const { backend, settings, signal, hostVariables } = this.#run;
     const task = this.#task;
     if (!backend.capabilities.canFork || this.#candidate.hasNetwork) return false;
-    await using sandbox = await startFresh(backend, environmentFor(this.#run, task.environment), { isBrief: true });
+    await using sandbox = await startFresh(backend, environmentFor(this.#run, task.environment), {
+      isBrief: true,
+      expectsGraderNetwork: true,
+    });
     await task.solve?.(sandbox, signal, fillVariables(task.solutionVariables, hostVariables));
     const own = await observeLiveState(sandbox);
     // It is graded in the same way as the candidate, since that way could be what fails.

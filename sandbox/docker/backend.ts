@@ -25,6 +25,7 @@ import { connectEngine, streamsOf } from "./engine.ts";
 import { admitGrader, isSameUser } from "./grader-container.ts";
 import { Images } from "./images.ts";
 
+const FILL_HOSTS = `[ -s /etc/hosts ] || [ ! -w /etc/hosts ] || printf '127.0.0.1\\tlocalhost\\n::1\\tlocalhost ip6-localhost ip6-loopback\\n' >/etc/hosts`;
 const SHARED_TMPFS = "exec,mode=1777,size=1g";
 
 export interface DockerOptions {
@@ -113,6 +114,7 @@ class DockerBackend implements Backend {
     const connection: Connection = {
       ...own,
       ...streams,
+      preamble: FILL_HOSTS,
       origin: () => originOfEnd(docker, container),
       forGrader: (sandbox, access) =>
         admitGrader({ ...running, sandbox, settings: { ...settings, Image: image.Id } }, access),
@@ -166,6 +168,9 @@ class DockerBackend implements Backend {
       User: environment.user,
       WorkingDir: launch.from ? "/" : workdirOf(environment, image),
       Labels: this.#labels,
+      // The engine takes two fifths less time if it sets up no network at all. It then leaves /etc/hosts for root to fill.
+      NetworkDisabled:
+        !network && !launch.expectsGraderNetwork && launch.view !== "readonly" && isRoot(userOf(environment, image)),
       Healthcheck: { Test: ["NONE"] },
       // The channel is the container's own standard input, so the container ends when the host does.
       OpenStdin: true,

@@ -76,6 +76,7 @@ async function startHelper(
   const { container: _helper, ...streams } = await startContainer(docker, {
     ...settings,
     User: "0",
+    NetworkDisabled: false,
     WorkingDir: "/",
     HostConfig: {
       ...settings.HostConfig,

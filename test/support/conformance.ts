@@ -133,6 +133,13 @@ export function conformance(open) {
     expect(await say(sandbox, fetchFrom(server.address().port))).toBe("unreachable\n");
   });
 
+  test("knows localhost by name, in a view too", async ({ skip }) => {
+    const { sandbox, view } = await start();
+    const lookUp = `python3 -c 'import socket; print(socket.gethostbyname("localhost"))'`;
+    expect(await say(sandbox, lookUp)).toBe("127.0.0.1\n");
+    expect(await say(await view("live", skip), lookUp)).toBe("127.0.0.1\n");
+  });
+
   test("a rollback view has every change but memory and scratch, and cannot touch the candidate", async ({ skip }) => {
     const { sandbox, view } = await start();
     await run(sandbox, "rm a.txt; echo new | tee b.txt /tmp/c /memory/note /scratch/mine; chmod 0 /tmp/c");
