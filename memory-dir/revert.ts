@@ -5,6 +5,7 @@ import { hashTree, type TreeFile } from "../primitives/files.ts";
 import { entangled, undoLessons } from "./bank/undo-lessons.ts";
 import type { MemoryCommit } from "./log.ts";
 import type { BankFiles, MemoryStore } from "./store.ts";
+import { TAUGHT, undoStatements } from "./taught.ts";
 
 function isSame(one: TreeFile | undefined, other: TreeFile | undefined): boolean {
   return one && other ? one.executable === other.executable && one.content.equals(other.content) : one === other;
@@ -34,6 +35,16 @@ async function undoNotes(store: MemoryStore, target: MemoryCommit, files: readon
     if (isSame(present, old)) continue;
     if (isSame(present, changed)) {
       if (old) notes.set(path, old);
+      else notes.delete(path);
+      continue;
+    }
+    if (path === TAUGHT) {
+      const text = undoStatements({
+        before: `${old?.content ?? ""}`,
+        after: `${changed?.content ?? ""}`,
+        present: `${present?.content ?? ""}`,
+      });
+      if (text) notes.set(path, { path, content: Buffer.from(text), executable: false });
       else notes.delete(path);
       continue;
     }

@@ -6,6 +6,7 @@ import type { TreeFile } from "../primitives/files.ts";
 import { short } from "../primitives/text.ts";
 import { Git } from "./git.ts";
 import { type CommitMessage, formatMessage, MEMORY_FORMAT, parseMessage } from "./message.ts";
+import { parseTaught, type Statement, TAUGHT } from "./taught.ts";
 
 export const MAIN = "main";
 /** Names the first commit, which has no notes, wherever a snapshot or a commit is asked for. */
@@ -113,13 +114,14 @@ export class MemoryStore {
   /** Makes one commit, even if nothing changed. Others may commit meanwhile, as long as they change other parts. */
   async commit(change: MemoryChange): Promise<string> {
     const { base, files, bank = new Map<string, null>(), message } = change;
+    const notes = files ? await this.#changedNotes(base, files) : new Map<string, null>();
     const edits = [
-      ...(files ? await this.#noteEdits(base, files) : []),
+      ...[...notes].flatMap(([path, file]) => edit(path, file)),
       ...[...bank].flatMap(([path, content]) => edit(`bank/${path}`, content && { content, executable: false })),
     ];
     return this.git.writing(this.ref, async () => {
       const parent = await this.head();
-      if (parent !== base) await this.#requireUntouched(change, parent);
+      if (parent !== base) await this.#requireUntouched(change, parent, [...notes.keys()]);
       return write(this.git, { ref: this.ref, parent, message, edits });
     });
   }
@@ -131,23 +133,31 @@ export class MemoryStore {
     await this.git.writing(ref, async () => write(this.git, { ref, parent: await this.head(), message }));
   }
 
-  async #noteEdits(base: string, files: readonly TreeFile[]): Promise<(string | Buffer)[]> {
+  /** By their paths in git, the deleted ones first. */
+  async #changedNotes(base: string, files: readonly TreeFile[]): Promise<Map<string, TreeFile | null>> {
     const before = new Map((await this.notes(base)).map((file) => [file.path, file]));
     const changed = files.filter(({ path, content, executable }) => {
       const old = before.get(path);
       before.delete(path);
       return !old || old.executable !== executable || !old.content.equals(content);
     });
-    return [
-      ...[...before.keys()].flatMap((path) => edit(`notes/${path}`, null)),
-      ...changed.flatMap((file) => edit(`notes/${file.path}`, file)),
-    ];
+    return new Map<string, TreeFile | null>([
+      ...[...before.keys()].map((path) => [`notes/${path}`, null] as const),
+      ...changed.map((file) => [`notes/${file.path}`, file] as const),
+    ]);
   }
 
-  async #requireUntouched({ base, files, bank }: MemoryChange, head: string): Promise<void> {
+  /** What people taught is a part of its own, so that a person can teach while an episode learns. */
+  async #requireUntouched({ base, files, bank }: MemoryChange, head: string, edited: readonly string[]): Promise<void> {
     const changed = (await this.git.text(["diff-tree", "-r", "-z", "--name-only", base, head])).split("\0");
+    const taught = `notes/${TAUGHT}`;
+    const editsNotes = files && `${edited}` !== taught;
     const clash = changed.find((path) =>
-      path.startsWith("bank/") ? bank?.has(path.slice(5)) : files && path.startsWith("notes/"),
+      path.startsWith("bank/")
+        ? bank?.has(path.slice(5))
+        : path === taught
+          ? edited.includes(taught)
+          : editsNotes && path.startsWith("notes/"),
     );
     if (clash)
       throw new WriteConflict(
@@ -174,6 +184,12 @@ export class MemoryStore {
       executable: mode === "100755",
     }));
   }
+}
+
+/** What people have taught at a commit, oldest first. */
+export async function statementsAt(store: MemoryStore, commit: string): Promise<Statement[]> {
+  const found = await store.git.text(["cat-file", "--batch"], `${commit}:notes/${TAUGHT}\n`);
+  return parseTaught(/^\w+ blob \d+\n(.*)$/s.exec(found)?.[1] ?? "");
 }
 
 export function missingBranch(branch: string, branches: readonly string[]): UserError {

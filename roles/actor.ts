@@ -1,14 +1,18 @@
 import type { Message } from "../adapters/models/model.ts";
 import type { Task } from "../adapters/tasks/task.ts";
-import type { Bookmark, RunKind, Submission } from "../audits/journal/events.ts";
-import type { Feedback, KeptTrajectory } from "../audits/journal/trajectory.ts";
+import type { Bookmark, Raised, RunKind, Submission } from "../audits/journal/events.ts";
+import { decide, type Feedback } from "../audits/journal/feedback.ts";
+import type { Question } from "../audits/journal/questions.ts";
+import type { KeptTrajectory } from "../audits/journal/trajectory.ts";
 import type { NoteReader } from "../audits/memory/note-usage.ts";
 import type { Lesson } from "../memory-dir/bank/lesson.ts";
+import type { Statement } from "../memory-dir/taught.ts";
 import { abridge, count } from "../primitives/text.ts";
 import type { Sandbox } from "../sandbox/contract.ts";
 import { describeAttempts, describeLessons } from "./bank/briefs.ts";
 import { describeSecrets, type RoleContext, windowOf } from "./context.ts";
 import { withGuide } from "./curriculum/briefing.ts";
+import { describeFeedback, describeQuestions, describeStatements } from "./feedback-text.ts";
 import { describeUse, inventory, type Note } from "./inventory.ts";
 import { Conversation } from "./loop/conversation.ts";
 import { type Acceptance, type LoopEnd, work } from "./loop/loop.ts";
@@ -31,6 +35,9 @@ export interface ActorInput {
   guide?: string;
   notes: readonly Note[];
   lessons: readonly Lesson[];
+  taught: readonly Statement[];
+  /** Hears the questions of each `done` that is accepted. */
+  raise(raised: Raised): void;
   workplace: ActorSandbox;
   /** The attempt of another agent, which this Actor is only to learn from. */
   record?: KeptTrajectory;
@@ -47,9 +54,13 @@ export class Actor {
   readonly #context: RoleContext;
   readonly #conversation: Conversation;
   readonly #workplace: ActorSandbox;
+  readonly #raise: ActorInput["raise"];
   readonly #timeoutMs: number | undefined;
 
-  constructor(context: RoleContext, { episode, task, guide, notes, lessons, workplace, record, bookmark }: ActorInput) {
+  constructor(
+    context: RoleContext,
+    { episode, task, guide, notes, lessons, taught, raise, workplace, record, bookmark }: ActorInput,
+  ) {
     const { kind, models, prompts, limits } = context;
     const config = {
       conversation: actorConversation(kind, episode),
@@ -66,9 +77,11 @@ export class Actor {
     });
     // Prompts of their own, so that a replaced `actor-task` cannot leave them out.
     const advice = lessons.length > 0 ? [prompts.fill("actor-lessons", { lessons: describeLessons(lessons) })] : [];
+    const statements =
+      taught.length > 0 ? [prompts.fill("actor-taught", { statements: describeStatements(taught) })] : [];
     const attempts = record && describeAttempts([{ trajectory: record }], windowOf(context, models.actor));
     const earlier = attempts ? [prompts.fill("actor-record", { attempts })] : [];
-    const opening = [withGuide(prompts, brief, guide), ...advice, ...earlier].join("\n\n");
+    const opening = [withGuide(prompts, brief, guide), ...advice, ...statements, ...earlier].join("\n\n");
     this.#context = context;
     this.#conversation = new Conversation(
       context,
@@ -76,6 +89,7 @@ export class Actor {
       { opening, bookmark },
     );
     this.#workplace = workplace;
+    this.#raise = raise;
     this.#timeoutMs = task.timeoutMs;
   }
 
@@ -94,6 +108,7 @@ export class Actor {
       finish: (args: DoneArguments) => this.#runChecks(args),
     });
     if (outcome.ending !== "done") return { ending: outcome.ending, summary: outcome.reason, checks: [] };
+    this.#raise({ questions: outcome.value.questions });
     return { ending: "done", summary: outcome.value.summary, checks: outcome.value.checks ?? [] };
   }
 
@@ -107,8 +122,28 @@ export class Actor {
     return this.#goOn(this.#context.prompts.fill(prompt, { report }), place);
   }
 
-  distil(sandbox: Sandbox, { verdict, report }: Feedback, notes: readonly Note[]): Promise<LoopEnd<string>> {
-    return this.#learn(sandbox, "distil", { verdict, report, inventory: inventory(notes) });
+  /** `questions` are those that wait for a person. */
+  distil(
+    sandbox: Sandbox,
+    {
+      feedback,
+      notes,
+      questions,
+    }: { feedback: readonly Feedback[]; notes: readonly Note[]; questions: readonly Question[] },
+  ): Promise<LoopEnd<string>> {
+    const { prompts } = this.#context;
+    const { source, verdict } = decide(feedback) as Feedback;
+    const additions = [
+      source !== "person" && feedback.some((one) => one.source !== "verifier") && prompts.fill("distil-sources"),
+      questions.length > 0 && prompts.fill("distil-questions", { questions: describeQuestions(questions) }),
+    ];
+    const values = { verdict, report: describeFeedback(feedback), inventory: inventory(notes) };
+    return this.#learn(
+      sandbox,
+      source === "person" ? "teach" : "distil",
+      values,
+      additions.filter((text) => text !== false),
+    );
   }
 
   reconcile(
@@ -136,12 +171,20 @@ export class Actor {
     return this.attempt();
   }
 
-  #learn(sandbox: Sandbox, prompt: string, values: Record<string, string>): Promise<LoopEnd<string>> {
-    this.#conversation.instruct(this.#context.prompts.fill(prompt, values));
+  #learn(
+    sandbox: Sandbox,
+    prompt: string,
+    values: Record<string, string>,
+    additions: readonly string[] = [],
+  ): Promise<LoopEnd<string>> {
+    this.#conversation.instruct([this.#context.prompts.fill(prompt, values), ...additions].join("\n\n"));
     return work(this.#conversation, {
       sandbox,
       maxSteps: Math.max(MIN_LEARNING_STEPS, this.#context.limits.maxSteps),
-      finish: async ({ summary }: DoneArguments) => ({ value: abridge(summary, 8000) }),
+      finish: async ({ summary, questions, duplicates }: DoneArguments) => {
+        this.#raise({ questions, duplicates });
+        return { value: abridge(summary, 8000) };
+      },
     });
   }
 

@@ -1,8 +1,10 @@
-import type { Finding, Probe } from "../audits/journal/events.ts";
+import type { Finding, Probe, Raised } from "../audits/journal/events.ts";
+import type { Statement } from "../memory-dir/taught.ts";
 import { abridge } from "../primitives/text.ts";
 import type { Sandbox, View } from "../sandbox/contract.ts";
 import { describeSecrets, type RoleContext, RoleError } from "./context.ts";
 import { withGuide } from "./curriculum/briefing.ts";
+import { describeStatements } from "./feedback-text.ts";
 import { Conversation } from "./loop/conversation.ts";
 import { type Acceptance, work } from "./loop/loop.ts";
 import { type Check, LOOK, RUN, VERDICT, type VerdictArguments } from "./tools/specs.ts";
@@ -19,7 +21,7 @@ const VIEWS: Record<View, string> = {
   live: "You are in a throwaway copy of the files that were left, and can reach the services that still run on localhost, and any others that the Actor could. Those services are the real ones: what you change through them stays changed, so only read from them where you can.",
 };
 
-type Judged = Omit<Finding, "outsideRollback">;
+type Judged = Omit<Finding, "outsideRollback"> & Pick<Raised, "questions">;
 
 /** All that a Verifier is given. The Actor's transcript, summary and memory have no way in. */
 export interface VerifierInput {
@@ -32,6 +34,9 @@ export interface VerifierInput {
   sandbox: Sandbox;
   /** The candidate's own sandbox, used only to capture its screen. */
   screen: Sandbox;
+  /** Only in practice: the text of `--rules`, and what people have taught. */
+  standard?: string;
+  taught?: readonly Statement[];
   /** After `unverified`: that report, and the checks that the Actor offered in answer. */
   evidence?: { report: string; checks: readonly Check[] };
 }
@@ -39,7 +44,12 @@ export interface VerifierInput {
 /** Rejects if the Verifier gives no verdict, since that says nothing about the candidate. */
 export async function inspect(context: RoleContext, inspection: VerifierInput): Promise<Judged> {
   const { kind, models, prompts, limits } = context;
-  const { episode, round, instruction, guide, view, sandbox, screen, evidence } = inspection;
+  const { episode, round, instruction, guide, view, sandbox, screen, evidence, standard, taught = [] } = inspection;
+  // Prompts of their own, so that a replaced `verifier-task` cannot leave them out.
+  const team = [
+    standard && prompts.fill("verifier-rules", { standard }),
+    taught.length > 0 && prompts.fill("verifier-taught", { statements: describeStatements(taught) }),
+  ];
   const maxSteps = Math.max(MIN_VERIFIER_STEPS, limits.maxSteps);
   const offered = evidence && {
     report: evidence.report,
@@ -56,18 +66,21 @@ export async function inspect(context: RoleContext, inspection: VerifierInput): 
       tools: [RUN, LOOK, VERDICT],
     },
     {
-      opening: withGuide(
-        prompts,
-        prompts.fill("verifier-task", {
-          instruction,
-          workdir: sandbox.workdir,
-          view: VIEWS[view],
-          steps: maxSteps,
-          secrets: describeSecrets(context),
-          evidence: offered ? prompts.fill("verifier-evidence", offered) : "",
-        }),
-        guide,
-      ),
+      opening: [
+        withGuide(
+          prompts,
+          prompts.fill("verifier-task", {
+            instruction,
+            workdir: sandbox.workdir,
+            view: VIEWS[view],
+            steps: maxSteps,
+            secrets: describeSecrets(context),
+            evidence: offered ? prompts.fill("verifier-evidence", offered) : "",
+          }),
+          guide,
+        ),
+        ...team.filter(Boolean),
+      ].join("\n\n"),
     },
   );
   const job = { sandbox, screen, finish: async (args: VerdictArguments) => judge(args, conversation.probes, view) };
@@ -83,7 +96,7 @@ export async function inspect(context: RoleContext, inspection: VerifierInput): 
 }
 
 function judge(
-  { verdict, report, evidence }: VerdictArguments,
+  { verdict, report, evidence, questions }: VerdictArguments,
   probes: readonly Probe[],
   view: View,
 ): Acceptance<Judged> {
@@ -94,5 +107,5 @@ function judge(
     return { objection: `A ${verdict} must cite, as evidence, the probes that show it. ${ran}` };
   }
   const cited = probes.filter(({ number }) => evidence.includes(number));
-  return { value: { verdict, report: abridge(report, 8000), evidence: cited, view } };
+  return { value: { verdict, report: abridge(report, 8000), evidence: cited, view, questions } };
 }

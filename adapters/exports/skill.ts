@@ -1,4 +1,5 @@
 import { isUtf8 } from "node:buffer";
+import { parseTaught, TAUGHT } from "../../memory-dir/taught.ts";
 import { UserError } from "../../primitives/errors.ts";
 import type { TreeFile } from "../../primitives/files.ts";
 import { withFrontMatter } from "../../primitives/front-matter.ts";
@@ -24,6 +25,8 @@ export interface SkillSource {
   /** When an agent is to use it. */
   description: string;
   notes: readonly TreeFile[];
+  /** For each note, what its lines rest on, in words. */
+  sources: ReadonlyMap<string, string>;
   /** Its plain texts are also the skill's metadata. */
   provenance: Record<string, unknown>;
 }
@@ -37,7 +40,7 @@ export interface Skill {
 }
 
 /** An Agent Skill: `SKILL.md`, the notes and scripts in their own layout under `notes/`, and `provenance.json`. */
-export function toSkill({ name, description, notes, provenance }: SkillSource): Skill {
+export function toSkill({ name, description, notes, sources, provenance }: SkillSource): Skill {
   if (name.length > 64 || !/^[a-z0-9]+(-[a-z0-9]+)*$/.test(name)) {
     throw new UserError(`A skill is named by its folder, and "${name}" cannot name one.`, {
       fix: "End the path in up to 64 lowercase letters, digits and single hyphens, such as skills/our-tool.",
@@ -66,7 +69,7 @@ export function toSkill({ name, description, notes, provenance }: SkillSource): 
   const head = { name, description: plain(description), metadata: Object.fromEntries(metadata) };
   const record = { version: PROVENANCE_FORMAT, ...provenance, rewritten: skill.rewritten, flagged: skill.flagged };
   const own = {
-    "SKILL.md": withFrontMatter(head, guide(name, skill)),
+    "SKILL.md": withFrontMatter(head, guide(name, skill, sources)),
     "provenance.json": JSON.stringify(record, null, 2),
   };
   for (const [path, text] of Object.entries(own))
@@ -84,7 +87,8 @@ function listed(lines: readonly string[]): string {
   return [...lines.slice(0, MAX_LISTED), ...rest].map((line) => `- ${line}`).join("\n");
 }
 
-function guide(name: string, { files, flagged }: Skill): string {
+function guide(name: string, { files, flagged }: Skill, sources: SkillSource["sources"]): string {
+  const taught = parseTaught(`${files.find(({ path }) => path === `notes/${TAUGHT}`)?.content ?? ""}`);
   const code = (path: string): string => `\`${oneLine(path).replaceAll("`", "'")}\``;
   const paths = Object.entries(MEANINGS).flatMap(([path, meaning]) => {
     const where = [...new Set(flagged.filter((one) => one.path === path).map(({ file }) => code(file)))];
@@ -94,11 +98,19 @@ function guide(name: string, { files, flagged }: Skill): string {
   });
   return [
     `# ${name}`,
+    ...(taught.length > 0
+      ? [
+          "## What people have taught",
+          "These are people's own words. They beat the notes wherever they apply.",
+          ...taught.map(({ context, text }) => (context ? `${context.replace(/^/gm, "> ")}\n\n${text}` : text)),
+          "## Notes",
+        ]
+      : []),
     "An agent wrote these notes while it practised, and they record where this environment surprised it. Before you start, read those whose names fit your task. Where a note and what you observe disagree, trust what you observe. In them, `$SKILL_DIR` stands for the folder that holds this file.",
     listed(
       files.map(
         ({ path, content, executable }) =>
-          `${code(path)} (${executable ? "a script, " : ""}${count(content.length, "byte")})`,
+          `${code(path)} (${executable ? "a script, " : ""}${[count(content.length, "byte"), sources.get(path.slice("notes/".length)) || []].flat().join("; ")})`,
       ),
     ),
     ...(paths.length > 0
@@ -108,6 +120,6 @@ function guide(name: string, { files, flagged }: Skill): string {
           listed(paths),
         ]
       : []),
-    "`provenance.json` says which episodes made each file.",
+    "`provenance.json` says which episodes made each file, and gives the source of each line.",
   ].join("\n\n");
 }

@@ -46,6 +46,7 @@ export const listAle: TaskFormat = (source, options) => {
         timeoutMs: (seconds ?? TIMEOUT_SECONDS) * 1000,
         environment: { guest: { protocol: "ale", root, path }, network: true, guide: GUEST_GUIDE },
         gradingHash: await hashFolder({ path: folder, without: [join(folder, "__pycache__")] }),
+        grader: { isOfficial: true },
         grade: (sandbox, signal, grading) => gradeByHarness(sandbox, {}, signal, grading),
       });
     }

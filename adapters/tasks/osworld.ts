@@ -66,7 +66,7 @@ function loadExample(record: JsonRecord): Promise<Task> {
       guide: `${GUEST_GUIDE}\n\nIf a task cannot be done as it is asked, the Actor says why in ${GIVING_UP}.`,
     },
     gradingHash: sha256(JSON.stringify(record.value)),
-    grader: { staysOutside: true },
+    grader: { isOfficial: true, staysOutside: true },
     async grade(sandbox, signal, grading) {
       const gaveUp = (await shell(sandbox, `[ -e ${GIVING_UP} ]`)).exitCode === 0;
       return gradeByHarness(sandbox, { gave_up: gaveUp }, signal, grading);

@@ -72,7 +72,7 @@ function loadInstance(instance: Instance, grader: OfficialGrader): Promise<Task>
     environment: { image: row.image, workdir: WORKDIR, isLogin: true, setup },
     identity: `${instance_id}`,
     gradingHash: sha256(JSON.stringify(row)),
-    grader: { staysOutside: true, check: () => grader.check(row) },
+    grader: { isOfficial: true, staysOutside: true, check: () => grader.check(row) },
     async grade(sandbox, signal, { keepOutput }) {
       const submission = await patchOf(sandbox);
       if (!submission) keepOutput("The patch is empty, so no test was run.");

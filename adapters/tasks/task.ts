@@ -20,6 +20,8 @@ export interface GraderNeeds {
   network?: boolean;
   /** The task does not ask for that network. It has it by Harbor's default. */
   isNetworkAssumed?: boolean;
+  /** It is a public benchmark's own. Published results keep such a grader out of learning, so that is the default. */
+  isOfficial?: boolean;
   /** It brings nothing of its own into the candidate's sandbox, so the Actor may go on working there. */
   staysOutside?: boolean;
   /** These may ask for the host's, as `${NAME}`. */

@@ -108,6 +108,7 @@ function loadConfig(record: JsonRecord, options: FormatOptions): Promise<Task> {
     changesSharedState: true,
     gradingHash: sha256(JSON.stringify(raw)),
     grader: {
+      isOfficial: true,
       staysOutside: true,
       environment: { build: build("grader"), files: [], variables: {}, network: true },
       variables: config.eval.reference_answers?.fuzzy_match ? JUDGE : {},

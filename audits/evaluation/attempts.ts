@@ -1,7 +1,7 @@
 import type { Arm, Choice, Ending, Reads } from "../journal/events.ts";
+import { type Verdict, verdictOf } from "../journal/feedback.ts";
 import { type EpisodeState, type RunState, retryOf } from "../journal/run-state.ts";
 import { scalingOf, sumOf, type Usage } from "../journal/spending.ts";
-import type { Verdict } from "../journal/trajectory.ts";
 import { type Scoring, scoreOfReward } from "./rewards.ts";
 
 export interface Attempt {
@@ -82,21 +82,22 @@ function toScaledAttempt(state: RunState, first: EpisodeState, isGraded: boolean
 }
 
 export function scoreOfEpisode(episode: EpisodeState, isGraded: boolean, scoring: Scoring): number | null {
-  const { reward, verdict, ending, error, suspended } = episode;
+  const { reward, feedback, ending, error, suspended } = episode;
+  const verdict = verdictOf(feedback, "verifier");
   if (ending === "wrecked") return 0;
   if (isGraded) return scoreOfReward(reward, scoring);
   return verdict && !error && !suspended ? Number(verdict === "pass") : null;
 }
 
 function toAttempt(state: RunState, episode: EpisodeState, isGraded: boolean): Attempt {
-  const { id, task, arm = "memory", trial = 1, verdict, firstVerdict, reward, rewards } = episode;
+  const { id, task, arm = "memory", trial = 1, feedback, firstVerdict, reward, rewards } = episode;
   const { ending, error, retries, suspended, servedBy, lessons, reads = null } = episode;
   return {
     id,
     task,
     arm,
     trial,
-    verdict,
+    verdict: verdictOf(feedback, "verifier") ?? null,
     firstVerdict,
     reward,
     rewards,

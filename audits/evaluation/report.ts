@@ -1,6 +1,7 @@
 import { groupBy } from "es-toolkit/array";
 import type { Exposure } from "../../memory-dir/snapshots.ts";
 import type { Arm, Leak } from "../journal/events.ts";
+import type { Sources } from "../memory/source-text.ts";
 import { type Agreement, type Attempt, agreementOf, type Scored } from "./attempts.ts";
 import { type ArmSummary, type Comparison, compareArms, effectOfScores, mayHurt, withhold } from "./comparison.ts";
 import { type Investment, type Payback, paybackOf } from "./payback.ts";
@@ -51,7 +52,8 @@ export interface Design {
 
 /** Its own figures are those of the first comparison. */
 export interface Report extends Contrast, Design {
-  memories: (ArmMemory & { exploration: Investment })[];
+  /** A result of release 0.1.0 has no sources. */
+  memories: (ArmMemory & { exploration: Investment; sources?: Sources })[];
   comparisons: Contrast[];
   /** The names of the tasks that had a part in making or picking some arm's memory, and so are not held out. */
   exposed: string[];

@@ -2,6 +2,7 @@ import { count } from "../../primitives/text.ts";
 import type { RunStart } from "../journal/events.ts";
 import { sumOf, type Usage } from "../journal/spending.ts";
 import type { Outcomes } from "../memory/note-usage.ts";
+import { describeSources } from "../memory/source-text.ts";
 import type { Attempt } from "./attempts.ts";
 import type { JudgedEffect } from "./comparison.ts";
 import type { Payback } from "./payback.ts";
@@ -94,7 +95,7 @@ function describeAgreement({
 }
 
 function describeMemory(
-  { label, arm, commit, without, exploration: { runs, usage } }: Report["memories"][number],
+  { label, arm, commit, without, sources, exploration: { runs, usage } }: Report["memories"][number],
   attempts: readonly Attempt[],
   isServedOddly: boolean,
 ): string[] {
@@ -108,6 +109,7 @@ function describeMemory(
             : `No exploration made ${label}.`,
         ]
       : []),
+    ...(sources && describeSources(sources) ? [`What ${label} rests on: ${describeSources(sources)}.`] : []),
     ...(isServedOddly ? [`${label} was served by ${ids.join(", ") || "no known model"}.`] : []),
   ];
 }

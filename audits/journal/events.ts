@@ -10,12 +10,17 @@ import type {
 import type { View } from "../../sandbox/contract.ts";
 import type { LiveState } from "../../sandbox/live-state.ts";
 import type { Rewards, Scoring } from "../evaluation/rewards.ts";
+import type { Feedback, Verdict } from "./feedback.ts";
 import type { Plan } from "./plan.ts";
-import type { Assessment, KeptTrajectory, Verdict } from "./trajectory.ts";
+import type { Assessment, KeptTrajectory } from "./trajectory.ts";
 
-export type RunKind = "broad" | "deep" | "eval" | "run" | "bisect" | "generate";
+export type RunKind = "broad" | "deep" | "eval" | "run" | "bisect" | "generate" | "teach";
 export function isExploration(kind: RunKind | undefined): boolean {
   return kind === "broad" || kind === "deep";
+}
+
+export function isLearningRun({ kind, settings }: Pick<RunStart, "kind" | "settings">): boolean {
+  return isExploration(kind) || kind === "teach" || Boolean(settings.learns);
 }
 
 export type RunStatus = "finished" | "error" | "interrupted" | "budget";
@@ -29,7 +34,8 @@ export type Ending = "done" | "step-limit" | "timeout" | "stall" | "refusal" | "
 
 /** What an episode is doing. With `waiting`, it has its verdict, and waits to be chosen or to learn. */
 export type Stage = AttemptStage | "waiting" | LearningStage;
-type AttemptStage = "starting" | "acting" | "rechecking" | "grading" | "verifying" | "repairing" | "evidencing";
+type AttemptStage =
+  "starting" | "acting" | "rechecking" | "grading" | "verifying" | "checking" | "repairing" | "evidencing";
 export type LearningStage =
   | "extracting"
   | "restoring"
@@ -176,6 +182,26 @@ export interface Choice {
   reasoning: string;
 }
 
+/** Judgement calls that a role leaves to a person, and the ids of open questions that it takes for one and the same. */
+export interface Raised {
+  questions?: string[];
+  duplicates?: string[][];
+}
+
+/** Lines of one note that a person had written, and that an episode changed or deleted. */
+export interface Overwritten {
+  path: string;
+  lines: string[];
+}
+
+/** A statement that a model drew from a person's correction in an agent's log. `words` are the person's. */
+export interface Proposal {
+  id: string;
+  text: string;
+  words: string;
+  file: string;
+}
+
 /** Version 1 of the journal. New types and fields may be added; readers skip what they do not know. */
 export type JournalEvent =
   | ({ type: "run.started" } & RunStart)
@@ -235,6 +261,11 @@ export type JournalEvent =
       bookmark?: Bookmark;
     } & Submission)
   | ({ type: "verdict.given"; episode: string } & Finding)
+  | ({ type: "feedback.given"; episode: string } & Feedback)
+  | ({ type: "questions.raised"; episode: string } & Raised)
+  | { type: "memory.overwrote"; episode: string; overwritten: Overwritten[] }
+  | { type: "logs.read"; followUps: string[]; proposals: Proposal[] }
+  | { type: "proposal.decided"; id: string; isAccepted: boolean }
   | {
       type: "grader.ran";
       episode: string;

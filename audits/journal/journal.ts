@@ -28,6 +28,7 @@ const DURABLE = new Set<JournalEvent["type"]>([
   "attempt.ended",
   "reward.given",
   "verdict.given",
+  "logs.read",
   "choice.made",
   "memory.committing",
   "snapshot.frozen",

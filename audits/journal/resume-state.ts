@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { type Image, type Message, toMessage } from "../../adapters/models/model.ts";
 import type { EventOf, Recorded } from "./events.ts";
+import type { Feedback } from "./feedback.ts";
 import { readJournal } from "./journal.ts";
 import { RunState } from "./run-state.ts";
 
@@ -10,6 +11,7 @@ export interface Round {
   submission: EventOf<"attempt.ended">;
   grade?: EventOf<"reward.given" | "grading.failed">;
   finding?: EventOf<"verdict.given">;
+  check?: Feedback;
 }
 
 type Said = EventOf<"message.sent" | "model.replied" | "tool.answered">;
@@ -32,9 +34,11 @@ export class ResumeState {
     this.#folder = dirname(journal);
   }
 
-  static async read(journal: string): Promise<ResumeState> {
+  /** An episode's rounds and conversations are let go at its end, unless it is the one to `keep`. */
+  static async read(journal: string, { keep }: { keep?: string } = {}): Promise<ResumeState> {
     const resumed = new ResumeState(journal);
-    for await (const event of readJournal(journal)) resumed.#add(event);
+    for await (const event of readJournal(journal))
+      if (event.type !== "episode.ended" || event.episode !== keep) resumed.#add(event);
     return resumed;
   }
 
@@ -49,6 +53,10 @@ export class ResumeState {
         break;
       case "verdict.given":
         Object.assign(this.episodes.get(event.episode)?.rounds.at(-1) ?? {}, { finding: event });
+        break;
+      case "feedback.given":
+        if (event.source === "check")
+          Object.assign(this.episodes.get(event.episode)?.rounds.at(-1) ?? {}, { check: event });
         break;
       case "reward.given":
       case "grading.failed":

@@ -7,6 +7,7 @@ import type {
   FaultKind,
   GateCheck,
   Leak,
+  Overwritten,
   Reads,
   Recorded,
   RunStatus,
@@ -15,10 +16,10 @@ import type {
   Undoing,
 } from "./events.ts";
 import { isInfrastructure } from "./events.ts";
+import { addFeedback, decide, type Feedback, type FeedbackSource, type Verdict } from "./feedback.ts";
 import { readJournal } from "./journal.ts";
 import type { Plan } from "./plan.ts";
 import { Spending, type Usage } from "./spending.ts";
-import type { Verdict } from "./trajectory.ts";
 
 export interface EpisodeState extends Omit<EpisodeIdentity, "episode"> {
   id: string;
@@ -33,8 +34,11 @@ export interface EpisodeState extends Omit<EpisodeIdentity, "episode"> {
   stageSteps: number;
   actorSteps: number;
   ending: Ending | null;
+  /** What each source has said, and the verdict and the report of the one that decides. */
+  feedback: Feedback[];
   verdict: Verdict | null;
-  /** The verdict that stood before any repair. */
+  source?: FeedbackSource;
+  /** The Verifier's verdict that stood before any repair. */
   firstVerdict: Verdict | null;
   report?: string;
   reward: number | null;
@@ -50,6 +54,7 @@ export interface EpisodeState extends Omit<EpisodeIdentity, "episode"> {
   graderOutputs?: Pick<EventOf<"grader.ran">, "on" | "output">[];
   commit: string | null;
   refused?: string[];
+  overwritten?: Overwritten[];
   diagnosis?: string;
   /** Over all its submissions, and absent before the end of the first, or with no Actor. */
   reads?: Reads;
@@ -173,7 +178,7 @@ export class RunState {
         break;
       case "episode.started": {
         const { type: _type, at: _at, episode: id, ...identity } = event;
-        const blank = { ending: null, verdict: null, firstVerdict: null, reward: null, commit: null };
+        const blank = { feedback: [], ending: null, verdict: null, firstVerdict: null, reward: null, commit: null };
         const counts = { stageSteps: 0, actorSteps: 0, elapsedMs: 0 };
         this.episodes.set(id, {
           id,
@@ -238,12 +243,21 @@ function rewardUnder(scoring: Scoring, { reward, rewards, damage }: EpisodeState
   return (rewards && chooseReward(rewards, scoring)) ?? reward;
 }
 
+/** What changes in an episode when one more source has its say. */
+function judged(
+  episode: Pick<EpisodeState, "feedback">,
+  added: Feedback,
+): Pick<EpisodeState, "feedback" | "verdict" | "source" | "report"> {
+  const feedback = addFeedback(episode.feedback, added);
+  return { feedback, verdict: null, ...decide(feedback) };
+}
+
 function changeTo(episode: EpisodeState, event: Recorded): Partial<EpisodeState> {
   switch (event.type) {
     case "episode.stage": {
       // A verdict and a reward are about the candidate as it was, so they lapse when the Actor goes back to work.
       const isWorking = event.stage === "repairing" || event.stage === "evidencing";
-      const lapsed = { verdict: null, reward: null, rewards: undefined, damage: undefined };
+      const lapsed = { feedback: [], verdict: null, reward: null, rewards: undefined, damage: undefined };
       return { stage: event.stage, stageSteps: 0, ...(isWorking && lapsed) };
     }
     case "episode.resumed":
@@ -272,10 +286,13 @@ function changeTo(episode: EpisodeState, event: Recorded): Partial<EpisodeState>
       return { ending: event.ending, reads: joinReads(episode.reads, event.reads) };
     case "verdict.given":
       return {
-        verdict: event.verdict,
-        report: event.report,
+        ...judged(episode, { ...event, source: "verifier" }),
         firstVerdict: episode.firstVerdict === "fail" ? "fail" : event.verdict,
       };
+    case "feedback.given":
+      return judged(episode, event);
+    case "memory.overwrote":
+      return { overwritten: event.overwritten };
     case "grader.ran":
       return { graderOutputs: [...(episode.graderOutputs ?? []), { on: event.on, output: event.output }] };
     case "reward.given": {

@@ -47,6 +47,7 @@ const FREE_TEXT = new Set([
   ],
   ...["error", "message", "output", "submission", "damage", "retriedAfter", "undone", "words", "findings", "reasons"],
   ...["refused", "dropped", "failures", "reset", "baseUrl", "embedderUrl", "site", "providerOption", "extra"],
+  ...["questions", "answer", "also", "standard", "lines", "context"],
 ]);
 /** In a provider's own form of a reply, all is free text but for these. */
 const PROTOCOL_FIELDS = new Set(["type", "role", "id", "call_id", "name", "status"]);

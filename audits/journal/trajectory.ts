@@ -7,15 +7,6 @@ import type { Secrets } from "./secrets.ts";
 
 const MAX_TRAJECTORY_MB = 16;
 
-export type Verdict = "pass" | "fail" | "unverified";
-
-/** What is known of how an attempt went, and who says so. */
-export interface Feedback {
-  source: "verifier";
-  verdict: Verdict;
-  report: string;
-}
-
 /** What an agent did on one task. Without an `id`, a hash of the rest serves. Only the rules and a judge of your own see `reward`. */
 export interface Trajectory extends Omit<FromSchema<typeof TRAJECTORY_SCHEMA>, "actions" | "timestamp"> {
   actions: readonly (string | TrajectoryStep)[];

@@ -1,10 +1,12 @@
 import { filesAt } from "../../memory-dir/bank/tree.ts";
 import { type FileChange, type MemoryCommit, readDiff, readLog, storedPath } from "../../memory-dir/log.ts";
+import type { Trailers } from "../../memory-dir/message.ts";
 import { type Exposure, parseExposure } from "../../memory-dir/snapshots.ts";
 import type { MemoryStore } from "../../memory-dir/store.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { oneLine } from "../../primitives/text.ts";
 import type { Finding } from "../journal/events.ts";
+import { addFeedback, type Feedback } from "../journal/feedback.ts";
 import { readJournal } from "../journal/journal.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 
@@ -19,12 +21,16 @@ export interface AuditEntry {
   episode: string | null;
   task: string | null;
   verdict: string | null;
+  /** What decided: `verifier`, `check`, `grader` or `person`, or else the bank's judge. Null where that is unknown, as for a person's revert. */
+  source: string | null;
   model: string | null;
   /** Set where a person, and not an episode, made the change. */
   person: string | null;
   snapshots: string[];
   exposed: Exposure[];
   dropped: string[];
+  /** The notes in which an episode changed lines that a person had written. */
+  overwrote: string[];
   /** The commits that this one undoes, for a person or for the gate. */
   reverts: string[];
   /** Why the write was refused. Empty for a commit of the history. */
@@ -63,15 +69,22 @@ export function toEntry({
     episode: one("Episode"),
     task: one("Task"),
     verdict: one("Verdict"),
+    source: sourceOf(trailers),
     model: one("Model"),
     person: one("Person") ?? (one("Episode") ? null : author),
     snapshots,
     exposed: (trailers.Exposed ?? []).map(parseExposure),
     dropped: trailers.Dropped ?? [],
+    overwrote: trailers.Overwrote ?? [],
     reverts: trailers.Reverts ?? [],
     refused: trailers.Refused ?? [],
     files,
   };
+}
+
+/** Release 0.1.0 named no judge where the Verifier decided. A revert or an upkeep of the bank brings in lines that are not its author's. */
+function sourceOf({ Judge, Episode, Reverts, Namespace }: Trailers): string | null {
+  return Judge?.[0] ?? (Episode ? "verifier" : Reverts || Namespace ? null : "person");
 }
 
 /** Commits and refused writes, newest first. */
@@ -108,6 +121,8 @@ export interface CommitDetail extends AuditEntry {
   /** These two come from the run's journal, and are null if it is not in this workspace. */
   instruction: string | null;
   finding: Finding | null;
+  /** What the sources other than the Verifier said. */
+  feedback: Feedback[];
   diff: string;
 }
 
@@ -119,11 +134,16 @@ export async function auditShow(workspace: Workspace, revision: string): Promise
       fix: "Choose a commit from `rsi audit log`.",
     });
   const diff = await readDiff(memory, commit.parent, commit.commit);
-  const detail: CommitDetail = { ...toEntry(commit), instruction: null, finding: null, diff };
+  const detail: CommitDetail = { ...toEntry(commit), instruction: null, finding: null, feedback: [], diff };
   if (!detail.run || !workspace.runs().includes(detail.run)) return detail;
-  for await (const event of readJournal(workspace.journalOf(detail.run), ["episode.started", "verdict.given"])) {
+  for await (const event of readJournal(workspace.journalOf(detail.run), [
+    "episode.started",
+    "verdict.given",
+    "feedback.given",
+  ])) {
     if (event.episode !== detail.episode) continue;
     if (event.type === "episode.started") detail.instruction = event.instruction;
+    else if (event.type === "feedback.given") detail.feedback = addFeedback(detail.feedback, event);
     else
       detail.finding = {
         verdict: event.verdict,
@@ -136,13 +156,18 @@ export async function auditShow(workspace: Workspace, revision: string): Promise
   return detail;
 }
 
-export interface BlamedLine extends Pick<AuditEntry, "commit" | "run" | "episode" | "verdict" | "person"> {
+export interface BlamedLine extends Pick<AuditEntry, "commit" | "run" | "episode" | "verdict" | "source" | "person"> {
   line: number;
   text: string;
 }
 
 export async function auditBlame(memory: MemoryStore, path: string, commit: string): Promise<BlamedLine[]> {
   await requireNote(memory, path, commit);
+  return blameLines(memory, path, commit);
+}
+
+/** The same for a file that is known to be there. */
+export async function blameLines(memory: MemoryStore, path: string, commit: string): Promise<BlamedLine[]> {
   const porcelain = await memory.git.text(["blame", "--line-porcelain", commit, "--", storedPath(path)]);
   const lines: { commit: string; text: string }[] = [];
   let header: string | undefined;
@@ -156,8 +181,8 @@ export async function auditBlame(memory: MemoryStore, path: string, commit: stri
   const commits = await readLog(memory, ["--no-walk", ...new Set(lines.map((line) => line.commit))]);
   const causes = new Map(commits.map((cause) => [cause.commit, toEntry(cause)]));
   return lines.map(({ commit, text }, index) => {
-    const { run, episode, verdict, person } = causes.get(commit) as AuditEntry;
-    return { line: index + 1, text, commit, run, episode, verdict, person };
+    const { run, episode, verdict, source, person } = causes.get(commit) as AuditEntry;
+    return { line: index + 1, text, commit, run, episode, verdict, source, person };
   });
 }
 

@@ -5,6 +5,7 @@ import { lessonsAt } from "../../memory-dir/bank/tree.ts";
 import { readLog } from "../../memory-dir/log.ts";
 import { undo } from "../../memory-dir/revert.ts";
 import { draftSnapshot, type Snapshot, writeSnapshot } from "../../memory-dir/snapshots.ts";
+import { parseTaught, TAUGHT } from "../../memory-dir/taught.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { hashTree } from "../../primitives/files.ts";
 import { short } from "../../primitives/text.ts";
@@ -19,6 +20,8 @@ import type { Workspace } from "../workspace/workspace.ts";
 import { commitAttested } from "./attested-commit.ts";
 import { type Audit, auditFiles } from "./checks.ts";
 import { findLeaks, placesOfLessons, placesOfNotes } from "./leaks.ts";
+import type { Sources } from "./source-text.ts";
+import { countSources } from "./sources.ts";
 
 /** Who changes the memory by hand. */
 export interface Person {
@@ -26,7 +29,7 @@ export interface Person {
   secrets: Secrets;
 }
 
-function requireClean(entries: readonly Entry[], secrets: Secrets, what: string): Audit {
+export function requireClean(entries: readonly Entry[], secrets: Secrets, what: string): Audit {
   const audit = auditFiles(entries, secrets);
   if (audit.findings.length === 0) return audit;
   throw new UserError(`${what} did not pass the audit, and memory is unchanged.\n  ${audit.findings.join("\n  ")}`, {
@@ -50,8 +53,9 @@ export async function importNotes(
   const base = await existing?.head();
   const before = existing && base ? await existing.notes(base) : [];
   const names = new Set(incoming.map((file) => file.path));
-  const kept = replace ? [] : before.filter((file) => !names.has(file.path));
+  const kept = before.filter(({ path }) => !names.has(path) && (!replace || path === TAUGHT));
   const { files, dropped } = requireClean([...asEntries(kept), ...incoming], person.secrets, folder);
+  parseTaught(`${files.find((file) => file.path === TAUGHT)?.content ?? ""}`);
   const result = { files: files.filter((file) => names.has(file.path)).length, dropped };
   if (hashTree(files) === hashTree(before)) return { commit: null, ...result };
 
@@ -113,7 +117,7 @@ export async function freeze(
   workspace: Workspace,
   name: string,
   { heldOut = [], goal = "", environments = [] }: FreezeOptions = {},
-): Promise<Snapshot & { files: number; lessons: number; leaks: Leak[] }> {
+): Promise<Snapshot & { files: number; lessons: number; sources: Sources; leaks: Leak[] }> {
   const memory = await workspace.requireMemory();
   const snapshot = await draftSnapshot(memory, name, await memory.head());
   const notes = await memory.notes(snapshot.commit);
@@ -128,5 +132,11 @@ export async function freeze(
   const tag = await writeSnapshot(memory, snapshot);
   const { commit, hash } = snapshot;
   new Journal(workspace.ledger, new Secrets()).append({ type: "snapshot.frozen", name, commit, hash, tag });
-  return { ...snapshot, files: notes.length, lessons: lessons.length, leaks };
+  return {
+    ...snapshot,
+    files: notes.length,
+    lessons: lessons.length,
+    sources: await countSources(memory, commit),
+    leaks,
+  };
 }

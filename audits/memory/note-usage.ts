@@ -5,7 +5,7 @@ import { readLog } from "../../memory-dir/log.ts";
 import { isWithin } from "../../primitives/files.ts";
 import { mean } from "../evaluation/statistics.ts";
 import { readUse } from "../journal/bank-journal.ts";
-import { isExploration } from "../journal/events.ts";
+import { isLearningRun } from "../journal/events.ts";
 import { type EpisodeState, RunState } from "../journal/run-state.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 
@@ -127,8 +127,7 @@ async function attemptsIn(
   const attempts = [];
   for (const run of workspace.runs()) {
     const { start, episodes, bank } = await RunState.read(workspace.journalOf(run));
-    const isPractice =
-      isExploration(start?.kind) || Boolean(start && "learns" in start.settings && start.settings.learns);
+    const isPractice = Boolean(start && isLearningRun(start));
     for (const episode of episodes.values())
       if (episode.ending) attempts.push({ ...episode, isPractice, namespace: bank?.namespace });
   }

@@ -34,6 +34,7 @@ export async function writeStaticView(workspace: Workspace, secrets: Secrets, fo
   const { branches, snapshots } = await save("home");
   for (const branch of branches) {
     await save("usage", branch);
+    await save("questions", branch);
     for (let from: string | null = ""; from !== null; ) {
       const { entries, next }: Awaited<ReturnType<Documents["log"]>> = await save("log", branch, from);
       await Promise.all(

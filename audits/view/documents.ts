@@ -8,6 +8,7 @@ import type { MemoryStore } from "../../memory-dir/store.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { sha256 } from "../../primitives/files.ts";
 import type { Recorded } from "../journal/events.ts";
+import { type Question, readQuestions } from "../journal/questions.ts";
 import type { EpisodeState, RunState } from "../journal/run-state.ts";
 import type { Usage } from "../journal/spending.ts";
 import { type AuditEntry, auditBlame, type BlamedLine, requireNote, toEntry } from "../memory/audit-log.ts";
@@ -43,6 +44,7 @@ export interface Documents {
   /** The lines are null for a file that is not text. */
   file(ref: string, path: string): Promise<{ lines: BlamedLine[] | null }>;
   usage(branch: string): Promise<MemoryUsage>;
+  questions(branch: string): Promise<Question[]>;
   runs(): Promise<RunHead[]>;
   run(
     run: string,
@@ -145,6 +147,7 @@ export function documentsOf(workspace: Workspace): Documents {
       return { lines: isUtf8(content) && !content.includes(0) ? await auditBlame(store, path, commit) : null };
     },
     usage: (branch) => auditUsage(workspace.on(branch)),
+    questions: async (branch) => (await readQuestions(workspace.on(branch))).all,
     runs: () => Promise.all(workspace.runs().reverse().map(headOf)),
     async run(run) {
       const { state, conversations } = await indexOf(run);

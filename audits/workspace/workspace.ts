@@ -12,6 +12,8 @@ export class Workspace {
   readonly ledger: string;
   /** The journal of the reasoning bank: recorded trajectories, the model calls on them, and retrievals. */
   readonly bankJournal: string;
+  /** The journal of `rsi teach --logs`: what was read, proposed and decided. */
+  readonly logsJournal: string;
   /** The branch of the memory that is read and written. */
   readonly branch: string;
   /** Where to look for git. */
@@ -23,6 +25,7 @@ export class Workspace {
     this.stateFolder = join(this.folder, ".rsi");
     this.ledger = join(this.stateFolder, "journal.jsonl");
     this.bankJournal = join(this.stateFolder, "bank", "journal.jsonl");
+    this.logsJournal = join(this.stateFolder, "logs", "journal.jsonl");
     this.searchPath = searchPath;
   }
 

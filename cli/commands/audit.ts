@@ -43,8 +43,10 @@ export async function diff(
 export async function blame(file: string, flags: OutputFlags & BranchFlag & { at?: string }): Promise<void> {
   const memory = await workspaceFor(flags).requireMemory();
   const lines = await auditBlame(memory, file, await memory.resolve(flags.at));
-  const causes = lines.map(({ episode, verdict, person }) =>
-    oneLine(person ? `by ${person}` : `${episode} (${verdict})`),
+  const causes = lines.map(({ episode, verdict, source, person }) =>
+    oneLine(
+      `${person ? `by ${person}` : episode} (${[verdict, source ?? "source unknown"].filter(Boolean).join(", ")})`,
+    ),
   );
   const width = causes.reduce((widest, cause) => Math.max(widest, cause.length), 0);
   const described = lines.map(({ commit, verdict, line, text }, index) => {

@@ -1,4 +1,5 @@
 import { jsonRecords, readText, toText } from "../../adapters/input-files.ts";
+import { readTurns, type Turn } from "../../adapters/logs/turns.ts";
 import { describeUsage } from "../../audits/evaluation/wording.ts";
 import { keepTrajectory, type Trajectory } from "../../audits/journal/trajectory.ts";
 import { describeAction, describeCounts } from "../../memory-dir/bank/consolidation.ts";
@@ -9,7 +10,7 @@ import { count, oneLine, short } from "../../primitives/text.ts";
 import { describeLessons } from "../../roles/bank/briefs.ts";
 import { recordExport, writeNewFile } from "../output/destinations.ts";
 import { indent, inertJson, paint, present, remark, table } from "../output/terminal.ts";
-import { type BankFlags, openBank } from "../wiring/open-bank.ts";
+import { type BankFlags, openBank, readTaught } from "../wiring/open-bank.ts";
 
 const MAX_INPUT_MB = 400;
 
@@ -29,14 +30,27 @@ async function textOf(file: string | undefined, what: string): Promise<{ text: s
   return { text: toText(Buffer.concat(chunks), "Standard input"), name: "standard input" };
 }
 
-export async function record(file: string | undefined, flags: BankFlags): Promise<void> {
-  const { bank, secrets } = await openBank(flags);
+async function trajectoriesIn(file: string | undefined): Promise<{ place: string; value: unknown }[]> {
   const { text, name } = await textOf(file, "trajectory");
   const given = jsonRecords(text, name);
-  if (given.length === 0)
-    throw new UserError(`There is no trajectory in ${name}.`, {
-      fix: "Give one JSON object, a list of them, or JSON Lines.",
-    });
+  if (given.length > 0) return given;
+  throw new UserError(`There is no trajectory in ${name}.`, {
+    fix: "Give one JSON object, a list of them, or JSON Lines.",
+  });
+}
+
+/** None if that turn called no tool. */
+async function lastTurnIn(log: string): Promise<{ place: string; value: Trajectory }[]> {
+  let last: Turn | undefined;
+  for await (const turn of readTurns(log)) last = turn;
+  return last?.steps.length ? [{ place: log, value: { input: last.prompt, actions: last.steps } }] : [];
+}
+
+export async function record(file: string | undefined, flags: BankFlags & { log?: string }): Promise<void> {
+  if (flags.log && file)
+    throw new UserError("Both a file of trajectories and --log are given.", { fix: "Keep one of them." });
+  const { bank, secrets } = await openBank(flags);
+  const given = await (flags.log ? lastTurnIn(flags.log) : trajectoriesIn(file));
   for (const { value, place } of given) keepTrajectory(value as Trajectory, secrets, place);
   const result = await bank.record(given.map(({ value }) => value as Trajectory));
   present(flags, { namespace: bank.namespace, ...result, usage: bank.usage }, () =>
@@ -55,7 +69,7 @@ function describeAdded({ added, commit }: { added: number; commit: string | null
 }
 
 export async function search(words: string[], flags: BankFlags): Promise<void> {
-  const { bank } = await openBank(flags);
+  const { bank, workspace } = await openBank(flags);
   const query = words.length > 0 && `${words}` !== "-" ? words.join(" ") : (await textOf(undefined, "task")).text;
   if (!query.trim())
     throw new UserError("The task to search for is empty.", {
@@ -63,7 +77,9 @@ export async function search(words: string[], flags: BankFlags): Promise<void> {
     });
   const hits = await bank.retrieveByContent(query);
   const { namespace, ranking } = bank;
-  present(flags, { namespace, ranking, hits, prompt: describeLessons(hits.map(({ memory }) => memory)) }, () =>
+  const { taught, prompt: statements } = await readTaught(workspace, flags.frozen);
+  const prompt = [statements, describeLessons(hits.map(({ memory }) => memory))].filter(Boolean).join("\n\n");
+  present(flags, { namespace, ranking, taught, hits, prompt }, () =>
     [
       ...hits.map(({ memory: { id, title, description, content, outcome, task }, relevanceScore }) =>
         [

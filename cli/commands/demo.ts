@@ -47,6 +47,8 @@ export async function demo(flags: Config & OutputFlags): Promise<void> {
     tasks: join(workspace.folder, "tasks"),
     projects: 3,
     cycles: 1,
+    // The recording was made with the Verifier alone.
+    feedback: isReplay ? "verifier" : undefined,
   };
   remark(isReplay ? REPLAY : `This demo is live, with ${config.model}.`);
   await perform(workspace, config, flags, isReplay);

@@ -2,6 +2,8 @@ import { basename, resolve } from "node:path";
 import { type Skill, toSkill } from "../../adapters/exports/skill.ts";
 import type { Secrets } from "../../audits/journal/secrets.ts";
 import { provenanceOf } from "../../audits/memory/provenance.ts";
+import { describeSource } from "../../audits/memory/source-text.ts";
+import { lineSources, type SourceRange } from "../../audits/memory/sources.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { type TreeFile, writeFiles } from "../../primitives/files.ts";
@@ -34,13 +36,19 @@ export async function exportFolder(folder: string, flags: Flags): Promise<void> 
       });
     const description = secrets.mask(flags.description?.trim() || (await descriptionOf(workspace, name, notes)));
     const provenance = { generator: `rsi-runtime ${packageVersion()}`, ...(await provenanceOf(memory, commit)) };
-    skill = toSkill({ name, description, notes, provenance });
+    const restsOn = (lines: readonly SourceRange[]): string =>
+      [...new Set(lines.map(({ source }) => describeSource(source)))].join(" and ");
+    const sources = new Map(
+      provenance.files.map(({ path, lines }) => [path, lines.length > 0 ? `rests on ${restsOn(lines)}` : ""]),
+    );
+    skill = toSkill({ name, description, notes, sources, provenance });
   }
   await writeFiles(folder, skill?.files ?? notes);
   recordExport(workspace, folder);
 
   const { rewritten, flagged } = skill ?? {};
-  present(flags, { commit, folder, files: notes.length, rewritten, flagged }, () =>
+  const lines = Object.fromEntries(await lineSources(memory, commit));
+  present(flags, { commit, folder, files: notes.length, sources: lines, rewritten, flagged }, () =>
     [
       `Exported ${count(notes.length, "file")} at ${short(commit)} to ${folder}.`,
       ...(skill ? describeSkill(name, skill) : []),

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { runsCode } from "../../adapters/tasks/load.ts";
 import { isExploration } from "../../audits/journal/events.ts";
 import { freeze } from "../../audits/memory/edits.ts";
+import { describeSources } from "../../audits/memory/source-text.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
 import { count, oneLine, short } from "../../primitives/text.ts";
 import type { Config } from "../config/config.ts";
@@ -22,6 +23,9 @@ export async function freezeCommand(name: string, flags: Config & OutputFlags & 
   present(flags, snapshot, () =>
     [
       `Froze ${count(snapshot.files, "file")}${snapshot.lessons > 0 ? ` and ${count(snapshot.lessons, "lesson")}` : ""} at ${short(snapshot.commit)} as ${name}, with the hash ${short(snapshot.hash)}.`,
+      ...(snapshot.files + snapshot.lessons > 0
+        ? [oneLine(`What it rests on: ${describeSources(snapshot.sources)}.`, 600)]
+        : []),
       oneLine(`Exposed to: ${[...new Set(snapshot.exposed.map(({ task }) => task))].join(", ") || "no task"}.`, 600),
       ...describeLeaks(snapshot.leaks),
       `Measure it with \`rsi eval --frozen ${name}\`.`,

@@ -85,10 +85,18 @@ async function show(workspace: Workspace, run: string, flags: OutputFlags): Prom
   present(flags, detail, () => {
     const models = Object.entries(start?.models ?? {}).map(([role, model]) => `${role} ${model}`);
     const rows = episodes.map(
-      ({ id, stage, verdict, reward, actorSteps, ending, commit, refused, error, suspended, usage }) => {
+      ({ id, stage, verdict, source, reward, actorSteps, ending, commit, refused, error, suspended, usage }) => {
         const note =
           error ?? refused?.join(" ") ?? (suspended ? "suspended" : stage) ?? (ending === "done" ? "" : ending);
-        return [id, verdict, reward, actorSteps, short(commit), describeUsage(usage), oneLine(note ?? "", 100)];
+        return [
+          id,
+          verdict && source !== "verifier" ? `${verdict} (${source})` : verdict,
+          reward,
+          actorSteps,
+          short(commit),
+          describeUsage(usage),
+          oneLine(note ?? "", 100),
+        ];
       },
     );
     return [

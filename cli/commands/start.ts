@@ -88,6 +88,11 @@ export function run(
   flags: Flags & { agent: Agent; frozen?: string; verifier: boolean; learn?: boolean },
 ): Promise<void> {
   const { agent, frozen: snapshot, verifier, repairs, learn } = flags;
+  const misplaced = (["feedback", "check", "rules"] as const).find((name) => flags[name] !== undefined);
+  if (misplaced && !learn)
+    throw new UserError(`--${misplaced} is for learning, and this run does not learn.`, {
+      fix: "Add --learn, or leave it out.",
+    });
   // `repairs` in rsi.toml is meant for evaluations.
   return start(flags, { kind: "run", agent, snapshot, verifier, learn }, (config) => ({ ...config, repairs }));
 }

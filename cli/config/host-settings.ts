@@ -33,7 +33,8 @@ const HANDS_OUT = forSandboxes("hands this variable to sandboxes");
 export const REDIRECTS: Risk = { effect: "receives the model's key and requests", parts: ["models"] };
 const taskPath = { ...path("PATH"), risk: runsCode("tasks") };
 const WITH_BANK_MODEL = [...WITH_MODELS, "record", "mcp"] as const;
-const EMBEDDING = [...RETRIEVING, "consolidate"] as const;
+const IN_ENVIRONMENT = ["explore", "generate", "teach"] as const;
+const EMBEDDING = [...RETRIEVING, "teach", "consolidate"] as const;
 
 /** Keyed as `KubernetesOptions` is. */
 export const KUBERNETES_SETTINGS = group("Kubernetes:", WITH_SANDBOXES, {
@@ -106,12 +107,16 @@ export const HOST_SETTINGS = {
   ...group(undefined, ["explore", "generate"], {
     goal: { ...text("TEXT"), help: "what to get good at, in plain language" },
     goalFile: { ...path("FILE"), help: "a file that holds the goal" },
-    environment: { ...path("DIR"), help: "where to practise: plain files, or a folder with a Dockerfile" },
+    environment: {
+      ...path("DIR"),
+      on: IN_ENVIRONMENT,
+      help: "where to practise: plain files, or a folder with a Dockerfile",
+    },
     include: {
       ...names("GLOB"),
       help: "bring files that git ignores, such as a build, into the environment; may be repeated",
     },
-    image: { ...text("NAME"), help: "the Docker image to practise in" },
+    image: { ...text("NAME"), on: IN_ENVIRONMENT, help: "the Docker image to practise in" },
     practiceTasks: { ...taskPath, on: [], help: "tasks that show a broad exploration what is wanted" },
     targets: { ...taskPath, on: [], help: "the targets of a deep exploration" },
     projectsFrom: {

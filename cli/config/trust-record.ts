@@ -1,12 +1,12 @@
 import { existsSync, mkdirSync, readFileSync, realpathSync, renameSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join } from "node:path";
-import { createInterface } from "node:readline/promises";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
 import { requireKnownVersion, UserError } from "../../primitives/errors.ts";
 import { sha256 } from "../../primitives/files.ts";
 import { parseJson } from "../../primitives/json.ts";
 import { printable } from "../../primitives/text.ts";
+import { Prompter } from "../output/prompter.ts";
 import { remark } from "../output/terminal.ts";
 import type { Config } from "./config.ts";
 import { type Guarded, guardedIn } from "./guarded.ts";
@@ -89,9 +89,6 @@ export async function requireTrust(workspace: Workspace, use: Use, parts = ALL_P
 
 async function confirm(listing: string): Promise<boolean> {
   remark(listing);
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const closed = new Promise<string>((resolve) => terminal.once("close", () => resolve("")));
-  const answer = await Promise.race([terminal.question("Trust them? [y/N] ").catch(() => ""), closed]);
-  terminal.close();
-  return /^y(es)?$/i.test(answer.trim());
+  using prompter = new Prompter();
+  return Boolean(await prompter.confirm("Trust them?"));
 }

@@ -1,4 +1,5 @@
 import type { AuditEntry, CommitDetail } from "../../audits/memory/audit-log.ts";
+import { describeSource } from "../../audits/memory/source-text.ts";
 import { count, oneLine, short } from "../../primitives/text.ts";
 import { indent, paint, paintDiff, paintVerdict } from "./terminal.ts";
 
@@ -14,6 +15,8 @@ export function describeEntry(entry: AuditEntry, { full = false } = {}): string 
     task,
     model,
     verdict,
+    source,
+    overwrote = [],
     person,
     snapshots,
     refused,
@@ -23,9 +26,11 @@ export function describeEntry(entry: AuditEntry, { full = false } = {}): string 
   } = entry;
   const shown = full ? files : files.slice(0, MAX_FILES_SHOWN);
   const tags = snapshots.length > 0 ? paint("cyan", ` (${snapshots.join(", ")})`) : "";
+  const judge = source && (!person || source !== "person") ? oneLine(`, resting on ${describeSource(source)}`) : "";
+  const episode = task ? `${oneLine(`task ${task}, verdict`)} ${paintVerdict(verdict)}` : "by the Actor";
   const cause = person
-    ? oneLine(`by ${person}`)
-    : `${oneLine(`task ${task}, verdict`)} ${paintVerdict(verdict)}, ${oneLine(`run ${run}${full ? `, model ${model}` : ""}`)}`;
+    ? `${oneLine(`by ${person}`)}${judge}`
+    : `${episode}${judge}, ${oneLine(`run ${run}${full ? `, model ${model}` : ""}`)}`;
   return [
     `${paint(refused.length > 0 ? "red" : "yellow", short(commit) ?? "")}${tags} ${paint("bold", oneLine(subject))}`,
     `    ${date.slice(0, 16).replace("T", " ")}, ${cause}`,
@@ -34,6 +39,7 @@ export function describeEntry(entry: AuditEntry, { full = false } = {}): string 
     ...shown.map(({ path, change }) => `    ${change.padEnd(8)} ${oneLine(path)}`),
     ...(shown.length < files.length ? [`    and ${count(files.length - shown.length, "more file")}`] : []),
     ...(files.length + refused.length === 0 ? ["    no change to the memory"] : []),
+    ...overwrote.map((path) => `    ${paint("yellow", "changed a person's lines")} in ${oneLine(path)}`),
     ...dropped.map((path) => `    dropped  ${oneLine(path)}`),
     ...exposed.filter(({ through }) => through === "leak").map((leak) => `    leak     ${oneLine(leak.task)}`),
   ].join("\n");
@@ -41,7 +47,7 @@ export function describeEntry(entry: AuditEntry, { full = false } = {}): string 
 
 /** A commit with its task, its verdict, the evidence and the diff. */
 export function describeCommit(detail: CommitDetail): string {
-  const { instruction, finding, diff, run } = detail;
+  const { instruction, finding, feedback = [], diff, run } = detail;
   const section = (title: string, text: string): string => `${paint("bold", title)}\n${indent(text)}`;
   return [
     describeEntry(detail, { full: true }),
@@ -49,7 +55,7 @@ export function describeCommit(detail: CommitDetail): string {
     ...(finding
       ? [
           section(
-            `Verdict: ${finding.verdict}, from a ${finding.view} view${finding.outsideRollback ? "; changes on a service are outside rollback" : ""}`,
+            `The Verifier's verdict: ${finding.verdict}, from a ${finding.view} view${finding.outsideRollback ? "; changes on a service are outside rollback" : ""}`,
             finding.report,
           ),
         ]
@@ -57,7 +63,8 @@ export function describeCommit(detail: CommitDetail): string {
     ...(finding?.evidence ?? []).map(({ number, action, result }) =>
       section(`Evidence: probe ${number}`, `${action}\n\n${result}`),
     ),
-    ...(run && !finding
+    ...feedback.map(({ source, verdict, report }) => section(`The ${source}'s verdict: ${verdict}`, report)),
+    ...(run && !instruction
       ? ["The task and the evidence are in the run's journal, which this workspace does not have."]
       : []),
     ...(diff ? [paintDiff(diff)] : []),

@@ -56,9 +56,9 @@ function milestone(event: Recorded, state: RunState): string | undefined {
     case "leak.found":
       return `Leak: ${event.place} shares words with the held-out task ${event.task}.`;
     case "episode.ended": {
-      const { verdict, reward, commit, refused, error } = state.episodes.get(event.episode) as EpisodeState;
+      const { verdict, source, reward, commit, refused, error } = state.episodes.get(event.episode) as EpisodeState;
       const facts = [
-        verdict,
+        verdict && source !== "verifier" ? `${verdict} by the ${source}` : verdict,
         reward !== null && `reward ${reward}`,
         commit && `committed ${short(commit)}`,
         refused && "write refused",

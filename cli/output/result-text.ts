@@ -1,10 +1,12 @@
 import { describeScaling, describeSetup } from "../../audits/evaluation/wording.ts";
+import type { EpisodeState } from "../../audits/journal/run-state.ts";
 import { count, oneLine, short } from "../../primitives/text.ts";
 import type { Bisection, BisectResult } from "../../runtime/evaluate/bisect.ts";
 import type { RunTasksResult } from "../../runtime/evaluate/run-tasks.ts";
 import type { ExploreResult } from "../../runtime/explore/exploration-plan.ts";
 import type { RunResult } from "../../runtime/run/run-plan.ts";
 import type { GenerateResult } from "../../runtime/tasks/generate.ts";
+import type { MendResult } from "../../runtime/teach/mend-plan.ts";
 import type { LeftOut } from "../../sandbox/contract.ts";
 import { describeCommit } from "./commit-text.ts";
 import { attemptsSection } from "./evaluation-text.ts";
@@ -17,10 +19,11 @@ const MAX_DIFFERENCES_SHOWN = 10;
 export type RunOutput = RunResult & { failures?: string[]; leftOut?: LeftOut[]; replay?: { differences: string[] } };
 
 export function describeExploration(result: ExploreResult): string {
-  const { episodes, leaks, memory, branch, gate } = result;
-  const rows = episodes.map(({ id, verdict, commit, refused, undone, error, suspended }) => [
+  const { episodes, agreement, leaks, memory, branch, gate } = result;
+  const rows = episodes.map(({ id, verdict, source, commit, refused, undone, error, suspended }) => [
     id,
     verdict,
+    source,
     commit
       ? `${short(commit)}${undone ? ", undone" : ""}`
       : refused
@@ -34,9 +37,18 @@ export function describeExploration(result: ExploreResult): string {
   const refusals = episodes.flatMap(({ id, refused = [] }) => refused.map((reason) => `Refused in ${id}: ${reason}`));
   return toTerminal([
     episodes.length > 0
-      ? { rows: [["episode", "verdict", "commit"], ...rows] }
+      ? { rows: [["episode", "verdict", "judge", "commit"], ...rows] }
       : { lines: ["There were no episodes."] },
-    { lines: [...describeErrors(episodes), ...refusals, ...describeLeaks(leaks), ...describeGate(gate)] },
+    {
+      lines: [
+        ...describeErrors(episodes),
+        ...refusals,
+        ...describeOverwritten(episodes),
+        ...describeOverruling(agreement),
+        ...describeLeaks(leaks),
+        ...describeGate(gate),
+      ],
+    },
     { lines: [`Memory is at ${short(memory)}, on the branch ${branch}.`, describeRun(result)] },
   ]);
 }
@@ -104,6 +116,7 @@ export function describeAttempts(result: RunTasksResult): string {
     {
       lines: [
         ...refusals,
+        ...describeOverwritten(attempts),
         ...describeScaling(attempts),
         ...learned,
         ...describeSetup(result, attempts),
@@ -111,4 +124,37 @@ export function describeAttempts(result: RunTasksResult): string {
       ],
     },
   ]);
+}
+
+export function describeMending(result: MendResult): string {
+  const { commit, refused = [] } = result.mended;
+  const lines = [
+    ...(commit
+      ? [`The Actor's changes are the commit ${short(commit)}. \`rsi audit show ${short(commit)}\` has them.`]
+      : []),
+    ...refused.map((reason) => `Refused: ${reason}`),
+    ...describeOverwritten([{ id: "The Actor", ...result.mended }]),
+    describeRun(result),
+  ];
+  return toTerminal([{ lines }]);
+}
+
+function describeOverwritten(episodes: readonly Pick<EpisodeState, "id" | "overwritten">[]): string[] {
+  return episodes.flatMap(({ id, overwritten = [] }) =>
+    overwritten.map(({ path, lines }) =>
+      oneLine(
+        `${id} changed or deleted what a person wrote in ${path}: ${lines.map((line) => `"${line}"`).join(", ")}`,
+        600,
+      ),
+    ),
+  );
+}
+
+function describeOverruling(agreement: ExploreResult["agreement"] | undefined): string[] {
+  if (!agreement?.compared) return [];
+  const { compared, falsePasses, falseFails } = agreement;
+  const kinds = `${count(falsePasses, "false pass", "false passes")} and ${count(falseFails, "false fail")}`;
+  return [
+    `A grader or a check overruled the Verifier in ${falsePasses + falseFails} of ${count(compared, "verdict")}: ${kinds}.`,
+  ];
 }

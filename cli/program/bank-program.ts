@@ -11,7 +11,9 @@ export function addBank(rsi: Command): void {
     "record [FILE]",
     "judge and distil trajectories, given as JSON in a file or on standard input",
     "record",
-  ).action(async (file, flags) => (await load()).record(file, flags));
+  )
+    .option("--log <FILE>", "take the last turn of this session log of Claude Code or Codex")
+    .action(async (file, flags) => (await load()).record(file, flags));
   command(bank, "search [TEXT...]", "retrieve the lessons for a task, given here or on standard input", "search")
     .option(...frozen)
     .action(async (words, flags) => (await load()).search(words, flags));

@@ -45,6 +45,25 @@ export function createProgram(): Command {
       ),
     )
     .action(async (flags) => (await import("../commands/start.ts")).explore(flags));
+  command(rsi, "questions", "list the judgement calls that wait for a person")
+    .addOption(branch())
+    .action(async (flags) => (await import("../commands/questions.ts")).questions(flags));
+  command(
+    rsi,
+    "teach [TEXT]",
+    "state a rule, answer a question or overrule a verdict, or find such words in agents' logs",
+    "teach",
+  )
+    .option("--question <ID>", "the question that TEXT answers")
+    .option("--episode <RUN/ID>", "the episode whose verdict TEXT overrules")
+    .addOption(new Option("--verdict <VERDICT>", "the right verdict on that episode").choices(["pass", "fail"]))
+    .option("--no-mend", "only store the words, and call no model to mend the other notes")
+    .option("--logs <PATH>", "a session log of Claude Code or Codex, or a folder of them")
+    .option("--include-headless", "read the logs of headless runs too")
+    .option("--dry-run", "show what of the logs a model would be sent, and send nothing")
+    .option("--yes", "send the logs and accept every proposed statement, without asking")
+    .addOption(branch())
+    .action(async (text, flags) => (await import("../commands/teach.ts")).teachCommand(text, flags));
   command(rsi, "freeze <NAME>", "make the present memory a snapshot", "freeze")
     .addOption(branch())
     .action(async (name, flags) => (await import("../commands/freeze.ts")).freezeCommand(name, flags));

@@ -22,6 +22,8 @@ export interface Invocation {
   agent?: Agent;
   /** Only the tasks of just these names. */
   names?: string[];
+  /** The ids of the statements to which the memory is to be mended. */
+  statements?: string[];
   verifier?: boolean;
   learn?: boolean;
 }

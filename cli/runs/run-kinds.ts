@@ -1,6 +1,7 @@
+import { pick } from "es-toolkit/object";
 import type { Part } from "../../adapters/tasks/load.ts";
 import type { Task } from "../../adapters/tasks/task.ts";
-import type { RunKind } from "../../audits/journal/events.ts";
+import { isExploration, type RunKind } from "../../audits/journal/events.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
 import type { ArmChoice } from "../../runtime/evaluate/arms.ts";
 import { planBisect } from "../../runtime/evaluate/bisect.ts";
@@ -12,9 +13,11 @@ import type { ExploreRequest } from "../../runtime/explore/exploration-plan.ts";
 import type { PlanOptions, RunPlan } from "../../runtime/run/run-plan.ts";
 import { RUN_SETTINGS } from "../../runtime/run/settings.ts";
 import { planGeneration } from "../../runtime/tasks/generate.ts";
+import { planMending } from "../../runtime/teach/mend-plan.ts";
 import { type Config, settingsFrom } from "../config/config.ts";
 import { goalOf, required } from "../config/rsi-toml.ts";
 import { evaluationSections } from "../output/evaluation-text.ts";
+import { describeOpenQuestions } from "../output/question-text.ts";
 import { requireFolderOrNothing } from "../output/report-files.ts";
 import type { RunOutput } from "../output/result-text.ts";
 import {
@@ -22,9 +25,11 @@ import {
   describeBisect,
   describeExploration,
   describeGeneration,
+  describeMending,
   describeReplay,
 } from "../output/result-text.ts";
 import { toTerminal } from "../output/sections.ts";
+import { invocationsIn } from "../wiring/host.ts";
 import { environmentOf } from "../wiring/openers.ts";
 import { heldOutOf, tasksAt } from "../wiring/task-sources.ts";
 import type { Invocation } from "./invocation.ts";
@@ -102,6 +107,19 @@ export const RUN_KINDS: Record<RunKind, Kind> = {
     },
     describe: describeGeneration,
   },
+  teach: {
+    taskPaths: () => [],
+    async plan(common, { config, statements = [] }) {
+      // The environment may have been given by flags alone.
+      const explored = (await invocationsIn(common.workspace)).findLast(({ kind }) => isExploration(kind))?.config;
+      const named =
+        config.environment || config.image || !explored
+          ? config
+          : { ...config, ...pick(explored, ["environment", "image", "include"]) };
+      return planMending({ ...common, statements, environment: await environmentOf(common.workspace, named) });
+    },
+    describe: describeMending,
+  },
 };
 
 export function planRun(workspace: Workspace, invocation: Invocation, resume?: string): Promise<RunPlan> {
@@ -112,7 +130,9 @@ export function planRun(workspace: Workspace, invocation: Invocation, resume?: s
 }
 
 export function describeResult(result: RunOutput): string {
-  const body = RUN_KINDS[result.kind].describe(result as never);
+  const body = [RUN_KINDS[result.kind].describe(result as never), ...describeOpenQuestions(result.questions)].join(
+    "\n\n",
+  );
   return result.replay ? `${body}\n${describeReplay(result.replay.differences)}` : body;
 }
 

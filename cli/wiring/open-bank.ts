@@ -3,7 +3,10 @@ import { pick } from "es-toolkit/object";
 import { openModel } from "../../adapters/models/registry.ts";
 import type { Secrets } from "../../audits/journal/secrets.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
+import { statementsAt } from "../../memory-dir/store.ts";
+import type { Statement } from "../../memory-dir/taught.ts";
 import { UserError } from "../../primitives/errors.ts";
+import { describeStatements } from "../../roles/feedback-text.ts";
 import { ReasoningBank } from "../../runtime/bank/reasoning-bank.ts";
 import { type Config, settingsFrom } from "../config/config.ts";
 import { CONSOLIDATION_SETTINGS } from "../config/host-settings.ts";
@@ -46,4 +49,15 @@ export async function openBank(
     model: role && (() => openModel(role.name, { contextTokens: config.contextTokens, ...role.settings, variables })),
   });
   return { bank, workspace, secrets };
+}
+
+/** What people have taught, in the latest memory or in a snapshot. `prompt` is ready for an agent, and empty if there is nothing. */
+export async function readTaught(
+  workspace: Workspace,
+  frozen: string | undefined,
+): Promise<{ taught: Statement[]; prompt: string }> {
+  const memory = await workspace.findMemory();
+  const taught = memory ? await statementsAt(memory, await memory.resolve(frozen && `refs/tags/${frozen}`)) : [];
+  const prompt = `People on this team have taught the following. It beats the lessons and the notes.\n\n${describeStatements(taught)}`;
+  return { taught, prompt: taught.length > 0 ? prompt : "" };
 }

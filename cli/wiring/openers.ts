@@ -33,7 +33,12 @@ export async function environmentOf(
   const { environment: path, image, include } = config;
   if (!path) return loadEnvironment(undefined, image);
   const configs = [config, ...(await invocationsIn(workspace)).map((invocation) => invocation.config)];
-  const without = [...configs.flatMap(taskPaths), ...(await outputFolders(workspace)), ...alsoWithout];
+  const without = [
+    ...configs.flatMap(taskPaths),
+    ...(await outputFolders(workspace)),
+    ...alsoWithout,
+    ...(config.rules ? [config.rules] : []),
+  ];
   return loadEnvironment({ path, without }, image, { workspace: workspace.folder, include });
 }
 

@@ -1,40 +1,15 @@
-import { schemaProblem } from "../../adapters/input-files.ts";
-import { type Model, parseArguments, type ToolSpec } from "../../adapters/models/model.ts";
+import type { ToolSpec } from "../../adapters/models/model.ts";
 import type { Assessment, KeptTrajectory } from "../../audits/journal/trajectory.ts";
-import type { Advice } from "../../memory-dir/bank/lesson.ts";
-import { type RoleContext, RoleError, windowOf } from "../context.ts";
-import { Transcript, type TranscriptContext } from "../loop/transcript.ts";
-import type { Prompts } from "../prompts.ts";
-import { describeAttempts, describeTask } from "./briefs.ts";
+import type { Advice, Lesson } from "../../memory-dir/bank/lesson.ts";
+import { type RoleContext, windowOf } from "../context.ts";
+import { answerTool, askOnce, boundedText, type ReviewerContext } from "../loop/ask-once.ts";
+import { describeAttempts, describeLessons, describeTask } from "./briefs.ts";
 
-export const REVIEW_TRIES = 3;
-const MAX_REPLY_TOKENS = 8192;
 const MOST_LESSONS = { one: 3, several: 5 };
-
-const text = (description: string, maxLength: number) =>
-  ({ type: "string", description, minLength: 1, maxLength }) as const;
-
-function tool(name: string, description: string, properties: Record<string, object>): ToolSpec {
-  return {
-    name,
-    description,
-    parameters: { type: "object", properties, required: Object.keys(properties), additionalProperties: false },
-  };
-}
 
 export interface Assessed {
   trajectory: KeptTrajectory;
   assessment: Assessment;
-}
-
-export interface ReviewerContext extends TranscriptContext {
-  model: Model;
-  prompts: Prompts;
-  windowTokens: number;
-  /** Starts the id of each conversation. */
-  conversation: string;
-  /** Whose spending it is. */
-  episode?: string;
 }
 
 /** The reviewer of an episode in a run. Its calls are the spending of `account`. */
@@ -60,8 +35,8 @@ export class Reviewer {
   }
 
   async judge(trajectory: KeptTrajectory): Promise<Assessment> {
-    const answer = tool("judgement", "Give your finding.", {
-      reasoning: text("For each requirement, what in the record shows it met or not.", 8000),
+    const answer = answerTool("judgement", "Give your finding.", {
+      reasoning: boundedText("For each requirement, what in the record shows it met or not.", 8000),
       outcome: { type: "string", enum: ["success", "failure", "error"] },
       confidence: {
         type: "number",
@@ -82,12 +57,12 @@ export class Reviewer {
   /** Several attempts are contrasted. */
   async distil(attempts: readonly Assessed[]): Promise<Advice[]> {
     const most = attempts.length > 1 ? MOST_LESSONS.several : MOST_LESSONS.one;
-    const { parameters: lesson } = tool("", "", {
-      title: text("The situation, in a few words.", 200),
-      description: text("One sentence on when it applies.", 600),
-      content: text("A few sentences on what to do, and why.", 3000),
+    const { parameters: lesson } = answerTool("", "", {
+      title: boundedText("The situation, in a few words.", 200),
+      description: boundedText("One sentence on when it applies.", 600),
+      content: boundedText("A few sentences on what to do, and why.", 3000),
     });
-    const answer = tool("lessons", "Hand in the lessons.", {
+    const answer = answerTool("lessons", "Hand in the lessons.", {
       lessons: { type: "array", maxItems: most, items: lesson },
     });
     const prompt = `bank-${attempts.length > 1 ? "contrast" : attempts[0]?.assessment.outcome}`;
@@ -96,8 +71,8 @@ export class Reviewer {
   }
 
   async choose(trajectories: readonly KeptTrajectory[]): Promise<{ chosen: KeptTrajectory; reasoning: string }> {
-    const answer = tool("choice", "Name the attempt to hand in.", {
-      reasoning: text("How the attempts differ, and what decides.", 8000),
+    const answer = answerTool("choice", "Name the attempt to hand in.", {
+      reasoning: boundedText("How the attempts differ, and what decides.", 8000),
       attempt: { type: "integer", minimum: 1, maximum: trajectories.length },
     });
     const { attempt, reasoning } = await this.#ask<{ attempt: number; reasoning: string }>(
@@ -109,7 +84,27 @@ export class Reviewer {
     return { chosen: trajectories[attempt - 1] as KeptTrajectory, reasoning };
   }
 
-  /** Rejects if no usable answer comes, since that says nothing about the trajectory. */
+  /** Those of `lessons` that go against what a person has said. */
+  async findDisagreeing(statement: string, lessons: readonly Lesson[]): Promise<Lesson[]> {
+    const answer = answerTool("disagreements", "Name the lessons that go against the person's word.", {
+      reasoning: boundedText("For each, where it disagrees.", 8000),
+      lessons: { type: "array", items: { type: "integer", minimum: 1, maximum: lessons.length } },
+    });
+    const context = await this.#open();
+    const share = Math.floor(Math.min(context.windowTokens, 100_000) / lessons.length);
+    const listed = lessons
+      .map((lesson, index) => `Lesson ${index + 1}:\n${describeLessons([lesson], share)}`)
+      .join("\n\n");
+    const request = context.prompts.fill("bank-retract", { statement, lessons: listed });
+    const found = await askOnce<{ lessons: number[] }>(context, {
+      purpose: "retract",
+      system: "bank",
+      request,
+      answer,
+    });
+    return lessons.filter((_, index) => found.lessons.includes(index + 1));
+  }
+
   async #ask<Answer>(
     purpose: string,
     prompt: string,
@@ -118,39 +113,15 @@ export class Reviewer {
     most = 0,
   ): Promise<Answer> {
     const context = await this.#open();
-    const { model, prompts, windowTokens, conversation, episode } = context;
-    const config = { conversation: `${conversation}/${purpose}`, role: "bank", episode, model } as const;
-    const transcript = new Transcript(context, { ...config, system: prompts.fill("bank"), tools: [answer] });
+    const { prompts, windowTokens } = context;
     // A token has about three characters, so this leaves half of the window free.
     const room = Math.min(windowTokens, 100_000);
     const task = describeTask(attempts[0]?.trajectory as KeptTrajectory, room / 4);
-    transcript.say(
-      prompts.fill(prompt, {
-        task,
-        attempts: describeAttempts(attempts, room),
-        rules: prompts.fill("bank-lessons", { most }),
-      }),
-    );
-    let problem: string | undefined;
-    for (let tries = 0; tries < REVIEW_TRIES; tries++) {
-      const { calls, stop } = await transcript.ask(
-        model.settings?.maxOutputTokens ?? Math.min(MAX_REPLY_TOKENS, Math.floor(windowTokens / 4)),
-      );
-      if (stop === "refusal") throw new RoleError(`${model.name} refused to give its ${answer.name}.`);
-      problem = stop === "cut-off" ? "the reply was cut off" : "no tool was called";
-      for (const call of calls) {
-        problem =
-          call.name === answer.name ? schemaProblem(answer.parameters, parseArguments(call)) : "there is no such tool";
-        transcript.answer(
-          call.id,
-          problem
-            ? { text: `Not accepted: ${problem}.`, ending: "malformed" }
-            : { text: "Accepted.", ending: "accepted" },
-        );
-        if (!problem) return parseArguments(call) as Answer;
-      }
-      transcript.say(`Answer by calling \`${answer.name}\`.`);
-    }
-    throw new RoleError(`${model.name} gave no usable ${answer.name} in ${REVIEW_TRIES} replies: ${problem}.`);
+    const request = prompts.fill(prompt, {
+      task,
+      attempts: describeAttempts(attempts, room),
+      rules: prompts.fill("bank-lessons", { most }),
+    });
+    return askOnce(context, { purpose, system: "bank", request, answer });
   }
 }

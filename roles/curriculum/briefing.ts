@@ -1,6 +1,6 @@
 import type { Undoing } from "../../audits/journal/events.ts";
+import type { FeedbackSource, Verdict } from "../../audits/journal/feedback.ts";
 import type { Hypothesis } from "../../audits/journal/plan.ts";
-import type { Verdict } from "../../audits/journal/trajectory.ts";
 import { abridge, oneLine } from "../../primitives/text.ts";
 import type { Prompts } from "../prompts.ts";
 
@@ -11,6 +11,7 @@ export interface EpisodeNews {
   id: string;
   instruction: string;
   verdict: Verdict | null;
+  source?: FeedbackSource;
   report?: string;
   diagnosis?: string;
   /** The evidence on which the gate undid what it learned. */
@@ -40,10 +41,10 @@ export function describeHypotheses(hypotheses: readonly Hypothesis[]): string {
 
 export function describeOutcomes(news: readonly EpisodeNews[], maxLength: number): string {
   const share = Math.max(300, Math.floor(maxLength / Math.max(1, news.length)));
-  const described = news.map(({ id, verdict, report = "", diagnosis }) => {
+  const described = news.map(({ id, verdict, source, report = "", diagnosis }) => {
     if (!verdict) return `Episode ${id} ended in an error, with no verdict.`;
     const opinion = diagnosis ? `\n<diagnosis>\n${abridge(diagnosis, share)}\n</diagnosis>` : "";
-    return `Episode ${id}: ${verdict}\n<report>\n${abridge(report, share)}\n</report>${opinion}`;
+    return `Episode ${id}: ${verdict}${source && source !== "verifier" ? `, by the ${source}` : ""}\n<report>\n${abridge(report, share)}\n</report>${opinion}`;
   });
   return described.join("\n\n");
 }

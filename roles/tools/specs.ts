@@ -4,6 +4,14 @@ import { PLAN_SCHEMA } from "../../audits/journal/plan.ts";
 const text = (description: string) => ({ type: "string", description }) as const;
 const pixels = { type: "integer", minimum: 0 } as const;
 
+const questions = {
+  type: "array",
+  maxItems: 5,
+  items: { type: "string", minLength: 1, maxLength: 2000 },
+  description:
+    "Judgement calls that only a person can settle, one to an item. Each stands by itself, names the readings, and gives a concrete example on which they differ.",
+} as const;
+
 export const RUN = {
   name: "run",
   description: "Run a program as a fresh process in the working directory, and get its exit code and output.",
@@ -55,6 +63,13 @@ export const DONE = {
           additionalProperties: false,
         },
       },
+      questions,
+      duplicates: {
+        type: "array",
+        maxItems: 20,
+        items: { type: "array", items: { type: "string" } },
+        description: "Only when you were shown the open questions: each group of ids that ask the same thing.",
+      },
     },
     required: ["summary"],
     additionalProperties: false,
@@ -70,6 +85,7 @@ export const VERDICT = {
       verdict: { type: "string", enum: ["pass", "fail", "unverified"] },
       report: text("For each requirement, what you expected and what you found."),
       evidence: { type: "array", items: { type: "integer" }, description: "The numbers of the probes that show it." },
+      questions,
     },
     required: ["verdict", "report", "evidence"],
     additionalProperties: false,

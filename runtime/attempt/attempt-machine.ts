@@ -1,8 +1,8 @@
 import { assign, fromPromise, setup } from "xstate";
 import { isInfrastructure, type Reads, type ServedBy } from "../../audits/journal/events.ts";
-import type { Feedback } from "../../audits/journal/trajectory.ts";
+import { addFeedback, decide, type Feedback, verdictOf } from "../../audits/journal/feedback.ts";
 import { type Fault, faultOf, worseFault } from "../run/faults.ts";
-import { type AttemptResult, type AttemptRules, NO_RULES } from "./spec.ts";
+import { type AttemptResult, type AttemptRules, decideUnder, NO_RULES } from "./spec.ts";
 
 /** What the Actor has left. */
 export interface Handover {
@@ -28,13 +28,14 @@ export interface AttemptSteps {
   /** Resolves however the Actor's work ends, once its checkpoint is taken. Only a fault rejects. */
   act(): Promise<Handover>;
   recheck(): Promise<Handover>;
-  /** Resolves to the score. */
-  grade(): Promise<number | null>;
+  grade(): Promise<{ score: number | null; feedback?: Feedback }>;
   verify(): Promise<Feedback>;
+  /** Runs the team's own checks. */
+  check(): Promise<Feedback>;
   /** Gives the Verifier's report to the same Actor. */
   sendBack(feedback: Feedback): Promise<Handover>;
-  /** Ends the episode, suspends it, or leaves it waiting. `isUsable` says whether the attempt can be judged by its feedback. */
-  close(attempt: { fault?: Fault; isUsable: boolean }): Promise<AttemptResult["status"]>;
+  /** Ends the episode, suspends it, or leaves it waiting. */
+  close(attempt: Pick<AttemptResult, "feedback" | "decision" | "fault">): Promise<AttemptResult["status"]>;
 }
 
 export interface AttemptContext {
@@ -45,13 +46,13 @@ export interface AttemptContext {
   handover: Handover;
   memory?: string | null;
   graderScore?: number | null;
-  feedback?: Feedback;
+  feedback: Feedback[];
   fault?: Fault;
   result?: AttemptResult;
 }
 
 function freshContext(steps: AttemptSteps): AttemptContext {
-  const blank = { graderScore: undefined, feedback: undefined, fault: undefined, result: undefined };
+  const blank = { graderScore: undefined, feedback: [], fault: undefined, result: undefined };
   return { steps, isOpened: false, rules: NO_RULES, handover: {}, ...blank };
 }
 
@@ -59,15 +60,17 @@ function resultOf(
   { steps, rules, handover, memory, graderScore, feedback, fault }: AttemptContext,
   status: AttemptResult["status"],
 ): AttemptResult {
-  const verdictScore = feedback && !fault ? Number(feedback.verdict === "pass") : null;
+  const [verdict, decision] = [verdictOf(feedback, "verifier"), decideUnder(rules, feedback)];
+  const verdictScore = verdict && !fault ? Number(verdict === "pass") : null;
   const score = handover.isWrecked ? 0 : rules.isGraded ? (graderScore ?? null) : verdictScore;
   const isSpoiled =
-    status === "faulted" && score === null && (rules.isGraded || !feedback) && isInfrastructure(fault?.kind);
+    status === "faulted" && score === null && (rules.isGraded || !decision) && isInfrastructure(fault?.kind);
   return {
     id: steps.id,
     status,
     memory,
     feedback,
+    decision,
     score,
     reads: handover.reads,
     servedBy: steps.servedBy,
@@ -91,12 +94,14 @@ export const attemptMachine = setup({
     recheck: step((steps) => steps.recheck()),
     grade: step((steps) => steps.grade()),
     verify: step((steps) => steps.verify()),
-    sendBack: step((steps, { feedback }) => steps.sendBack(feedback as Feedback)),
-    close: step((steps, { rules, feedback, fault, handover }) => {
-      // Whether a grader failed must not decide which try is chosen, since it may fail on bad work.
-      const hasWork = !handover.isWrecked && (!fault || fault.kind === "grader");
-      return steps.close({ fault, isUsable: hasWork && (!rules.isVerified || Boolean(feedback)) });
-    }),
+    check: step((steps) => steps.check()),
+    // Only the Verifier's report goes back, since a score may still be taken.
+    sendBack: step((steps, { feedback }) =>
+      steps.sendBack(feedback.find(({ source }) => source === "verifier") as Feedback),
+    ),
+    close: step((steps, { rules, feedback, fault }) =>
+      steps.close({ feedback, decision: decideUnder(rules, feedback), fault }),
+    ),
   },
   actions: {
     recordFault: assign({
@@ -104,9 +109,13 @@ export const attemptMachine = setup({
         worseFault(context.fault, faultOf(event.error, { hasCandidate: context.isOpened })),
     }),
     recordHandover: assign({ handover: ({ event }) => event.output }),
-    recordScore: assign({ graderScore: ({ event }) => event.output }),
+    recordScore: assign(({ context, event: { output } }) => ({
+      graderScore: output.score,
+      feedback: output.feedback ? addFeedback(context.feedback, output.feedback) : context.feedback,
+    })),
+    recordFeedback: assign({ feedback: ({ context, event }) => addFeedback(context.feedback, event.output) }),
     // The score, the verdict and a failure of the grader were about the candidate as it was.
-    forgetJudgement: assign({ graderScore: undefined, feedback: undefined, fault: undefined }),
+    forgetJudgement: assign({ graderScore: undefined, feedback: [], fault: undefined }),
     spend: assign({
       rules: ({ context: { rules } }, round: "repairs" | "evidenceRounds" | "rechecks") => ({
         ...rules,
@@ -123,10 +132,11 @@ export const attemptMachine = setup({
     gradesLast: ({ context: { rules, fault } }) =>
       rules.isGraded && Boolean(rules.gradesLast) && fault?.kind !== "stopped",
     isVerified: ({ context }) => context.rules.isVerified,
-    canRepair: ({ context: { feedback, rules } }) => feedback?.verdict === "fail" && rules.repairs > 0,
+    isChecked: ({ context }) => Boolean(context.rules.isChecked),
+    canRepair: ({ context: { feedback, rules } }) => verdictOf(feedback, "verifier") === "fail" && rules.repairs > 0,
     // A request for evidence must not cost the candidate what it was graded on.
     canAskForEvidence: ({ context: { feedback, rules, handover } }) =>
-      feedback?.verdict === "unverified" && rules.evidenceRounds > 0 && !handover.wouldLoseState,
+      decide(feedback)?.verdict === "unverified" && rules.evidenceRounds > 0 && !handover.wouldLoseState,
     canRetry: ({ context: { result, steps } }) => Boolean(result?.isSpoiled && steps.retry),
   },
 }).createMachine({
@@ -165,12 +175,21 @@ export const attemptMachine = setup({
     grading: {
       invoke: { src: "grade", input, onDone: { target: "graded", actions: "recordScore" }, onError: failTo("graded") },
     },
-    graded: { always: [{ guard: "isVerified", target: "verifying" }, { target: "judged" }] },
+    graded: { always: [{ guard: "isVerified", target: "verifying" }, { target: "verified" }] },
     verifying: {
       invoke: {
         src: "verify",
         input,
-        onDone: { target: "judged", actions: assign({ feedback: ({ event }) => event.output }) },
+        onDone: { target: "verified", actions: "recordFeedback" },
+        onError: failTo("verified"),
+      },
+    },
+    verified: { always: [{ guard: "isChecked", target: "checking" }, { target: "judged" }] },
+    checking: {
+      invoke: {
+        src: "check",
+        input,
+        onDone: { target: "judged", actions: "recordFeedback" },
         onError: failTo("judged"),
       },
     },

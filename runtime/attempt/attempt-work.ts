@@ -1,20 +1,20 @@
-import { scoreOfReward } from "../../audits/evaluation/rewards.ts";
 import type { Finding, Reads, SavedCandidate, ServedBy, Stage, Submission } from "../../audits/journal/events.ts";
+import { type Feedback, verdictOf } from "../../audits/journal/feedback.ts";
 import type { Round } from "../../audits/journal/resume-state.ts";
 import { joinReads } from "../../audits/journal/run-state.ts";
-import type { Feedback, KeptTrajectory } from "../../audits/journal/trajectory.ts";
+import type { KeptTrajectory } from "../../audits/journal/trajectory.ts";
 import { type ReadWatch, watchReads } from "../../memory-dir/reads.ts";
 import type { TreeFile } from "../../primitives/files.ts";
-import { inspect } from "../../roles/verifier.ts";
 import { type Sandbox, SandboxError } from "../../sandbox/contract.ts";
 import { fillVariables } from "../../sandbox/variables.ts";
 import type { LearningInput } from "../learning/learner.ts";
-import { type Fault, faultOf, GraderError } from "../run/faults.ts";
-import { type Run, release, warn } from "../run/run.ts";
+import { faultOf } from "../run/faults.ts";
+import { type Run, warn } from "../run/run.ts";
 import { usesNotes } from "../run/settings.ts";
 import type { AttemptSteps, Handover, Opening } from "./attempt-machine.ts";
 import { Episode } from "./episode.ts";
-import { Grader, lowestReward, recordReward } from "./grading.ts";
+import { lowestReward, recordReward } from "./grading.ts";
+import { checkCandidate, gradeCandidate, verifyCandidate } from "./judging.ts";
 import { recallProgress, recallResult } from "./recall.ts";
 import type { AttemptResult, AttemptRules, AttemptSpec } from "./spec.ts";
 /** Does the steps of the attempt machine for one episode. */
@@ -29,6 +29,8 @@ export class AttemptWork implements AttemptSteps {
   #submission?: Submission;
   /** Every verdict so far. Each has a conversation of its own. */
   #findings: Finding[] = [];
+  /** What every source had said when it closed. */
+  #feedback: Feedback[] = [];
   #notes: TreeFile[] = [];
   #watchReads?: ReadWatch;
   #reads?: Reads;
@@ -95,38 +97,43 @@ export class AttemptWork implements AttemptSteps {
     return this.#submit(async () => (await this.episode.actor()).answer(feedback, place));
   }
 
-  async grade(): Promise<number | null> {
-    const { id, run, candidate } = this.episode;
-    const recalled = this.#recalled?.grade;
-    if (recalled?.type === "grading.failed") throw new GraderError(recalled.error);
-    if (recalled) return scoreOfReward(run.resumed.state.episodes.get(id)?.reward ?? recalled.reward, run.settings);
-    run.signal.throwIfAborted();
-    this.episode.enter("grading");
+  async grade(): ReturnType<AttemptSteps["grade"]> {
     try {
-      const graded = await new Grader(this.episode).grade();
-      run.health.requireDiskSpace();
-      return recordReward(this.episode, graded);
-    } catch (error) {
-      if (error instanceof GraderError)
-        run.journal.append({ type: "grading.failed", episode: id, error: error.message });
-      throw error;
+      return await gradeCandidate(this.episode, this.#recalled?.grade);
     } finally {
-      if (this.#isGradedInside()) await candidate.seal();
+      if (this.#isGradedInside()) await this.episode.candidate.seal();
     }
   }
 
   async verify(): Promise<Feedback> {
-    const finding = this.#recalled?.finding ?? (await this.#inspect());
+    const finding =
+      this.#recalled?.finding ?? (await verifyCandidate(this.episode, this.#findings, this.#submission?.checks ?? []));
     this.#findings.push(finding);
-    return feedbackOf(finding);
+    return { source: "verifier", verdict: finding.verdict, report: finding.report };
   }
 
-  async close({ fault, isUsable }: { fault?: Fault; isUsable: boolean }): Promise<AttemptResult["status"]> {
+  async check(): Promise<Feedback> {
+    return this.#recalled?.check ?? checkCandidate(this.episode);
+  }
+
+  async close({
+    feedback,
+    decision,
+    fault,
+  }: Pick<AttemptResult, "feedback" | "decision" | "fault">): Promise<AttemptResult["status"]> {
     const { episode } = this;
-    const { waitsTo, isPractice } = episode.spec;
+    const { waitsTo, isUnscored, rules } = episode.spec;
+    this.#feedback = feedback;
     await episode.candidate.releaseSandbox();
-    const teachesNothing = isPractice && this.#findings.at(-1)?.verdict === "unverified";
-    if (!waitsTo || !isUsable || teachesNothing) return episode.end(fault);
+    // A grader's word is enough to learn from, even if the Verifier gave none.
+    const isFaultHarmless =
+      !fault || (decision?.source === "grader" && fault.kind !== "stopped" && fault.kind !== "bug");
+    const teaches = isFaultHarmless && decision !== undefined && decision.verdict !== "unverified";
+    // Whether a grader failed must not decide which try is chosen, since it may fail on bad work.
+    const hasWork = this.#submission?.ending !== "wrecked" && (!fault || fault.kind === "grader");
+    const canBeChosen = hasWork && (!rules.isVerified || Boolean(verdictOf(feedback, "verifier")));
+    if (!waitsTo || !(isUnscored ? teaches : canBeChosen)) return episode.end(fault);
+    if (fault && isUnscored) warn(episode.run, `${this.id} learns from its grader alone: ${fault.message}`);
     episode.enter("waiting");
     return "waiting";
   }
@@ -134,18 +141,11 @@ export class AttemptWork implements AttemptSteps {
   /** What `learn` needs to learn from this attempt, once it is waiting. */
   learningInput(): Pick<LearningInput, "id" | "task" | "trajectory" | "feedback" | "models" | "episode"> {
     const { id, episode } = this;
-    const finding = this.#findings.at(-1);
-    return {
-      id,
-      episode,
-      task: episode.spec.task,
-      models: episode.spec.models,
-      trajectory: this.trajectory(),
-      feedback: finding && feedbackOf(finding),
-    };
+    const { task, models } = episode.spec;
+    return { id, episode, task, models, trajectory: this.trajectory(), feedback: this.#feedback };
   }
 
-  /** What the Actor did, with the verdict and never the reward. */
+  /** What the Actor did, with the Verifier's verdict. It never has the reward, so a try can be chosen by it. */
   trajectory(): KeptTrajectory {
     const { id, run, spec } = this.episode;
     const { ending, summary } = this.#submission as Submission;
@@ -210,14 +210,15 @@ export class AttemptWork implements AttemptSteps {
     try {
       const submission = await work();
       const reads = spec.agent === "actor" && usesNotes(run.settings) ? await this.#watchReads?.() : undefined;
-      const { isVerified, isGraded, rechecks } = spec.rules;
+      const { isVerified, isGraded, isChecked, rechecks } = spec.rules;
       const record = (saved?: SavedCandidate): void => this.#record(submission, reads, saved);
       run.health.requireDiskSpace();
       // Checks that were accepted ran on a checkpoint of just this state.
-      if (isVerified || isGraded || rechecks > 0) await candidate.save(submission.checks.length > 0, record);
+      if (isVerified || isGraded || isChecked || rechecks > 0)
+        await candidate.save(submission.checks.length > 0, record);
       else record();
     } catch (error) {
-      if (!(error instanceof SandboxError && error.origin === "inside") || spec.isPractice) throw error;
+      if (!(error instanceof SandboxError && error.origin === "inside") || spec.isUnscored) throw error;
       await run.health.examine(faultOf(error));
       run.signal.throwIfAborted();
       this.#record({ ending: "wrecked", summary: error.message, checks: [] }, null);
@@ -239,42 +240,6 @@ export class AttemptWork implements AttemptSteps {
       bookmark: this.episode.markConversation(),
     });
   }
-
-  async #inspect(): Promise<Finding> {
-    const { id: episode, run, roles, spec, candidate } = this.episode;
-    const earlier = this.#findings.at(-1);
-    const checks = this.#submission?.checks ?? [];
-    run.signal.throwIfAborted();
-    this.episode.enter("verifying");
-    const { view, sandbox } = await candidate.view();
-    try {
-      const judged = await inspect(roles, {
-        episode,
-        round: this.#findings.length + 1,
-        instruction: spec.task.instruction,
-        guide: spec.task.environment.guide,
-        view,
-        sandbox,
-        // The host alone captures the screen, so that may come from a sandbox that has held the grader.
-        screen: candidate.sandbox ?? sandbox,
-        evidence: earlier?.verdict === "unverified" ? { report: earlier.report, checks } : undefined,
-      });
-      const finding = { ...judged, outsideRollback: view === "live" || candidate.hasNetwork };
-      run.health.requireDiskSpace();
-      run.journal.append({ type: "verdict.given", episode, ...finding });
-      return finding;
-    } catch (error) {
-      // A full disk has to be seen before the view's removal frees some of it.
-      await run.health.examine(faultOf(error));
-      throw error;
-    } finally {
-      await release(run, sandbox);
-    }
-  }
 }
 
 const NOTHING_SAID: Submission = { ending: "done", summary: "", checks: [] };
-
-function feedbackOf({ verdict, report }: Finding): Feedback {
-  return { source: "verifier", verdict, report };
-}

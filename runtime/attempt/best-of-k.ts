@@ -1,6 +1,7 @@
 import { uniqBy } from "es-toolkit/array";
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Choice } from "../../audits/journal/events.ts";
+import { verdictOf } from "../../audits/journal/feedback.ts";
 import { retryOf } from "../../audits/journal/run-state.ts";
 import { scalingOf } from "../../audits/journal/spending.ts";
 import { routeOf } from "../../roles/bank/pipeline.ts";
@@ -63,7 +64,7 @@ export async function endWaiting(
   }
 }
 
-/** The best verdict wins. Among tries that share it and differ, a model chooses. */
+/** The Verifier's best verdict wins, and no grader has a say. Among tries that share it and differ, a model chooses. */
 async function choose(
   attempts: Attempts,
   results: readonly AttemptResult[],
@@ -72,7 +73,7 @@ async function choose(
   const { run } = attempts;
   const first = (results[0] as AttemptResult).id;
   const usable = results.filter(({ status }) => status === "waiting");
-  const rank = ({ feedback }: AttemptResult): number => (feedback ? VERDICT_RANKS[feedback.verdict] : -1);
+  const rank = ({ feedback }: AttemptResult): number => VERDICT_RANKS[verdictOf(feedback, "verifier") ?? "unverified"];
   const best = usable.filter((result) => rank(result) === Math.max(...usable.map(rank)));
   const rivals = uniqBy(
     best.map(({ id }) => ({ id, trajectory: attempts.workOf(id).trajectory() })),

@@ -18,12 +18,15 @@ import { fillVariables } from "../../sandbox/variables.ts";
 import { type Run, release } from "../run/run.ts";
 import type { AttemptSpec } from "./spec.ts";
 
-export function withNetwork({ settings }: Run, environment: Environment): Environment {
+export function withNetwork({ settings }: Pick<Run, "settings">, environment: Environment): Environment {
   return { ...environment, network: environment.network || settings.network };
 }
 
 /** The environment as a sandbox gets it. It holds the secrets' values, so it must never be saved. */
-export function environmentFor(run: Run, environment: Environment): Environment {
+export function environmentFor(
+  run: Pick<Run, "settings" | "hostVariables" | "secretVariables">,
+  environment: Environment,
+): Environment {
   return {
     ...withNetwork(run, environment),
     variables: { ...fillVariables(environment.variables, run.hostVariables), ...run.secretVariables },
@@ -89,7 +92,7 @@ export class Candidate {
     const sandbox = this.sandbox as Sandbox;
     await release(this.#run, this.#draft);
     this.#draft = await sandbox.checkpoint();
-    return (await this.#view(this.#draft, await this.#observe())).sandbox;
+    return (await this.#view(this.#draft, await this.#observe(), this.#run.settings.verifierView)).sandbox;
   }
 
   /** The older checkpoint is deleted only after `record` has journalled the new one. */
@@ -108,10 +111,11 @@ export class Candidate {
     await release(this.#run, older);
   }
 
-  async view(): Promise<{ view: View; sandbox: Sandbox }> {
+  /** `asked` is the kind of view, if not the best that there is. */
+  async view(asked?: View): Promise<{ view: View; sandbox: Sandbox }> {
     if (this.live.isListening && !this.sandbox)
       throw new SandboxError("The service that the Actor left has ended, so the Verifier cannot examine it.");
-    return this.#view(this.#checkpoint(), this.live);
+    return this.#view(this.#checkpoint(), this.live, asked);
   }
 
   async fork(launch: { memory: boolean; boot?: boolean; network?: boolean }): Promise<Sandbox> {
@@ -169,9 +173,13 @@ export class Candidate {
       : { hasProcesses: true, isListening: true };
   }
 
-  async #view(checkpoint: Checkpoint, { isListening }: Partial<LiveState>): Promise<{ view: View; sandbox: Sandbox }> {
+  async #view(
+    checkpoint: Checkpoint,
+    { isListening }: Partial<LiveState>,
+    asked?: View,
+  ): Promise<{ view: View; sandbox: Sandbox }> {
     const { backend, settings } = this.#run;
-    const view = viewOn(backend.capabilities, settings.verifierView, settings.network || isListening) ?? "rollback";
+    const view = viewOn(backend.capabilities, asked, settings.network || isListening) ?? "rollback";
     return {
       view,
       sandbox: await openView(backend, { environment: this.#environment, sandbox: this.sandbox, checkpoint }, view),

@@ -1,6 +1,8 @@
-import type { Bookmark, ServedBy, Stage } from "../../audits/journal/events.ts";
+import type { Bookmark, Raised, ServedBy, Stage } from "../../audits/journal/events.ts";
 import { type KeptTrajectory, stepsOf, type TrajectoryStep } from "../../audits/journal/trajectory.ts";
 import type { Lesson } from "../../memory-dir/bank/lesson.ts";
+import { statementsAt } from "../../memory-dir/store.ts";
+import { type Statement, TAUGHT } from "../../memory-dir/taught.ts";
 import { isWithin, type TreeFile } from "../../primitives/files.ts";
 import { Actor, actorConversation } from "../../roles/actor.ts";
 import type { RoleContext } from "../../roles/context.ts";
@@ -25,6 +27,7 @@ export class Episode {
   /** It has begun in this process, and has neither ended nor been suspended. */
   isOpen = false;
   #actor?: Actor;
+  #taught?: Statement[];
 
   constructor(run: Run, spec: AttemptSpec) {
     this.id = spec.id;
@@ -63,9 +66,9 @@ export class Episode {
   }
 
   enter(stage: Stage): void {
-    const { waitsTo, isPractice } = this.spec;
+    const { waitsTo, isUnscored } = this.spec;
     const learns = waitsTo === "learn";
-    this.run.budget.enter(this.id, { stage, learns, mayBeCutShort: learns && Boolean(isPractice) });
+    this.run.budget.enter(this.id, { stage, learns, mayBeCutShort: learns && Boolean(isUnscored) });
     this.run.journal.append({ type: "episode.stage", episode: this.id, stage });
   }
 
@@ -98,6 +101,22 @@ export class Episode {
     return notes.filter(({ path }) => !isWithin(path, without));
   }
 
+  /** What people have taught. It is given whichever parts of the memory are in use. */
+  async taught(): Promise<Statement[]> {
+    const { memory, without } = this.spec;
+    this.#taught ??= memory && !isWithin(TAUGHT, without) ? await statementsAt(this.run.memory, memory) : [];
+    return this.#taught;
+  }
+
+  /** Keeps a role's questions for a person. Those of an attempt that does not learn are dropped. */
+  raise(raised: Raised): void {
+    const { id: run, journal, questions } = this.run;
+    if (this.spec.waitsTo !== "learn" || !(raised.questions?.length || raised.duplicates?.length)) return;
+    const masked = journal.secrets.maskFreeText(raised);
+    journal.append({ type: "questions.raised", episode: this.id, ...masked });
+    questions.add({ run, episode: this.id }, masked);
+  }
+
   /** The one Actor of this episode. It needs the candidate's sandbox to be open, and `notes` only when it is first made. */
   async actor({ notes = [], record }: { notes?: readonly TreeFile[]; record?: KeptTrajectory } = {}): Promise<Actor> {
     const { task } = this.spec;
@@ -108,6 +127,8 @@ export class Episode {
       notes: notesOf(notes),
       lessons: this.bookmark ? [] : await this.#lessons(),
       workplace: { sandbox: () => this.candidate.sandbox as Sandbox, openView: () => this.candidate.viewForChecks() },
+      taught: await this.taught(),
+      raise: (raised) => this.raise(raised),
       record,
       bookmark: this.bookmark,
     });
@@ -134,11 +155,11 @@ export class Episode {
   /** An embedder's fault stops the run, so that no attempt runs quietly without its lessons. */
   async #lessons(): Promise<Lesson[]> {
     const { lessons, resumed, health } = this.run;
-    const { task, memory: commit, without, isPractice = false, waitsTo } = this.spec;
+    const { task, memory: commit, without, isUnscored = false, waitsTo } = this.spec;
     if (!commit) return [];
-    const isCounted = (isPractice || waitsTo === "learn") && !resumed.episodes.has(this.id);
+    const isCounted = (isUnscored || waitsTo === "learn") && !resumed.episodes.has(this.id);
     return lessons
-      .give({ episode: this.id, task, commit, without, isPractice, isCounted })
+      .give({ episode: this.id, task, commit, without, isPractice: isUnscored, isCounted })
       .catch((error) => health.stopRun(error));
   }
 }

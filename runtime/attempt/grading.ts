@@ -5,8 +5,10 @@ import {
   type Task,
   wantsNetwork,
 } from "../../adapters/tasks/task.ts";
+import { isFullCredit } from "../../audits/evaluation/attempts.ts";
 import { chooseReward, parseRewardRange, requireScore, scoreOfReward } from "../../audits/evaluation/rewards.ts";
 import type { EventOf } from "../../audits/journal/events.ts";
+import type { Feedback } from "../../audits/journal/feedback.ts";
 import type { Secrets } from "../../audits/journal/secrets.ts";
 import { detachMemory } from "../../memory-dir/attachment.ts";
 import { messageOf } from "../../primitives/errors.ts";
@@ -21,6 +23,9 @@ import { type Run, release, warn } from "../run/run.ts";
 import type { Settings } from "../run/settings.ts";
 import { type Candidate, environmentFor } from "./candidate.ts";
 import type { Episode } from "./episode.ts";
+import type { PracticeSpec } from "./spec.ts";
+
+const MAX_FEEDBACK_LENGTH = 12_000;
 
 export type Graded = Omit<EventOf<"reward.given">, "type" | "at" | "episode"> & { output?: string };
 
@@ -52,6 +57,25 @@ export function recordReward({ id, run, spec }: Episode, { output, ...graded }: 
     warn(run, `The reference solution of ${spec.task.name} got the reward ${graded.reward}.${end}`);
   }
   return score;
+}
+
+/** A grader's word as feedback. Its output may quote the grader, so only a practice attempt can have any. */
+export function graderFeedback(
+  { judges }: PracticeSpec,
+  score: number | null,
+  { output, damage }: Pick<Graded, "output" | "damage">,
+): Feedback | undefined {
+  if (!judges.byGrader || score === null) return undefined;
+  const said = damage
+    ? `The work left it unable to give a reward: ${damage}`
+    : output
+      ? `Its output:\n${abridge(output, MAX_FEEDBACK_LENGTH)}`
+      : "It printed nothing.";
+  return {
+    source: "grader",
+    verdict: isFullCredit(score) ? "pass" : "fail",
+    report: `The grader gave ${score} on a scale from 0 to 1. ${said}`,
+  };
 }
 
 /** One grading of one candidate, with the reruns that a grader's failure calls for. The Actor never acts again. */

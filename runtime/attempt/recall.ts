@@ -1,23 +1,24 @@
 import { scoreOfEpisode } from "../../audits/evaluation/attempts.ts";
 import type { Finding } from "../../audits/journal/events.ts";
+import type { Verdict } from "../../audits/journal/feedback.ts";
 import type { Round } from "../../audits/journal/resume-state.ts";
 import { isSpoiled, retryOf } from "../../audits/journal/run-state.ts";
-import type { Verdict } from "../../audits/journal/trajectory.ts";
 import type { Run } from "../run/run.ts";
 import type { Candidate } from "./candidate.ts";
-import type { AttemptResult, AttemptRules, AttemptSpec } from "./spec.ts";
+import { type AttemptResult, type AttemptRules, type AttemptSpec, decideUnder } from "./spec.ts";
 /** The result of an episode that had ended before the resume. Undefined if it had not. */
 export function recallResult({ resumed, settings }: Run, { id, rules }: AttemptSpec): AttemptResult | undefined {
   const episode = resumed.episodes.get(id)?.hasEnded && resumed.state.episodes.get(id);
   if (!episode) return undefined;
-  const { memory, verdict, report = "", reads, error, fault: kind = "candidate" } = episode;
+  const { memory, feedback, reads, error, fault: kind = "candidate" } = episode;
   return {
     id,
     memory,
     reads,
     servedBy: episode.servedByRole,
     status: error ? "faulted" : "ended",
-    feedback: verdict ? { source: "verifier", verdict, report } : undefined,
+    feedback,
+    decision: decideUnder(rules, feedback),
     score: scoreOfEpisode(episode, rules.isGraded, settings),
     fault: error ? { kind, message: error } : undefined,
     // Release 0.1.0 did not record the kind of a fault. Where it began a retry, that goes on.
@@ -63,6 +64,6 @@ export async function recallProgress(
   const mayGoBack = mayBeRepaired || (verdict === "unverified" && rules.evidenceRounds > 0);
   const graderLacksState = rules.isGraded && !isScored && candidate.hasLiveState;
   const verifierLacksService = candidate.live.isListening && (rules.isGraded ? !verdict && mayBeRepaired : !isScored);
-  const lacksCheckpoint = !hasCheckpoint && (!(rules.isGraded && isScored) || mayGoBack);
+  const lacksCheckpoint = !hasCheckpoint && (!(rules.isGraded && isScored) || mayGoBack || rules.graderDecides);
   return graderLacksState || verifierLacksService || lacksCheckpoint ? undefined : { round, findings, rules };
 }

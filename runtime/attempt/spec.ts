@@ -1,6 +1,6 @@
 import type { Task } from "../../adapters/tasks/task.ts";
 import type { EpisodeIdentity, Reads, ServedBy } from "../../audits/journal/events.ts";
-import type { Feedback } from "../../audits/journal/trajectory.ts";
+import { decide, type Feedback, verdictOf } from "../../audits/journal/feedback.ts";
 import type { Models } from "../../roles/context.ts";
 import type { Fault } from "../run/faults.ts";
 import type { Run } from "../run/run.ts";
@@ -13,6 +13,9 @@ export type Agent = "actor" | "oracle" | "nop";
 export interface AttemptRules {
   isVerified: boolean;
   isGraded: boolean;
+  /** In practice: the team's checks are run, and the grader's word is needed for a decision. */
+  isChecked?: boolean;
+  graderDecides?: boolean;
   /** For a back end that cannot fork, where a role would otherwise follow the grader onto its machine. */
   gradesLast?: boolean;
   /** How often the Actor goes back to work: after `fail`, after `unverified`, and to check itself. */
@@ -30,7 +33,19 @@ export const NO_RULES: AttemptRules = {
 };
 
 /** All that decides one attempt. */
-export interface AttemptSpec extends Pick<EpisodeIdentity, "arm" | "trial" | "without" | "gate" | "retries"> {
+export type AttemptSpec = MeasuredSpec | PracticeSpec;
+
+/** An attempt from which nothing is learned. Nothing can turn its grader's word into feedback, which takes a `PracticeSpec`. */
+export interface MeasuredSpec extends CommonSpec {
+  judges?: never;
+}
+
+/** An attempt that is learned from, or that the gate makes. Its Verifier gets the team's standard, and what people have taught. */
+export interface PracticeSpec extends CommonSpec {
+  judges: { byGrader: boolean };
+}
+
+interface CommonSpec extends Pick<EpisodeIdentity, "arm" | "trial" | "without" | "gate" | "retries"> {
   id: string;
   task: Task;
   /** The commit to attach, or null for empty memory. */
@@ -38,8 +53,8 @@ export interface AttemptSpec extends Pick<EpisodeIdentity, "arm" | "trial" | "wi
   agent: Agent;
   models: Models;
   rules: AttemptRules;
-  /** It is judged by the Verifier alone, and no score of it is reported. */
-  isPractice?: boolean;
+  /** No score of it is reported, as in an exploration. */
+  isUnscored?: boolean;
   /** Its episode stays open after a usable attempt, to learn or to be chosen among tries. */
   waitsTo?: "learn" | "be-chosen";
 }
@@ -51,7 +66,9 @@ export interface AttemptResult {
   status: "ended" | "waiting" | "faulted" | "suspended";
   /** The commit that was attached. */
   memory?: string | null;
-  feedback?: Feedback;
+  /** What each source has said, and the one that decides. */
+  feedback: Feedback[];
+  decision?: Feedback;
   /** The reward from 0 to 1 or, with no grader, 1 for a `pass` and otherwise 0. Null if there is neither. */
   score: number | null;
   reads?: Reads;
@@ -61,13 +78,30 @@ export interface AttemptResult {
   isSpoiled?: boolean;
 }
 
-/** A practice attempt, or one of the gate: the Verifier alone judges, and a `fail` is final. */
+/** An attempt of an exploration or of its gate, where a `fail` is final. */
 export function practiceSpec(
-  { settings, models }: Run,
-  given: Pick<AttemptSpec, "id" | "task" | "memory"> & Partial<AttemptSpec>,
-): AttemptSpec {
-  const rules = { isVerified: true, isGraded: false, repairs: 0, evidenceRounds: settings.evidenceRounds, rechecks: 0 };
-  return { agent: "actor", models, rules, isPractice: true, ...given };
+  run: Run,
+  given: Pick<CommonSpec, "id" | "task" | "memory"> & Partial<CommonSpec>,
+): PracticeSpec {
+  const rules = { ...NO_RULES, isVerified: true, evidenceRounds: run.settings.evidenceRounds };
+  return withJudges(run, { agent: "actor", models: run.models, rules, isUnscored: true, ...given });
+}
+
+/** Makes practice of an attempt, with the judges that the run's settings name. */
+export function withJudges({ settings }: Run, spec: CommonSpec): PracticeSpec {
+  const [byGrader, checks] = [settings.feedback === "grader" && Boolean(spec.task.grade), settings.check ?? []];
+  const rules = {
+    ...spec.rules,
+    isGraded: spec.rules.isGraded || byGrader,
+    graderDecides: byGrader,
+    isChecked: checks.length > 0,
+  };
+  return { ...spec, rules, judges: { byGrader } };
+}
+
+/** Where a grader is to decide and has failed, the Verifier does not stand in for it. */
+export function decideUnder({ graderDecides }: AttemptRules, feedback: readonly Feedback[]): Feedback | undefined {
+  return graderDecides && !verdictOf(feedback, "grader") ? undefined : decide(feedback);
 }
 
 /** An attempt whose score is reported. A task with no grader gets no repairs, since its verdict is its score. */
@@ -76,8 +110,8 @@ export function measuredSpec(
   {
     isVerified = true,
     ...given
-  }: Pick<AttemptSpec, "task" | "memory" | "arm" | "trial"> & Partial<AttemptSpec> & { isVerified?: boolean },
-): AttemptSpec {
+  }: Pick<CommonSpec, "task" | "memory" | "arm" | "trial"> & Partial<CommonSpec> & { isVerified?: boolean },
+): MeasuredSpec {
   const isGraded = Boolean(given.task.grade);
   const { repairs, evidenceRounds, scale } = settings;
   const rules = {

@@ -129,6 +129,7 @@ export class ReasoningBank {
       this.#add(
         trajectories.flatMap(({ lessons }) => lessons),
         `Learn from ${all.length === 1 ? all[0]?.kept.id : count(trajectories.length, "trajectory", "trajectories")}`,
+        [...new Set(trajectories.flatMap(({ lessons, judgement }) => (lessons.length > 0 ? judgement.judge : [])))],
       );
     try {
       for (const { trajectory, kept } of all) {
@@ -267,11 +268,12 @@ export class ReasoningBank {
     });
   }
 
-  #add(lessons: readonly Lesson[], subject: string): ReturnType<Storage["add"]> {
+  #add(lessons: readonly Lesson[], subject: string, judges: string[] = []): ReturnType<Storage["add"]> {
     const describe = (added: readonly Lesson[]): CommitMessage =>
       this.#message(
         subject,
         added.length > 5 ? count(added.length, "lesson") : added.map(({ title }) => title).join("\n"),
+        judges,
       );
     return this.#retrying(() =>
       this.#storage.add(
@@ -287,8 +289,12 @@ export class ReasoningBank {
     return this.#oneAtATime(() => pRetry(work, { retries: WRITE_TRIES - 1, minTimeout: 0, shouldRetry }));
   }
 
-  #message(subject: string, remark?: string): CommitMessage {
-    return { subject, remark, trailers: { Person: this.#options.author ?? "a program", Namespace: this.namespace } };
+  #message(subject: string, remark?: string, judges: string[] = []): CommitMessage {
+    return {
+      subject,
+      remark,
+      trailers: { Person: this.#options.author ?? "a program", Namespace: this.namespace, Judge: judges },
+    };
   }
 
   /** Remembers whether a trajectory was stored and how it was judged, unless the caller has changed that object since. */

@@ -7,6 +7,7 @@ import { type ArmMemory, needsTrial, type Report, reportOn } from "../../audits/
 import { MAX_TRIALS, sequentialTail } from "../../audits/evaluation/statistics.ts";
 import type { Arm } from "../../audits/journal/events.ts";
 import type { RunState } from "../../audits/journal/run-state.ts";
+import { countSources } from "../../audits/memory/sources.ts";
 import type { Snapshot } from "../../memory-dir/snapshots.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { shuffled } from "../../primitives/shuffle.ts";
@@ -14,7 +15,7 @@ import { count } from "../../primitives/text.ts";
 import type { Backend } from "../../sandbox/contract.ts";
 import { attemptAll } from "../attempt/attempt.ts";
 import { attemptAllBestOfK } from "../attempt/best-of-k.ts";
-import { type AttemptResult, type AttemptSpec, measuredSpec, UNAIDED } from "../attempt/spec.ts";
+import { type AttemptResult, type AttemptSpec, type MeasuredSpec, measuredSpec, UNAIDED } from "../attempt/spec.ts";
 import { executeRun } from "../run/execute.ts";
 import { requireMemoryToGive } from "../run/lesson-supply.ts";
 import type { Run } from "../run/run.ts";
@@ -79,7 +80,7 @@ export async function planEvaluation(options: EvaluateRequest): Promise<RunPlan<
     },
     exposes: memories.some(({ without }) => without) ? "ablation" : undefined,
     recorded: { memories, verifier },
-    prepare: (backend) => evaluation.search(backend, Boolean(settings.acceptSharedNotes || options.resume)),
+    prepare: ({ backend }) => evaluation.search(backend, Boolean(settings.acceptSharedNotes || options.resume)),
     perform: (run) => evaluation.perform(run),
     report: (run, state) => evaluation.report(run, state),
   };
@@ -133,6 +134,7 @@ class Evaluation {
     const withCosts = memories.map(async (memory) => ({
       ...memory,
       exploration: await investmentIn(run.workspace, run.memory, memory.commit),
+      sources: memory.without ? undefined : await countSources(run.memory, memory.commit),
     }));
     const report = reportOn({
       attempts: specs.flatMap(({ id, rules }) => reportAttempt(state, id, { ...rules, ...parseScale(scale) }) ?? []),
@@ -153,7 +155,7 @@ class Evaluation {
     return { snapshot: { name: snapshot.name, hash: snapshot.hash, commit: snapshot.commit }, seed, trials, ...report };
   }
 
-  #specOf(run: Run, task: Task, { arm, commit: memory, without }: ArmMemory, trial: number): AttemptSpec {
+  #specOf(run: Run, task: Task, { arm, commit: memory, without }: ArmMemory, trial: number): MeasuredSpec {
     return measuredSpec(run, {
       task,
       arm,
@@ -165,7 +167,7 @@ class Evaluation {
   }
 
   /** The arms of a task run next to each other, so that a drift of the provider touches all, and none is always first. */
-  #specsInOrder(run: Run, trial: number): AttemptSpec[] {
+  #specsInOrder(run: Run, trial: number): MeasuredSpec[] {
     const { seed } = run.settings;
     return shuffled(this.tasks, `${seed} ${trial}`, (task) => task.name).flatMap((task) =>
       shuffled(this.#arms.memories, `${seed} ${trial} ${task.name}`, ({ arm }) => arm).map((memory) =>

@@ -1,13 +1,15 @@
 import pLimit from "p-limit";
 import { environmentsOf, type Task } from "../../adapters/tasks/task.ts";
 import { type Attempt, reportAttempt } from "../../audits/evaluation/attempts.ts";
+import type { EpisodeState } from "../../audits/journal/run-state.ts";
 import { isNewBranch } from "../../memory-dir/branches.ts";
 import { readSnapshot } from "../../memory-dir/snapshots.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { count } from "../../primitives/text.ts";
 import { Attempts, attemptAll, requireEnded } from "../attempt/attempt.ts";
 import { attemptAllBestOfK, endWaiting, tryAndChoose } from "../attempt/best-of-k.ts";
-import { type Agent, type AttemptResult, type AttemptSpec, measuredSpec } from "../attempt/spec.ts";
+import { type Agent, type AttemptResult, type AttemptSpec, measuredSpec, withJudges } from "../attempt/spec.ts";
+import { planFeedback, requireRoomToLearn } from "../learning/feedback-plan.ts";
 import { learn } from "../learning/learner.ts";
 import { executeRun } from "../run/execute.ts";
 import { requireMemoryToGive } from "../run/lesson-supply.ts";
@@ -32,7 +34,7 @@ interface RunTasksRequest extends PlanOptions {
 }
 
 interface TasksReport {
-  attempts: (Attempt & { commit?: string | null; refused?: string[] })[];
+  attempts: (Attempt & Partial<Pick<EpisodeState, "commit" | "refused" | "source" | "overwritten">>)[];
   /** With `learn`: the memory's commit when the run ended. */
   memory?: string;
 }
@@ -46,7 +48,10 @@ export async function runTasks(options: RunTasksOptions): Promise<RunTasksResult
 
 export async function planTasks(options: RunTasksRequest): Promise<RunPlan<TasksReport>> {
   const { workspace, tasks, agent = "actor", snapshot, learn: learns = false, verifier = true, heldOut = [] } = options;
-  const given = settingsIn(options, learns ? { memory: "bank" } : {});
+  const asked = settingsIn(options, learns ? { memory: "bank", feedback: "verifier" } : {});
+  const environments = tasks.map(({ environment }) => environment);
+  const feedback = learns ? planFeedback(asked, { tasks, environments, resume: options.resume }) : undefined;
+  const given = feedback?.settings ?? { ...asked, feedback: undefined, check: undefined, rules: undefined };
   const settings = withDefaults(given);
   const [isActor, { scale }] = [agent === "actor", settings];
   const unsolved = agent === "oracle" && tasks.find((task) => !task.solve);
@@ -56,7 +61,7 @@ export async function planTasks(options: RunTasksRequest): Promise<RunPlan<Tasks
     refuse(`The agent ${agent} neither learns nor scales.`, "Leave out --learn and --scale.");
   if (learns && snapshot !== undefined)
     refuse("A snapshot never changes, so --frozen cannot learn.", "Keep one of --frozen and --learn.");
-  if (learns && !verifier && usesNotes(settings))
+  if (learns && !verifier && usesNotes(settings) && !(feedback?.byGrader && tasks.every(({ grade }) => grade)))
     refuse("Notes are written on the Verifier's report.", "Leave out --no-verifier, or pass --memory bank.");
   const store = await workspace.findMemory();
   await isNewBranch(store, workspace.branch);
@@ -83,18 +88,11 @@ export async function planTasks(options: RunTasksRequest): Promise<RunPlan<Tasks
     tasks,
     environments: tasks.flatMap((task) => environmentsOf(task, true)),
     does: { usesModels: isActor, verifies: verifier && isActor, grades: true, solves: agent === "oracle", learns },
-    recorded: { agent, snapshot, verifier, learns },
-    async prepare({ capabilities }) {
-      const sealed =
-        learns &&
-        usesNotes(settings) &&
-        !capabilities.canFork &&
-        tasks.find(({ grade, grader }) => grade && !grader?.staysOutside);
-      if (sealed)
-        refuse(
-          `The Actor would write its notes on a machine that has held the grader of ${sealed.name}.`,
-          "Pass --memory bank, or practise with `rsi explore`.",
-        );
+    recorded: { agent, snapshot, verifier, learns, standard: feedback?.standard },
+    async prepare(host) {
+      if (learns && usesNotes(settings))
+        requireRoomToLearn(host, tasks, "Pass --memory bank, or practise with `rsi explore`.");
+      await feedback?.prepare(host);
     },
     perform: async (run) =>
       learns
@@ -106,8 +104,13 @@ export async function planTasks(options: RunTasksRequest): Promise<RunPlan<Tasks
       );
       if (!learns) return { attempts };
       const withCommits = attempts.map((attempt) => {
-        const { commit = null, refused } = state.episodes.get(attempt.scaling?.chosen ?? attempt.id) ?? {};
-        return { ...attempt, commit, refused };
+        const {
+          commit = null,
+          refused,
+          source,
+          overwritten,
+        } = state.episodes.get(attempt.scaling?.chosen ?? attempt.id) ?? {};
+        return { ...attempt, commit, refused, source, overwritten };
       });
       return { attempts: withCommits, memory: await run.memory.head() };
     },
@@ -123,15 +126,15 @@ async function learnFromEach(
   await using attempts = new Attempts(run);
   const limit = pLimit(run.settings.concurrency);
   const heldOut = { tasks: heldOutTasks, environments: specs.map(({ task }) => task.environment) };
-  const teaches = ({ status, fault, feedback }: AttemptResult): boolean =>
-    status === "waiting" && !fault && feedback?.verdict !== "unverified";
+  const teaches = ({ status, fault, decision }: AttemptResult): boolean =>
+    status === "waiting" && !fault && decision?.verdict !== "unverified";
   for (const spec of specs) {
     const [chosen, ...rest] = await tryAndChoose(
       attempts,
-      { ...spec, memory: await run.memory.head(), waitsTo: "learn" },
+      withJudges(run, { ...spec, memory: await run.memory.head(), waitsTo: "learn" }),
       limit,
     );
-    const others = new Map(rest.filter(teaches).map(({ id }) => [id, attempts.workOf(id).trajectory()]));
+    const others = rest.filter(teaches).map(({ id }) => attempts.workOf(id).learningInput());
     const ended = teaches(chosen)
       ? await learn(run, { ...attempts.workOf(chosen.id).learningInput(), others, heldOut })
       : chosen;

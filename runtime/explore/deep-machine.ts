@@ -1,5 +1,5 @@
 import { type AnyEventObject, assign, enqueueActions, fromPromise, setup } from "xstate";
-import type { Verdict } from "../../audits/journal/trajectory.ts";
+import type { Verdict } from "../../audits/journal/feedback.ts";
 import { attemptMachine } from "../attempt/attempt-machine.ts";
 import type { AttemptResult } from "../attempt/spec.ts";
 import { learningMachine } from "../learning/learning-machine.ts";
@@ -55,7 +55,7 @@ export const deepMachine = setup({
     recordStop: assign({ fault: STOPPED }),
     collectAttempt: enqueueActions(({ context: { practice, isTarget, hasPractised }, event, enqueue }) => {
       const result: AttemptResult = event.output;
-      const verdict = result.feedback?.verdict;
+      const verdict = result.decision?.verdict;
       enqueue(() => practice.attempted(result));
       enqueue.assign({
         id: result.id,

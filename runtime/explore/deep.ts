@@ -60,7 +60,7 @@ async function pursue(
   { target, planner }: { target: Task; planner: Planner },
 ): Promise<Fault | undefined> {
   let attempts = 0;
-  const setTarget = (): Promise<string> => exploration.setTarget(`${target.name}.${++attempts}`, target);
+  const setTarget = async (): Promise<string> => (await exploration.setTasks([target], ++attempts))[0] as string;
   async function consult(remaining: number): Promise<Decision> {
     const { decision, projects } = await planner({ remaining, ...exploration.takeNews() });
     const [id = ""] = await exploration.setProjects(projects, [target]);

@@ -1,12 +1,14 @@
 import { pick } from "es-toolkit/object";
-import type { Task } from "../../adapters/tasks/task.ts";
+import { environmentsOf, type Task } from "../../adapters/tasks/task.ts";
 import type { GateCheck, Leak, Undoing } from "../../audits/journal/events.ts";
+import { countOverruled } from "../../audits/journal/feedback.ts";
 import type { EpisodeState, RunState } from "../../audits/journal/run-state.ts";
 import { sumOf, type Usage } from "../../audits/journal/spending.ts";
 import { isNewBranch, startBranch } from "../../memory-dir/branches.ts";
 import { MAIN } from "../../memory-dir/store.ts";
 import { count } from "../../primitives/text.ts";
 import type { History } from "../../roles/curriculum/briefing.ts";
+import { planFeedback, requireRoomToLearn } from "../learning/feedback-plan.ts";
 import type { Fault } from "../run/faults.ts";
 import type { Run } from "../run/run.ts";
 import type { PlanOptions, RunPlan, RunResult } from "../run/run-plan.ts";
@@ -27,9 +29,14 @@ export interface ExploreReport {
   branch: string;
   /** The memory's commit when the run ended. */
   memory: string;
-  episodes: (Pick<EpisodeState, "id" | "task" | "verdict" | "commit" | "refused" | "undone" | "error" | "suspended"> & {
+  episodes: (Pick<
+    EpisodeState,
+    "id" | "task" | "verdict" | "source" | "commit" | "refused" | "overwritten" | "undone" | "error" | "suspended"
+  > & {
     usage: Usage;
   })[];
+  /** Null unless a grader or a check had a say. */
+  agreement: ReturnType<typeof countOverruled> | null;
   leaks: Leak[];
   /** Null if it was off. Its usage is a part of the run's. */
   gate: {
@@ -63,16 +70,22 @@ export async function planExploration(options: ExploreRequest, design: Design): 
   const { gate, gateSample } = withDefaults(design.settings);
   const gating = ` The gate attempts ${count(gateSample, "earlier project")} each time, and more to confirm a drop.`;
   const fixedEnvironments = fixedProjects?.map(({ environment }) => environment) ?? [];
+  const tasks = [...design.tasks, ...(fixedProjects ?? [])];
+  const practised = kind === "broad" && fixedProjects ? fixedEnvironments : [...environments, ...fixedEnvironments];
+  const feedback = planFeedback(design.settings, { tasks, environments: practised, resume: options.resume });
+  const graded = feedback.byGrader ? tasks : [];
   return {
     kind,
-    summary: `${design.summary}${gate ? gating : ""}`,
-    settings: { memory: "notes", ...design.settings },
+    summary: `${design.summary}${feedback.byGrader ? " A task's grader decides its verdict." : ""}${gate ? gating : ""}`,
+    settings: { memory: "notes", ...feedback.settings },
     size: { ...size, checks: gate ? size.episodes * gateSample : 0 },
-    tasks: [...design.tasks, ...(fixedProjects ?? [])],
-    environments: kind === "broad" && fixedProjects ? fixedEnvironments : [...environments, ...fixedEnvironments],
-    does: { usesModels: true, verifies: true, learns: true },
-    recorded: { goal, from, fixedProjects: fixedProjects?.length },
-    async prepare() {
+    tasks,
+    environments: [...practised, ...graded.flatMap((task) => environmentsOf(task, true).slice(1))],
+    does: { usesModels: true, verifies: true, grades: feedback.byGrader, learns: true },
+    recorded: { goal, from, fixedProjects: fixedProjects?.length, standard: feedback.standard },
+    async prepare(host) {
+      requireRoomToLearn(host, graded, "Pass --feedback verifier.");
+      await feedback.prepare(host);
       if (isNew) await startBranch(await workspace.on(MAIN).createMemory(), workspace.branch, from as string);
     },
     async perform(run) {
@@ -96,13 +109,27 @@ export async function planExploration(options: ExploreRequest, design: Design): 
 
 async function report({ memory, settings }: Run, state: RunState): Promise<ExploreReport> {
   const episodes = state.ownEpisodes.map((episode) => ({
-    ...pick(episode, ["id", "task", "verdict", "commit", "refused", "undone", "error", "suspended"]),
+    ...pick(episode, [
+      "id",
+      "task",
+      "verdict",
+      "source",
+      "commit",
+      "refused",
+      "overwritten",
+      "undone",
+      "error",
+      "suspended",
+    ]),
     usage: state.spending.of(episode.id),
   }));
   return {
     branch: memory.branch,
     memory: await memory.head(),
     episodes,
+    agreement: state.ownEpisodes.some(({ feedback }) => feedback.some(({ source }) => source !== "verifier"))
+      ? countOverruled(state.ownEpisodes)
+      : null,
     leaks: state.leaks,
     gate: settings.gate ? reportGate(state) : null,
   };

@@ -57,9 +57,11 @@ export class Exploration implements PracticeSteps, AsyncDisposable {
     return projects.map(({ name }) => name);
   }
 
-  async setTarget(id: string, task: Task): Promise<string> {
-    this.#set({ id, task, memory: await this.#run.memory.head(), shown: [task], leaks: [] });
-    return id;
+  /** The same for tasks of the user's, which may be attempted several times. */
+  async setTasks(tasks: readonly Task[], attempt: number): Promise<string[]> {
+    const memory = await this.#run.memory.head();
+    for (const task of tasks) this.#set({ id: `${task.name}.${attempt}`, task, memory, shown: [task], leaks: [] });
+    return tasks.map(({ name }) => `${name}.${attempt}`);
   }
 
   attemptOf(id: string): AttemptSteps {
@@ -67,12 +69,21 @@ export class Exploration implements PracticeSteps, AsyncDisposable {
     return this.#attempts.add(practiceSpec(this.#run, { id, task, memory, waitsTo: "learn" }));
   }
 
-  attempted({ id, status, memory, feedback, reads }: AttemptResult): void {
+  attempted({ id, status, memory, decision, reads }: AttemptResult): void {
     const planned =
       this.#episodes.get(id) ?? ([...this.#episodes.values()].find((one) => retryOf(one.id) === id) as Practised);
-    const { verdict = null, report } = feedback ?? {};
+    const { verdict = null, report, source } = decision ?? {};
     const { diagnosis } = this.#run.resumed.state.episodes.get(id) ?? {};
-    this.#episodes.set(id, { ...planned, id, memory: memory ?? planned.memory, verdict, report, reads, diagnosis });
+    this.#episodes.set(id, {
+      ...planned,
+      id,
+      memory: memory ?? planned.memory,
+      verdict,
+      report,
+      source,
+      reads,
+      diagnosis,
+    });
     if (status !== "waiting") this.#attempts.forget(id);
   }
 

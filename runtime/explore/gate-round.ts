@@ -50,6 +50,11 @@ interface Remedy extends Pick<MemoryChange, "files" | "bank"> {
   undone: readonly MemoryCommit[];
 }
 
+/** The gate goes by the same judge as learning does. An attempt with a fault and no word from a grader counts for neither side. */
+function scoreOf({ decision, fault }: AttemptResult): number | null {
+  return decision && (!fault || decision.source === "grader") ? Number(decision.verdict === "pass") : null;
+}
+
 export class GateRound {
   readonly #run: Run;
   readonly #gate: number;
@@ -93,7 +98,7 @@ export class GateRound {
       sampled.map((project) => this.#specOf(project, memories.last, 0)),
     );
     return sampled.map((project, index) => {
-      const { score } = results[index] as AttemptResult;
+      const score = scoreOf(results[index] as AttemptResult);
       return score === null ? project : { ...project, outcome: score === 1 ? "passed" : "unconfirmed" };
     });
   }
@@ -108,8 +113,8 @@ export class GateRound {
       const scores = search.tested.get(index)?.scores ?? [];
       return `${scores.filter((score) => score === 1).length} of ${scores.length} times on the memory ${short(this.#memories.commitAt(at(index)))}`;
     };
-    const report = abridge(project.failure?.feedback?.report ?? "", 2000);
-    const evidence = `The project ${project.id} passed ${rate(good)}, and ${rate(bad)}. The Verifier's report on a failure: ${report}`;
+    const report = abridge(project.failure?.decision?.report ?? "", 2000);
+    const evidence = `The project ${project.id} passed ${rate(good)}, and ${rate(bad)}. The report on a failure: ${report}`;
     project.outcome = "undone";
     return [{ project, search, good: at(good), bad: at(bad), evidence }];
   }
@@ -163,15 +168,15 @@ export class GateRound {
       trials.map((trial) => this.#specOf(project, position, trial)),
     );
     if (position === this.#memories.last)
-      project.failure = results.findLast(({ score }) => score === 0) ?? project.failure;
-    return results.map(({ score }) => score);
+      project.failure = results.findLast((result) => scoreOf(result) === 0) ?? project.failure;
+    return results.map(scoreOf);
   }
 
   /** The commit names a failed attempt of `cited` as its episode, so that `audit show` has the probes, and a resume finds the commit. */
   async #commit({ action, files, bank, undone }: Remedy, drops: readonly Drop[], cited: Drop): Promise<Undoing> {
     const { id: run, memory, journal, resumed, models, settings } = this.#run;
     const memories = this.#memories;
-    const { id: episode, feedback } = cited.project.failure as AttemptResult;
+    const { id: episode, decision } = cited.project.failure as AttemptResult;
     const evidence = drops.map((drop) => drop.evidence).join("\n\n");
     const message = {
       subject: `${action}, since ${drops.map(({ project }) => project.id).join(", ")} no longer passed`,
@@ -180,7 +185,8 @@ export class GateRound {
         Run: run,
         Episode: episode,
         Task: cited.project.task.name,
-        Verdict: `${feedback?.verdict}`,
+        Verdict: `${decision?.verdict}`,
+        Judge: `${decision?.source}`,
         Model: models.actor.name,
         Reverts: undone.map(({ commit }) => commit),
       },

@@ -40,3 +40,9 @@ export async function extractLessons(
     throw error;
   }
 }
+
+/** The lessons that a model finds to go against what a person has said. */
+export async function findDisagreeing({ id, run, roles }: Episode, statement: string): Promise<Lesson[]> {
+  const related = await run.lessons.related(await run.memory.head(), statement);
+  return related.length > 0 ? reviewerFor(roles, id).findDisagreeing(statement, related) : [];
+}

@@ -1,23 +1,26 @@
 import type { Task } from "../../adapters/tasks/task.ts";
 import type { Leak, LearningStage } from "../../audits/journal/events.ts";
-import type { Feedback, KeptTrajectory, Verdict } from "../../audits/journal/trajectory.ts";
+import { decide, type Feedback, type Verdict } from "../../audits/journal/feedback.ts";
+import type { KeptTrajectory } from "../../audits/journal/trajectory.ts";
 import { commitAttested } from "../../audits/memory/attested-commit.ts";
 import { auditLog } from "../../audits/memory/audit-log.ts";
 import { type Audit, auditLesson } from "../../audits/memory/checks.ts";
 import { findLeaks, type HeldOut, placesOfLessons, placesOfNotes } from "../../audits/memory/leaks.ts";
 import type { NoteReader } from "../../audits/memory/note-usage.ts";
-import { adding } from "../../memory-dir/bank/lesson.ts";
+import { findOverwritten } from "../../audits/memory/sources.ts";
+import { adding, type Lesson, type LessonEdits, pathOf } from "../../memory-dir/bank/lesson.ts";
 import { toFiles } from "../../memory-dir/bank/tree.ts";
 import type { CommitMessage } from "../../memory-dir/message.ts";
 import { type Exposure, formatExposure } from "../../memory-dir/snapshots.ts";
 import type { Models } from "../../roles/context.ts";
+import { describeFeedback } from "../../roles/feedback-text.ts";
 import { Episode } from "../attempt/episode.ts";
 import { NO_RULES } from "../attempt/spec.ts";
 import { drive } from "../run/drive.ts";
 import type { Fault } from "../run/faults.ts";
 import type { Run } from "../run/run.ts";
 import { usesBank, usesNotes } from "../run/settings.ts";
-import { type Extraction, extractLessons } from "./extract-lessons.ts";
+import { type Extraction, extractLessons, findDisagreeing } from "./extract-lessons.ts";
 import type { LearningResult, LearningRules, LearningSteps, Objections, Written } from "./learning-machine.ts";
 import { learningMachine } from "./learning-machine.ts";
 import { NoteWriter } from "./note-writer.ts";
@@ -26,13 +29,15 @@ export interface LearningInput {
   id: string;
   task: Task;
   trajectory: KeptTrajectory;
-  /** Notes need it. For lessons alone, the bank's judge can stand in. */
-  feedback?: Feedback;
+  /** In the order of the sources. Notes need some. For lessons alone, the bank's judge can stand in. */
+  feedback: readonly Feedback[];
   models: Models;
   /** The waiting episode, if the attempt was ours. Its Actor then goes on in the same conversation. */
   episode?: Episode;
-  /** Other tries at the task, by the ids of their episodes, for the lessons to contrast it with. */
-  others?: ReadonlyMap<string, KeptTrajectory>;
+  /** Other tries at the task, for the lessons to contrast it with. */
+  others?: readonly Pick<LearningInput, "id" | "trajectory" | "feedback">[];
+  /** There was no attempt: the feedback is a person's rule, and the task only gives the environment. */
+  isRule?: boolean;
   rules?: Partial<Pick<LearningRules, "reconciles" | "diagnoses">>;
   /** The tasks, besides its own, that had a part in it. */
   exposed?: readonly Exposure[];
@@ -59,12 +64,13 @@ export class Learner implements LearningSteps {
   readonly #episode: Episode;
   #writer?: NoteWriter;
   #extraction?: Extraction;
+  #retracted: Lesson[] = [];
   /** What the last audit read and found. */
   #audited: Audit & { leaks: Leak[] } = { files: [], findings: [], dropped: [], leaks: [] };
 
   constructor(run: Run, input: LearningInput) {
     const { id, task, models, feedback } = input;
-    const keepsNotes = usesNotes(run.settings) && Boolean(feedback);
+    const keepsNotes = usesNotes(run.settings) && Boolean(decide(feedback));
     this.id = id;
     this.rules = {
       reconciles: true,
@@ -85,7 +91,12 @@ export class Learner implements LearningSteps {
     const { id: run, memory, journal, resumed, signal } = this.#run;
     const episode = this.id;
     signal.throwIfAborted();
-    if (!this.#input.episode) this.#episode.begin();
+    if (!this.#input.episode) {
+      this.#episode.begin();
+      for (const one of this.#input.feedback)
+        if (!this.#input.isRule) journal.append({ type: "feedback.given", episode, ...one });
+      await this.#run.reset();
+    }
     const [entry] = resumed.episodes.has(episode) ? await auditLog(memory, { run, episode, limit: 1 }) : [];
     if (!entry) return undefined;
     const { commit, refused: reasons } = entry;
@@ -96,20 +107,27 @@ export class Learner implements LearningSteps {
   }
 
   async extract(): Promise<string | undefined> {
-    const { trajectory, others = [] } = this.#input;
+    const { feedback, others = [], isRule } = this.#input;
+    const decision = decide(feedback);
     this.#episode.enter("extracting");
-    this.#extraction = await extractLessons(this.#episode, new Map([[this.id, trajectory], ...others]));
-    return this.#extraction.lessons.map(({ title }) => `Lesson: ${title}`).join("\n") || undefined;
+    if (decision?.source === "person") this.#retracted = await findDisagreeing(this.#episode, decision.report);
+    const tries = [this.#input, ...others].map((one) => [one.id, this.#judged(one)] as const);
+    if (!isRule) this.#extraction = await extractLessons(this.#episode, new Map(tries));
+    const titles = (label: string, lessons: readonly Lesson[] = []): string[] =>
+      lessons.map(({ title }) => `${label}: ${title}`);
+    return (
+      [...titles("Lesson", this.#extraction?.lessons), ...titles("Taken back", this.#retracted)].join("\n") || undefined
+    );
   }
 
   async restore(): Promise<void> {
-    const { episode, trajectory } = this.#input;
+    const { episode, trajectory, isRule } = this.#input;
     this.#episode.enter("restoring");
-    this.#writer = await NoteWriter.open(this.#episode, episode ? undefined : trajectory);
+    this.#writer = await NoteWriter.open(this.#episode, episode || isRule ? undefined : trajectory);
   }
 
   distil(): Promise<string> {
-    return this.#writerAt("distilling").distil(this.#input.feedback as Feedback);
+    return this.#writerAt("distilling").distil(this.#input.feedback);
   }
 
   reconcile(): Promise<string> {
@@ -154,23 +172,30 @@ export class Learner implements LearningSteps {
 
   async commit(summaries: readonly string[]): Promise<string> {
     const { memory, journal } = this.#run;
-    const { id, task, exposed = [] } = this.#input;
+    const { id, task, exposed = [], isRule } = this.#input;
     const { files, dropped, leaks } = this.#audited;
     this.#episode.enter("committing");
     const exposures: Exposure[] = [
-      { task: task.name, digest: task.digest, through: "exploration" },
+      ...(isRule ? [] : [{ task: task.name, digest: task.digest, through: "exploration" as const }]),
       ...exposed,
       ...leaks.map((leak) => ({ ...leak, through: "leak" as const })),
     ];
     const trailers = { ...this.#trailers(), Exposed: [...new Set(exposures.map(formatExposure))], Dropped: dropped };
-    const message = { subject: `Learn from ${id} (${this.#verdict()})`, remark: summaries.join("\n\n"), trailers };
-    const notes =
-      this.rules.keepsNotes && this.#writer ? { base: this.#writer.base, files } : { base: await memory.head() };
-    return commitAttested(memory, journal, id, {
-      ...notes,
-      bank: toFiles(adding(this.#extraction?.lessons ?? [])),
-      message,
-    });
+    const message = {
+      subject: isRule ? "Follow what a person taught" : `Learn from ${id} (${this.#verdict()})`,
+      remark: summaries.join("\n\n"),
+      trailers,
+    };
+    const writer = this.rules.keepsNotes ? this.#writer : undefined;
+    const overwritten = writer ? await findOverwritten(memory, writer, files) : [];
+    if (overwritten.length > 0) journal.append({ type: "memory.overwrote", episode: id, overwritten });
+    const lessons: LessonEdits = new Map([
+      ...this.#retracted.map((lesson) => [pathOf(lesson), null] as const),
+      ...adding(this.#extraction?.lessons ?? []),
+    ]);
+    const notes = writer ? { base: writer.base, files } : { base: await memory.head() };
+    const marked = { ...message, trailers: { ...trailers, Overwrote: overwritten.map(({ path }) => path) } };
+    return commitAttested(memory, journal, id, { ...notes, bank: toFiles(lessons), message: marked });
   }
 
   /** The Actor's summary is left out, since it may repeat what was refused. */
@@ -194,20 +219,27 @@ export class Learner implements LearningSteps {
     return this.#writer as NoteWriter;
   }
 
+  /** A trajectory as the bank's judge and distiller get it: with the verdict that decides, and with what each source said. */
+  #judged({ trajectory, feedback }: Pick<LearningInput, "trajectory" | "feedback">): KeptTrajectory {
+    const decision = decide(feedback);
+    if (!decision || feedback.every(({ source }) => source === "verifier"))
+      return { ...trajectory, ...(decision && { verdict: decision.verdict, report: decision.report }) };
+    return { ...trajectory, verdict: decision.verdict, report: describeFeedback(feedback.toReversed()) };
+  }
+
   /** With no feedback, the bank's judge stands in. */
   #verdict(): Verdict {
-    return this.#input.feedback?.verdict ?? VERDICTS[this.#extraction?.assessment.outcome ?? "partial"];
+    return decide(this.#input.feedback)?.verdict ?? VERDICTS[this.#extraction?.assessment.outcome ?? "partial"];
   }
 
   #trailers(): CommitMessage["trailers"] {
-    const { id, task, models } = this.#input;
+    const { id, task, models, feedback, isRule } = this.#input;
     const judge = this.#extraction?.assessment.judge ?? "verdict";
     return {
       Run: this.#run.id,
       Episode: id,
-      Task: task.name,
-      Verdict: this.#verdict(),
-      Judge: judge === "verdict" ? [] : judge,
+      ...(!isRule && { Task: task.name, Verdict: this.#verdict() }),
+      Judge: [decide(feedback)?.source ?? [], judge === "verdict" ? [] : judge].flat(),
       Model: models.actor.name,
     };
   }

@@ -1,11 +1,15 @@
-import type { Feedback, KeptTrajectory } from "../../audits/journal/trajectory.ts";
+import { partition } from "es-toolkit/array";
+import type { Feedback } from "../../audits/journal/feedback.ts";
+import type { KeptTrajectory } from "../../audits/journal/trajectory.ts";
 import { type Audit, auditFiles, LIMITS } from "../../audits/memory/checks.ts";
 import type { NoteReader } from "../../audits/memory/note-usage.ts";
 import { attachMemory, detachMemory } from "../../memory-dir/attachment.ts";
-import type { TreeFile } from "../../primitives/files.ts";
+import { TAUGHT } from "../../memory-dir/taught.ts";
+import { hashTree, type TreeFile } from "../../primitives/files.ts";
 import type { Actor } from "../../roles/actor.ts";
 import { notesOf } from "../../roles/inventory.ts";
 import type { LoopEnd } from "../../roles/loop/loop.ts";
+import { asEntries } from "../../sandbox/archive.ts";
 import { MEMORY, type Sandbox } from "../../sandbox/contract.ts";
 import { download } from "../../sandbox/transfer.ts";
 import type { Episode } from "../attempt/episode.ts";
@@ -37,12 +41,13 @@ export class NoteWriter {
     return new NoteWriter(episode, { actor: await episode.actor({ notes: before, record }), sandbox, base, before });
   }
 
-  async distil(feedback: Feedback): Promise<string> {
-    return this.#keepIfDone(
-      "Distilling",
-      await this.#actor.distil(this.#sandbox, feedback, notesOf(this.before)),
-      this.before,
-    );
+  async distil(feedback: readonly Feedback[]): Promise<string> {
+    const end = await this.#actor.distil(this.#sandbox, {
+      feedback,
+      notes: notesOf(this.before),
+      questions: this.#episode.run.questions.open,
+    });
+    return this.#keepIfDone("Distilling", end, this.before);
   }
 
   async reconcile(practice: readonly NoteReader[]): Promise<string> {
@@ -63,12 +68,17 @@ export class NoteWriter {
     return (await this.#actor.mend(this.#sandbox, findings)).ending === "done";
   }
 
-  /** Audits the notes as they now stand in the sandbox. */
+  /** Audits the notes as they now stand in the sandbox. Whatever was done to the file of what people taught is dropped. */
   async inspect(): Promise<Audit> {
     // An archive pads its files, so it may be well over the size of what it holds.
     const folder = await download(this.#sandbox, MEMORY, LIMITS.totalMb * 2);
     if ("problem" in folder) return { files: this.before, findings: [`${folder.problem}.`], dropped: [] };
-    return auditFiles(folder.entries, this.#episode.run.journal.secrets, this.#budgetBytes());
+    const [left, own] = partition(folder.entries, standsForTaught);
+    const taught = this.before.filter(standsForTaught);
+    const audit = auditFiles([...own, ...asEntries(taught)], this.#episode.run.journal.secrets, this.#budgetBytes());
+    return hashTree(left) === hashTree(taught)
+      ? audit
+      : { ...audit, dropped: [...audit.dropped, `the changes to ${TAUGHT}`] };
   }
 
   /** A step that broke off may have left the notes half rewritten, so they are put back as they were before it. */
@@ -84,4 +94,9 @@ export class NoteWriter {
   #budgetBytes(): number {
     return this.#episode.run.settings.memoryBudgetKb * 1024;
   }
+}
+
+/** A name in other letters, or a folder of that name, could pass for it. */
+function standsForTaught({ path }: TreeFile): boolean {
+  return path.split("/")[0]?.toLowerCase() === TAUGHT.toLowerCase();
 }

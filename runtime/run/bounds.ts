@@ -1,8 +1,8 @@
 import type { Model } from "../../adapters/models/model.ts";
 import { maxCostUsd } from "../../adapters/models/prices.ts";
 import { MIN_LEARNING_STEPS } from "../../roles/actor.ts";
-import { REVIEW_TRIES } from "../../roles/bank/reviewer.ts";
 import { MIN_PLANNING_STEPS } from "../../roles/curriculum/curriculum.ts";
+import { REVIEW_TRIES } from "../../roles/loop/ask-once.ts";
 import { MAX_OUTPUT_TOKENS } from "../../roles/loop/conversation.ts";
 import { CONCLUDING_STEPS, MIN_VERIFIER_STEPS } from "../../roles/verifier.ts";
 import type { RunPlan } from "./run-plan.ts";

@@ -5,6 +5,7 @@ import { openEmbedder } from "../../adapters/models/embedders.ts";
 import type { Model } from "../../adapters/models/model.ts";
 import type { Recorded, RoleName, RunKind, RunStart } from "../../audits/journal/events.ts";
 import { Journal, readStart } from "../../audits/journal/journal.ts";
+import { QuestionList, readQuestions } from "../../audits/journal/questions.ts";
 import { ResumeState } from "../../audits/journal/resume-state.ts";
 import { RunState } from "../../audits/journal/run-state.ts";
 import { Secrets } from "../../audits/journal/secrets.ts";
@@ -18,7 +19,7 @@ import { Budget } from "./budget.ts";
 import { type Fault, faultOf, Health, isBug } from "./faults.ts";
 import { LessonSupply } from "./lesson-supply.ts";
 import { cautionsFor, checkPrerequisites, requireResumable } from "./prerequisites.ts";
-import { type Run, warn } from "./run.ts";
+import { type Run, type SandboxHost, warn } from "./run.ts";
 import type { RunOptions, RunPlan, RunResult } from "./run-plan.ts";
 import type { CommandName, SettingTable } from "./setting-types.ts";
 import { mergeSettings, RUN_SETTINGS, type Settings, usesNotes } from "./settings.ts";
@@ -34,7 +35,14 @@ export async function executeRun<Details>(plan: RunPlan<Details>, options: RunOp
   const { workspace, resume, invocation } = options;
   const id = resume ?? newRunId(plan.kind);
   const { backend, settings } = await checkPrerequisites(plan, options, await settingsKeptBy(options));
-  await plan.prepare?.(backend);
+  const { secretVariables = {}, hostVariables = {}, signal } = options;
+  const secrets = new Secrets([
+    ...(options.secrets ?? []),
+    ...Object.values(secretVariables),
+    ...Object.values(hostVariables),
+  ]);
+  const host = { backend, settings, secretVariables, hostVariables, secrets, signal };
+  await plan.prepare?.(host);
   const memory = await workspace.createMemory();
   const owns = plan.does.learns && usesNotes(settings) ? "notes" : undefined;
   using _claim = claim(workspace, { activity: `the run ${id}`, run: id, owns });
@@ -50,14 +58,8 @@ export async function executeRun<Details>(plan: RunPlan<Details>, options: RunOp
   if (resume) requireResumable(resumed.state, start);
   // The report is drawn from this one, which goes on to hear every new event.
   const state = await RunState.read(workspace.journalOf(id));
-  const run = openRun(plan, options, {
-    start,
-    backend,
-    settings,
-    memory,
-    resumed,
-    onEvent: (event) => state.add(event),
-  });
+  const questions = plan.does.learns ? await readQuestions(workspace) : new QuestionList();
+  const run = openRun(plan, options, { host, start, memory, resumed, questions, onEvent: (event) => state.add(event) });
   const { rsi, modelSettings } = start;
   run.journal.append(
     resume
@@ -80,6 +82,7 @@ export async function executeRun<Details>(plan: RunPlan<Details>, options: RunOp
     settings: start.settings,
     bank: state.bank,
     ...(await plan.report(run, state)),
+    questions: plan.does.learns ? questions.openIn(id) : undefined,
     usage: state.spending.total,
   });
   try {
@@ -95,7 +98,11 @@ export async function executeRun<Details>(plan: RunPlan<Details>, options: RunOp
 /** The settings that a resumed run began with, and may not change. An earlier release may have had other defaults. */
 async function settingsKeptBy({ workspace, resume }: RunOptions): Promise<Partial<Settings>> {
   const recorded = resume ? (await readStart(workspace.journalOf(resume)))?.settings : undefined;
-  return mergeSettings(pickBy(recorded ?? {}, (_, name) => !(RUN_SETTINGS as SettingTable)[name]?.isResumable));
+  // Release 0.1.0 recorded no source of feedback, and had only the Verifier.
+  return mergeSettings(
+    recorded && { feedback: "verifier" },
+    pickBy(recorded ?? {}, (_, name) => !(RUN_SETTINGS as SettingTable)[name]?.isResumable),
+  );
 }
 
 function describeStart(
@@ -132,16 +139,20 @@ function describeStart(
 function openRun(
   plan: RunPlan<unknown>,
   options: RunOptions,
-  parts: Pick<Run, "backend" | "settings" | "memory" | "resumed"> & { start: RunStart; onEvent(event: Recorded): void },
+  parts: Pick<Run, "memory" | "resumed" | "questions"> & {
+    host: SandboxHost;
+    start: RunStart;
+    onEvent(event: Recorded): void;
+  },
 ): Run {
-  const { start, backend, settings, memory, resumed } = parts;
-  const { workspace, secrets = [], secretVariables = {}, hostVariables = {}, judge, distiller } = options;
+  const { start, memory, resumed, questions } = parts;
+  const { backend, settings, secretVariables, hostVariables, secrets } = parts.host;
+  const { workspace, judge, distiller } = options;
   const stop = new AbortController();
   const signal = AbortSignal.any([stop.signal, ...(options.signal ? [options.signal] : [])]);
   // Each episode listens to it.
   setMaxListeners(0, signal);
-  const masked = new Secrets([...secrets, ...Object.values(secretVariables), ...Object.values(hostVariables)]);
-  const journal = new Journal(workspace.journalOf(start.run), masked, {
+  const journal = new Journal(workspace.journalOf(start.run), secrets, {
     onEvent(event) {
       parts.onEvent(event);
       options.onEvent?.(event);
@@ -169,6 +180,8 @@ function openRun(
     stop: (reason) => stop.abort(reason),
     budget: new Budget(settings, resumed.state.spending, { learns: Boolean(plan.does.learns), signal }),
     lessons: new LessonSupply({ workspace, memory, settings, journal }, openEmbedder(options.embedder)),
+    questions,
+    standard: (resumed.state.start ?? start).settings.standard as string | undefined,
     bankMethod: { judge, distiller },
     secretVariables,
     hostVariables,

@@ -1,8 +1,7 @@
 import { statfsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { ModelError } from "../../adapters/models/model.ts";
-import type { FaultKind } from "../../audits/journal/events.ts";
-import { isInfrastructure } from "../../audits/journal/events.ts";
+import { type FaultKind, isInfrastructure } from "../../audits/journal/events.ts";
 import { messageOf } from "../../primitives/errors.ts";
 import { BudgetSpent, RoleError } from "../../roles/context.ts";
 import { type Backend, SandboxError } from "../../sandbox/contract.ts";

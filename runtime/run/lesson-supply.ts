@@ -7,7 +7,7 @@ import { adviceText, isWithheld, MAX_QUERY_LENGTH, pathOf, sourcesOf } from "../
 import { LessonIndex } from "../../memory-dir/bank/lesson-index.ts";
 import type { Embedder } from "../../memory-dir/bank/ranker.ts";
 import { changedLessons, namespacesAt } from "../../memory-dir/bank/tree.ts";
-import type { MemoryStore } from "../../memory-dir/store.ts";
+import { type MemoryStore, statementsAt } from "../../memory-dir/store.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { isWithin, type TreeFile } from "../../primitives/files.ts";
 import { abridge, wordsOf } from "../../primitives/text.ts";
@@ -16,6 +16,8 @@ import { type Settings, usesBank } from "./settings.ts";
 
 /** How many of the latest lessons a Curriculum gets a copy of. */
 const CURRICULUM_LESSONS = 200;
+/** How many a model compares with what a person has taught. */
+const RELATED_LESSONS = 40;
 
 /** Refuses a measurement whose arm with memory would silently have none. */
 export async function requireMemoryToGive(
@@ -25,7 +27,8 @@ export async function requireMemoryToGive(
 ): Promise<void> {
   const namespaces = store && commit ? await namespacesAt(store, commit) : [];
   const hasNotes = store && commit && (await store.notes(commit)).length > 0;
-  const isGiven = (memory !== "bank" && hasNotes) || (memory !== "notes" && namespaces.includes(namespace));
+  const isTaught = store && commit && (await statementsAt(store, commit)).length > 0;
+  const isGiven = isTaught || (memory !== "bank" && hasNotes) || (memory !== "notes" && namespaces.includes(namespace));
   if (isGiven || (memory !== "bank" && namespaces.length === 0)) return;
   const held = [hasNotes && "notes", namespaces.length > 0 && `lessons in ${namespaces.join(", ")}`]
     .filter(Boolean)
@@ -100,6 +103,15 @@ export class LessonSupply {
     if (isCounted)
       new Journal(workspace.bankJournal, journal.secrets).append({ type: "lessons.retrieved", lessons: paths });
     return hits.map(({ memory }) => memory);
+  }
+
+  /** The lessons that a statement may bear on: all of a small bank, and otherwise the nearest. */
+  related(commit: string, text: string): Promise<Lesson[]> {
+    return this.#at(commit, async () => {
+      if (this.#index.lessons.size <= RELATED_LESSONS) return [...this.#index.lessons.values()];
+      const hits = await this.#index.retrieve(text, { k: RELATED_LESSONS, mmrLambda: 1, minRelevance: 0 });
+      return hits.map(({ memory }) => memory);
+    });
   }
 
   /** The latest lessons as files, for a Curriculum to read. */

@@ -180,7 +180,7 @@ export function requireMaskable(variables: Readonly<Record<string, string>>): vo
 }
 
 /** A grader runs the Actor's code, which could send a secret out. So a network that only a default gives needs the user's word. */
-function requireGraderNetworkChoice(
+export function requireGraderNetworkChoice(
   tasks: readonly Task[],
   { graderNetwork, network }: Partial<Settings>,
   secretVariables: Variables,

@@ -2,6 +2,7 @@ import type { EmbedderChoice } from "../../adapters/models/embedders.ts";
 import type { Task } from "../../adapters/tasks/task.ts";
 import type { Setup } from "../../audits/evaluation/wording.ts";
 import type { Recorded, RunKind, RunStart, RunStatus } from "../../audits/journal/events.ts";
+import type { Question } from "../../audits/journal/questions.ts";
 import type { RunState } from "../../audits/journal/run-state.ts";
 import type { Spending } from "../../audits/journal/spending.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
@@ -11,7 +12,7 @@ import type { Prompts } from "../../roles/prompts.ts";
 import type { Backend, Environment } from "../../sandbox/contract.ts";
 import type { Variables } from "../../sandbox/variables.ts";
 import type { Fault } from "./faults.ts";
-import type { Run } from "./run.ts";
+import type { Run, SandboxHost } from "./run.ts";
 import { mergeSettings, type Settings } from "./settings.ts";
 /** What every kind of run is planned from. A setting may stand in `settings`, or beside it. */
 export interface PlanOptions extends Partial<Settings> {
@@ -62,9 +63,9 @@ export interface RunPlan<Details = object> {
   does: Partial<Record<"usesModels" | "verifies" | "grades" | "solves" | "learns" | "compares", boolean>>;
   exposes?: RunStart["exposes"];
   /** Recorded with the settings. A resume needs this goal and these commits, whatever the names for them have come to mean. */
-  recorded: { goal?: string; good?: string; bad?: string } & Record<string, unknown>;
+  recorded: { standard?: string; goal?: string; good?: string; bad?: string } & Record<string, unknown>;
   /** Checks that need the back end, and what has to exist before the run does. */
-  prepare?(backend: Backend): Promise<void>;
+  prepare?(host: SandboxHost): Promise<void>;
   /** Resolves to the fault that ended the work early, if one did. It may reject with that fault's cause instead. */
   perform(run: Run): Promise<Fault | undefined>;
   /** Called however the work ended. */
@@ -79,6 +80,8 @@ export interface RunResult extends Setup {
   canResume?: boolean;
   /** The episodes that the infrastructure spoiled, which a resume attempts again. */
   spoiled?: string[];
+  /** In a run that learns: the open questions that it raised. */
+  questions?: Question[];
   usage: Spending["total"];
   /** How lessons were found, if any were looked for. */
   bank?: RunState["bank"];

@@ -1,3 +1,5 @@
+import type { QuestionList } from "../../audits/journal/questions.ts";
+import type { Secrets } from "../../audits/journal/secrets.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
 import type { MemoryStore } from "../../memory-dir/store.ts";
 import { messageOf } from "../../primitives/errors.ts";
@@ -23,11 +25,21 @@ export interface Run extends RoleContext {
   lessons: LessonSupply;
   /** The user's own judge and distiller for the bank, if any. */
   bankMethod: Pick<BankMethod, "judge" | "distiller">;
+  /** Those of the workspace's branch, to which the roles add in practice. */
+  questions: QuestionList;
+  /** The text of `--rules`. */
+  standard?: string;
   hostVariables: Variables;
   reset(): Promise<void>;
   /** Clean-ups that only the end of the run waits for. They never reject. */
   cleanups: Promise<unknown>[];
 }
+
+/** What it takes to start a sandbox and run a program there, which can be done before a run begins. */
+export type SandboxHost = Pick<Run, "backend" | "settings" | "secretVariables" | "hostVariables"> & {
+  secrets: Secrets;
+  signal?: AbortSignal;
+};
 
 export function warn({ journal }: Run, message: string): void {
   journal.append({ type: "run.warned", message });

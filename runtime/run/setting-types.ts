@@ -5,6 +5,7 @@ export type CommandName =
   | "run"
   | "bisect"
   | "generate"
+  | "teach"
   | "doctor"
   | "demo"
   | "check"
@@ -17,7 +18,7 @@ export type CommandName =
 
 export const MEASURING = ["eval", "run", "bisect"] as const;
 export const ATTEMPTING = ["explore", ...MEASURING] as const;
-export const WITH_MODELS = [...ATTEMPTING, "generate", "doctor", "demo"] as const;
+export const WITH_MODELS = [...ATTEMPTING, "generate", "teach", "doctor", "demo"] as const;
 export const WITH_SANDBOXES = [...WITH_MODELS, "check"] as const;
 export const RETRIEVING = [...ATTEMPTING, "search", "mcp"] as const;
 export const DISTILLING = ["explore", "run", "record", "mcp"] as const;

@@ -6,7 +6,9 @@ import {
   group,
   integer,
   MEASURING,
+  names,
   number,
+  path,
   RETRIEVING,
   type SettingTable,
   share,
@@ -63,7 +65,23 @@ export const RUN_SETTINGS = {
     failUnder: { ...number("MEAN", 0, 1), help: "exit with 4 if the memory's mean score, from 0 to 1, is below this" },
     failOnRegression: { ...toggle, help: "exit with 4 if the memory hurts, or if errors may hide that it does" },
   }),
-  ...group("Grading:", [...MEASURING, "check"], {
+  ...group("Feedback:", ["explore", "run"], {
+    feedback: {
+      ...choice("verifier", "grader"),
+      help: "who judges a practice task that has a grader (default: grader, but verifier with --learn and for a benchmark's own)",
+    },
+    check: {
+      ...names("COMMAND"),
+      help: "run this on every practice candidate, and fail one on which it fails; may be repeated",
+    },
+    checkFiles: {
+      ...names("GLOB"),
+      help: "more files that belong to the checks, and that no Actor's edit may bend; may be repeated",
+    },
+    acceptFailingChecks: { ...toggle, help: "start even if a check fails on the untouched environment" },
+    rules: { ...path("FILE"), help: "the team's standard, which only the Verifier reads" },
+  }),
+  ...group("Grading:", [...ATTEMPTING, "check"], {
     reward: {
       ...text("NAME"),
       isResumable: true,
@@ -137,13 +155,13 @@ export const RUN_SETTINGS = {
     memory: {
       ...choice("notes", "bank", "both"),
       default: "both",
-      on: ATTEMPTING,
+      on: [...ATTEMPTING, "teach"],
       help: "the parts of the memory to use (default: notes in explore, bank with --learn, else both)",
     },
     namespace: {
       ...text("NAME"),
       default: BANK_DEFAULTS.namespace,
-      on: [...RETRIEVING, "record", "tend", "consolidate"],
+      on: [...RETRIEVING, "teach", "record", "tend", "consolidate"],
       help: "the part of the bank to use",
     },
     retrievalK: { ...integer(1, 1000), default: BANK_DEFAULTS.retrievalK, help: "the most lessons for one task" },

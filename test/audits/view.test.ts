@@ -8,7 +8,7 @@ import { importHistory } from "../../bench/history.ts";
 import { MemoryStore } from "../../memory-dir/store.ts";
 import { working } from "../support/backends.ts";
 import { nameIn, numbered } from "../support/lessons.ts";
-import { bash, call, done, plan, practise, verdict } from "../support/model.ts";
+import { bash, call, done, plan, practise } from "../support/model.ts";
 import { resultOf, scripted, urlOf, workspaceWith } from "../support/rsi.ts";
 
 const { browser: executablePath } = inject("programs");
@@ -66,7 +66,10 @@ describe.skipIf(!executablePath)("in a browser", () => {
             ? practise({ good: "I am good.", linked: "I am linked." }, hypothesis("open"))
             : plan("stop", [], hypothesis("supported")),
         actor: () => released.then(() => [call("look", { path: "shot.png" }), { ...done(), text: HOSTILE }]),
-        verifier: [bash("echo probed $((6 * 7))"), verdict("pass", HOSTILE)],
+        verifier: [
+          bash("echo probed $((6 * 7))"),
+          call("verdict", { verdict: "pass", report: HOSTILE, evidence: [1], questions: [`Which day? ${HOSTILE}`] }),
+        ],
         distil: ({ opening }) => [
           bash(
             nameIn(opening) === "linked"
@@ -97,7 +100,12 @@ describe.skipIf(!executablePath)("in a browser", () => {
       await json("view", "--out", "copy");
 
       for (const { page, faults, link, see } of [served, await open(`file://${join(folder, "copy/index.html")}`)]) {
+        await link("Questions").click();
+        await see(`Which day? ${SHOWN}`);
+        await see("raised 2 times");
         await link("Timeline").click();
+        await see("rests on a person's word");
+        await see("Changed lines that a person wrote in a b.md.");
         await see("Refused: link is a link");
         await link("Learn from good").click();
         await see("Probe 1");

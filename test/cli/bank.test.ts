@@ -72,6 +72,23 @@ async function connect({ folder, env }, ...flags) {
   return { client, call: (name, args) => client.callTool({ name, arguments: args }) };
 }
 
+test("what a person taught reaches MCP at once, a hook's prompt and a skill", async () => {
+  const workspace = workspaceWith();
+  const { call } = await connect(workspace);
+  await workspace.json("teach", "Weeks start on Sunday.");
+
+  const { content, structuredContent } = await call("recall", { task: "Anything" });
+  expect([content[0].text, structuredContent.taught]).toMatchObject([
+    expect.stringContaining("Weeks start on Sunday."),
+    [{ text: "Weeks start on Sunday." }],
+  ]);
+  expect((await workspace.json("bank", "search", "Anything")).prompt).toContain("Weeks start on Sunday.");
+  await workspace.json("memory", "export", "weeks", "--format", "skills");
+  expect(readFileSync(join(workspace.folder, "weeks/SKILL.md"), "utf8")).toMatch(
+    /Weeks start on Sunday\..*TAUGHT.md.*rests on a person's word/s,
+  );
+});
+
 test("two MCP servers write to one workspace and see each other, and a frozen one only reads", async () => {
   const workspace = workspaceWith({
     "notes/dates.md": "Orders have dates with the day first.",
@@ -110,7 +127,7 @@ test("two MCP servers write to one workspace and see each other, and a frozen on
 test("the example's hooks record a turn at its end, and give its lesson to the next prompt", () => {
   const entries = [
     { type: "user", message: { content: "An earlier prompt" } },
-    { type: "user", message: { content: "--help me rebuild the $(search) index" } },
+    { type: "user", entrypoint: "sdk-cli", message: { content: "--help me rebuild the $(search) index" } },
     {
       type: "assistant",
       message: { content: [{ type: "tool_use", id: "1", name: "Bash", input: { command: "make reindex" } }] },

@@ -27,7 +27,7 @@ onOneBackend((sandbox) => {
     };
     const results = [];
     async function perform(run) {
-      results.push(await learn(run, { id: "theirs", task: tasks[0], trajectory, feedback, models }));
+      results.push(await learn(run, { id: "theirs", task: tasks[0], trajectory, feedback: [feedback], models }));
     }
     const plan = {
       kind: "run",

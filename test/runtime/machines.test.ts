@@ -10,14 +10,20 @@ import { GraderError, RunStopped } from "../../runtime/run/faults.ts";
 import { SandboxError } from "../../sandbox/contract.ts";
 import { attemptSteps, learningSteps, practiceSteps, said } from "../support/steps.ts";
 
-const [pass, fail, unverified] = ["pass", "fail", "unverified"].map(said);
+const [pass, fail, unverified] = ["pass", "fail", "unverified"].map((verdict) => said(verdict));
 const rejected = new ModelError("rejected", "Unusable.");
 const stopped = new RunStopped("Stopped.");
 const graded = { isGraded: true };
+const byGrader = { ...graded, graderDecides: true };
 
 describe("the attempt machine", () => {
   test.for([
-    ["grades before it verifies", { rules: graded, grade: 0.5 }, "act grade verify", { score: 0.5, feedback: pass }],
+    [
+      "grades before it verifies",
+      { rules: graded, grade: { score: 0.5 } },
+      "act grade verify",
+      { score: 0.5, feedback: [pass] },
+    ],
     [
       "grades last where nothing can be forked",
       { rules: { ...graded, gradesLast: true } },
@@ -28,9 +34,9 @@ describe("the attempt machine", () => {
     ["re-checks before anything judges", { rules: { rechecks: 2 } }, "act recheck recheck verify", { score: 1 }],
     [
       "repairs as often as allowed, and scores the last state",
-      { rules: { ...graded, repairs: 1 }, verify: fail, grade: [1, 0] },
+      { rules: { ...graded, repairs: 1 }, verify: fail, grade: [{ score: 1 }, { score: 0 }] },
       "act grade verify sendBack grade verify",
-      { score: 0, feedback: fail },
+      { score: 0, feedback: [fail] },
     ],
     [
       "asks for evidence",
@@ -80,6 +86,36 @@ describe("the attempt machine", () => {
       { rules: { ...graded, gradesLast: true }, verify: rejected, grade: new GraderError("No reward.") },
       "act verify grade",
       { id: "a", fault: { kind: "grader" } },
+    ],
+    [
+      "lets a grader overrule the Verifier and a check",
+      { rules: { ...byGrader, isChecked: true }, grade: { score: 0, feedback: said("fail", "grader") } },
+      "act grade verify check",
+      { feedback: [pass, said("pass", "check"), said("fail", "grader")], decision: said("fail", "grader") },
+    ],
+    [
+      "asks for no evidence once a check has failed",
+      { rules: { isChecked: true, evidenceRounds: 1 }, verify: unverified, check: said("fail", "check") },
+      "act verify check",
+      { decision: said("fail", "check") },
+    ],
+    [
+      "takes no passing check for a pass",
+      { rules: { isChecked: true }, verify: unverified },
+      "act verify check",
+      { decision: unverified },
+    ],
+    [
+      "sends no grader's word back for a repair",
+      { rules: { ...byGrader, repairs: 1 }, grade: { score: 0, feedback: said("fail", "grader") } },
+      "act grade verify",
+      { score: 0 },
+    ],
+    [
+      "lets no Verifier stand in for a grader that failed",
+      { rules: byGrader, grade: new GraderError("No reward.") },
+      "act grade verify",
+      { decision: undefined },
     ],
     [
       "retries only once",

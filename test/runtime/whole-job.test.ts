@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { appendFileSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readFolder } from "../../sandbox/archive.ts";
@@ -85,48 +85,76 @@ onBothBackends((sandbox) => {
     }
   });
 
-  test("canaries reach no role that must not see them", async () => {
-    // Every role reads all it can, and prints whatever looks like a canary.
-    const snoop = bash(`{ env; cat /proc/[0-9]*/{environ,cmdline}
+  test.for(sandbox === "docker" ? ["grader"] : ["verifier", "grader"])(
+    "canaries reach no role that must not see them, with the %s's feedback",
+    async (feedback) => {
+      // Every role reads all it can, and prints whatever looks like a canary.
+      const snoop = bash(`{ env; cat /proc/[0-9]*/{environ,cmdline}
       for top in /*; do case $top in /proc|/sys|/dev|/usr|/lib*|/var|/*bin) ;; *) find $top -type f -exec cat {} + ;; esac; done
       } 2>/dev/null | grep -aoE 'CANARY[_][A-Z]+|key-of-the-[a-z0-9-]+' | sort -u`);
-    const script = {
-      actor: [
-        bash("echo CANARY_FILE > left.txt # CANARY_PROGRAM"),
-        snoop,
-        done("CANARY_SUMMARY", [{ description: "Fine", code: "true # CANARY_CHECK" }]),
-      ],
-      verifier: [snoop, verdict("pass", "CANARY_REPORT")],
-      distil: [snoop, done("CANARY_DISTILLED")],
-      diagnose: [done("CANARY_DIAGNOSIS")],
-      curriculum: [snoop, plan("stop")],
-    };
-    const files = {
-      "notes/secret.md": "CANARY_MEMORY",
-      ...task("tasks/one", "Leave a file.", {
-        grader: "echo CANARY_GRADER; test -f left.txt",
-        solution: "echo CANARY_SOLUTION",
-      }),
-    };
-    const { json, model, folder } = await scripted(sandbox, script, {
-      files,
-      provider: "anthropic",
-      variables: { HOSTS: "CANARY_HOST" },
-    });
-    await json("memory", "import", "notes");
-    await json("explore", "--deep", "--tasks", "tasks");
-    await json("freeze", "v1");
-    await json("eval", "--frozen", "v1", "--tasks", "tasks");
+      const script = {
+        actor: [
+          bash("echo CANARY_FILE > left.txt # CANARY_PROGRAM"),
+          snoop,
+          done("CANARY_SUMMARY", [{ description: "Fine", code: "true # CANARY_CHECK" }]),
+        ],
+        verifier: [snoop, verdict("pass", "CANARY_REPORT")],
+        distil: [snoop, done("CANARY_DISTILLED")],
+        diagnose: [done("CANARY_DIAGNOSIS")],
+        curriculum: [snoop, plan("stop")],
+      };
+      const files = {
+        "notes/secret.md": "CANARY_MEMORY",
+        ...task("tasks/one", "Leave a file.", {
+          grader: "echo CANARY_OUTPUT; test -f left.txt && : CANARY_GRADER",
+          solution: "echo CANARY_SOLUTION",
+        }),
+        ...task("held-out/two", "Leave another file.", { grader: "echo CANARY_HELDOUT; test -f left.txt" }),
+        "rules.md": "CANARY_RULES",
+      };
+      const { json, model, folder } = await scripted(sandbox, script, {
+        files,
+        provider: "anthropic",
+        variables: { HOSTS: "CANARY_HOST" },
+      });
+      await json("memory", "import", "notes");
+      await json(
+        "explore",
+        "--deep",
+        "--tasks",
+        "tasks",
+        "--held-out",
+        "held-out",
+        "--rules",
+        "rules.md",
+        "--feedback",
+        feedback,
+      );
+      await json("freeze", "v1");
+      appendFileSync(join(folder, "rsi.toml"), `feedback = "${feedback}"\n`);
+      expect(await json("eval", "--frozen", "v1", "--tasks", "held-out", "--repairs", "1")).toMatchObject({
+        arms: { memory: { mean: 1 } },
+      });
 
-    const seenBy = (role) => [...new Set(model.seenBy(role).match(/(?<=CANARY_)[A-Z]+/g))].sort();
-    expect(seenBy("verifier")).toEqual(["FILE"]);
-    expect(seenBy("curriculum")).toEqual(["DIAGNOSIS", "MEMORY", "REPORT"]);
-    expect(seenBy("actor")).toEqual(["CHECK", "DISTILLED", "FILE", "MEMORY", "PROGRAM", "REPORT", "SUMMARY"]);
-    expect(model.requests.filter(({ raw }) => /key-of-the-host|\[masked\]/.test(raw))).toEqual([]);
-    for (const run of readdirSync(join(folder, ".rsi/runs"))) {
-      expect(readFileSync(join(folder, ".rsi/runs", run, "journal.jsonl"), "utf8")).not.toContain(KEY);
-    }
-  });
+      const seenBy = (role) => [...new Set(model.seenBy(role).match(/(?<=CANARY_)[A-Z]+/g))].sort();
+      expect(seenBy("verifier")).toEqual(["FILE", "RULES"]);
+      expect(seenBy("curriculum")).toEqual(["DIAGNOSIS", "MEMORY", feedback === "grader" ? "OUTPUT" : "REPORT"]);
+      expect(seenBy("actor")).toEqual([
+        "CHECK",
+        "DISTILLED",
+        "FILE",
+        "MEMORY",
+        ...(feedback === "grader" ? ["OUTPUT"] : []),
+        "PROGRAM",
+        "REPORT",
+        "SUMMARY",
+      ]);
+      expect(model.requests.filter(({ raw }) => /key-of-the-host|\[masked\]/.test(raw))).toEqual([]);
+      for (const run of readdirSync(join(folder, ".rsi/runs"))) {
+        expect(readFileSync(join(folder, ".rsi/runs", run, "journal.jsonl"), "utf8")).not.toContain(KEY);
+      }
+    },
+  );
 
   test("evaluation leaves memory byte for byte as it was", async () => {
     const script = { actor: [bash("cat /memory/a.md > seen.txt; rm -rf /memory/*; echo new > /memory/b.md"), done()] };

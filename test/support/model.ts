@@ -43,6 +43,8 @@ const PROMPTS = {
   judge: "bank-judge",
   lessons: "bank-lessons",
   choice: "bank-choice",
+  retract: "bank-retract",
+  corrections: "logs-corrections",
   recheck: "actor-recheck",
   workLog: "work-log",
   conclude: "verifier-conclude",
@@ -50,6 +52,7 @@ const PROMPTS = {
   diagnose: "diagnose",
   reconcile: "reconcile",
   distil: "distil",
+  teach: "teach",
   repair: "actor-repair",
   evidence: "actor-evidence",
   curriculum: "curriculum-plan",
@@ -60,7 +63,7 @@ const PROMPTS = {
 /** The replies of a phase that a script leaves out. Any other phase has to be scripted. */
 const DEFAULTS = {
   ...Object.fromEntries(
-    ["actor", "recheck", "repair", "evidence", "distil", "reconcile", "diagnose", "mend"].map((phase) => [
+    ["actor", "recheck", "repair", "evidence", "distil", "teach", "reconcile", "diagnose", "mend"].map((phase) => [
       phase,
       [done()],
     ]),
@@ -82,9 +85,16 @@ function situation({ system, tools, messages }) {
   const start = messages.findLastIndex(phaseOf);
   return {
     role:
-      { done: "actor", verdict: "verifier", plan: "curriculum", judgement: "bank", lessons: "bank", choice: "bank" }[
-        tools.at(-1)
-      ] ?? "vision",
+      {
+        done: "actor",
+        verdict: "verifier",
+        plan: "curriculum",
+        judgement: "bank",
+        lessons: "bank",
+        choice: "bank",
+        disagreements: "bank",
+        corrections: "bank",
+      }[tools.at(-1)] ?? "vision",
     phase: start < 0 ? (holds(system, "describe-image") ? "vision" : "unprompted") : phaseOf(messages[start]),
     system,
     messages,

@@ -1,10 +1,20 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { packagePath } from "../../primitives/installation.ts";
 import { findBackend } from "../../sandbox/choice.ts";
 
 // Apart from the project's own packages, so that every other test ranks by words.
 const EMBEDDER_MODULES = packagePath(".venv/embedder/node_modules");
+const AGENT_MODULES = packagePath(".venv/agents/node_modules");
+
+/** The Linux builds of Claude Code and Codex, or undefined if they are not installed. */
+function findAgents() {
+  const claude = join(AGENT_MODULES, `@anthropic-ai/claude-code-linux-${process.arch}/claude`);
+  const vendor = join(AGENT_MODULES, `@openai/codex-linux-${process.arch}/vendor`);
+  return existsSync(claude) && existsSync(vendor)
+    ? { claude, codex: join(vendor, readdirSync(vendor)[0], "bin/codex") }
+    : undefined;
+}
 
 async function probe(name) {
   if (name === "docker" && !process.env.DOCKER_HOST)
@@ -45,6 +55,12 @@ export default async function setup({ provide }) {
       "Skipped the local embedder: it needs `npm install --prefix .venv/embedder --ignore-scripts @huggingface/transformers@4`.",
     );
   provide("embedderModules", hasEmbedder && EMBEDDER_MODULES);
+  const agents = working.includes("bubblewrap") && findAgents();
+  if (!agents)
+    skipped.push(
+      "Skipped the real agents' logs: they need bubblewrap and `npm install --prefix .venv/agents --ignore-scripts @anthropic-ai/claude-code @openai/codex`.",
+    );
+  provide("agents", agents);
   if (skipped.length > 0 && process.env.RSI_REQUIRE_SERVICES) throw new Error(skipped.join("\n"));
   provide("backends", working);
   skipped.push("Tests marked [long] run only with `npm run test:long`.");

@@ -20,15 +20,24 @@ function answering(trace, prefix, answers) {
 const statusAfter = (fault) =>
   !fault ? "ended" : fault.cause instanceof RunStopped || fault.kind === "bug" ? "suspended" : "faulted";
 
-export const said = (verdict) => ({ source: "verifier", verdict, report: `It is a ${verdict}.` });
+export const said = (verdict, source = "verifier") => ({ source, verdict, report: `It is a ${verdict}.` });
 
 export function attemptSteps(trace, { id = "a", prefix = "", rules = {}, waits = false, retry, ...answers } = {}) {
   const opening = {
     rules: { isVerified: true, isGraded: false, repairs: 0, evidenceRounds: 0, rechecks: 0, ...rules },
     memory: null,
   };
-  const close = ({ fault, isUsable }) => (waits && isUsable ? "waiting" : statusAfter(fault));
-  const defaults = { open: opening, act: {}, recheck: {}, sendBack: {}, grade: 1, verify: said("pass"), close };
+  const close = ({ fault, decision }) => (waits && decision && !fault ? "waiting" : statusAfter(fault));
+  const defaults = {
+    open: opening,
+    act: {},
+    recheck: {},
+    sendBack: {},
+    grade: { score: 1 },
+    check: said("pass", "check"),
+    verify: said("pass"),
+    close,
+  };
   return {
     id,
     retry: retry && (() => attemptSteps(trace, { id: `${id}.retry`, prefix, rules, waits, ...retry })),

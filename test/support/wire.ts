@@ -83,10 +83,15 @@ export const responses = {
       })),
     ];
     const status = stop === "cut-off" ? "incomplete" : "completed";
-    const usage = { input_tokens: inputTokens, output_tokens: 20, input_tokens_details: { cached_tokens: 10 } };
+    const usage = {
+      input_tokens: inputTokens,
+      output_tokens: 20,
+      total_tokens: inputTokens + 20,
+      input_tokens_details: { cached_tokens: 10 },
+    };
     return named([
       ...output.map((item) => ({ type: "response.output_item.done", item })),
-      { type: `response.${status}`, response: { status, model: "served", output, usage } },
+      { type: `response.${status}`, response: { id: `resp_${id}`, status, model: "served", output, usage } },
     ]);
   },
 };

@@ -18,10 +18,21 @@ export function Verdicts({ episode, events }: Document<"transcript">): Element {
           <Text of={episode.instruction} />
         </section>
       )}
+      {episode?.feedback
+        .filter(({ source }) => source !== "verifier")
+        .toReversed()
+        .map(({ source, verdict, report }) => (
+          <section key={source} class="card">
+            <header>
+              The {source} <Badge of={verdict} />
+            </header>
+            <Text of={report} />
+          </section>
+        ))}
       {findings.map(({ verdict, report, view, evidence, outsideRollback }, round) => (
         <section key={round} class="card">
           <header>
-            Verdict <Badge of={verdict} />{" "}
+            The Verifier <Badge of={verdict} />{" "}
             <span class="dim">
               from a {view} view{outsideRollback && "; changes on a service are outside rollback"}
             </span>

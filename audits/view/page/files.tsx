@@ -17,7 +17,7 @@ function Blame({ lines, at, path = "", line: marked }: Place & { lines: BlamedLi
   return (
     <table class="lines blame">
       <tbody>
-        {lines.map(({ line, text, commit, run, episode, verdict, person }, index) => {
+        {lines.map(({ line, text, commit, run, episode, verdict, source, person }, index) => {
           const isFirst = lines[index - 1]?.commit !== commit;
           const cause = plain(episode ?? `by ${person}`);
           return (
@@ -31,7 +31,7 @@ function Blame({ lines, at, path = "", line: marked }: Place & { lines: BlamedLi
                 >
                   {isFirst ? (
                     <>
-                      {cause} <Badge of={verdict} />
+                      {cause} <Badge of={verdict} /> <Badge of={source} />
                     </>
                   ) : (
                     "\u00a0"

@@ -5,6 +5,7 @@ export const SECTIONS = [
   ["Files", "files"],
   ["Runs", "runs"],
   ["Reads", "reads"],
+  ["Questions", "questions"],
 ] as const;
 
 const THEME = "rsi-theme";

@@ -6,6 +6,7 @@ import { Episode } from "./episode.tsx";
 import { Files, Reads } from "./files.tsx";
 import { onKey, restoreTheme, SECTIONS, toggleTheme } from "./keyboard.ts";
 import { type Element, Load, plain, Tabs } from "./parts.tsx";
+import { Questions } from "./questions.tsx";
 import { to, useRoute } from "./route.ts";
 import { RunPage, Runs } from "./runs.tsx";
 import { Commit, Timeline } from "./timeline.tsx";
@@ -26,6 +27,7 @@ function Page({ home, route: [page, first, second, third] }: { home: Document<"h
   if (!page || page === "log") return <Timeline branches={branches} branch={first ?? "main"} from={second ?? ""} />;
   if (page === "files") return <Files home={home} at={first ?? "heads/main"} path={second} line={Number(third)} />;
   if (page === "reads") return <Reads branches={branches} branch={first ?? "main"} />;
+  if (page === "questions") return <Questions branches={branches} branch={first ?? "main"} />;
   if (page === "runs") return <Runs />;
   if (page === "commit" && first) return <Commit revision={first} />;
   if (page === "run" && first) return <RunPage id={first} />;
@@ -71,7 +73,7 @@ function App(): Element {
               <Page key={`${page} ${route[1]}`} home={home} route={route} />
             </main>
             <footer class="dim">
-              <kbd>1</kbd>–<kbd>4</kbd> sections · <kbd>j</kbd> <kbd>k</kbd> next and previous · <kbd>Enter</kbd> open ·{" "}
+              <kbd>1</kbd>–<kbd>5</kbd> sections · <kbd>j</kbd> <kbd>k</kbd> next and previous · <kbd>Enter</kbd> open ·{" "}
               <kbd>t</kbd> light or dark
             </footer>
           </>

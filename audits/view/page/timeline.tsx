@@ -1,4 +1,5 @@
 import type { AuditEntry } from "../../memory/audit-log.ts";
+import { describeSource } from "../../memory/source-text.ts";
 import { IS_SERVED } from "./data.ts";
 import { Diff } from "./diff.tsx";
 import { Verdicts } from "./episode.tsx";
@@ -6,7 +7,7 @@ import { Badge, type Element, Fold, Load, plain, short, Tabs, Text, when } from 
 import { to } from "./route.ts";
 
 function Cause({ entry }: { entry: AuditEntry }): Element {
-  const { commit, date, run, episode, person, model, snapshots, reverts } = entry;
+  const { commit, date, run, episode, person, source, model, snapshots, reverts } = entry;
   return (
     <p class="meta">
       <code>{short(commit)}</code>
@@ -16,6 +17,7 @@ function Cause({ entry }: { entry: AuditEntry }): Element {
       ) : (
         <span>by {plain(person)}</span>
       )}
+      {source && <span>rests on {plain(describeSource(source))}</span>}
       {model && <span>{plain(model.replace(/^(manual|replay)\/.*/, "$1"))}</span>}
       {reverts.map((undone) => (
         <a key={undone} href={to("commit", undone)}>
@@ -31,13 +33,14 @@ function Cause({ entry }: { entry: AuditEntry }): Element {
   );
 }
 
-function Remarks({ entry: { refused, dropped, exposed } }: { entry: AuditEntry }): Element {
+function Remarks({ entry: { refused, dropped, overwrote, exposed } }: { entry: AuditEntry }): Element {
   const lines = [
     ...refused.map((reason) => `Refused: ${reason}`),
     ...exposed
       .filter(({ through }) => through === "leak")
       .map(({ task }) => `Shares words with the held-out task ${task}.`),
-    ...dropped.map((path) => `Dropped as clutter: ${path}`),
+    ...overwrote.map((path) => `Changed lines that a person wrote in ${path}.`),
+    ...dropped.map((path) => `Dropped: ${path}`),
   ];
   return (
     <>
