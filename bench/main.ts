@@ -11,6 +11,7 @@ import { hostAlone, podsAtOnce } from "./measures/cluster.ts";
 import { commitTime } from "./measures/commit.ts";
 import { floodMemory } from "./measures/flood.ts";
 import { helpTime } from "./measures/help.ts";
+import { logsMemory } from "./measures/logs.ts";
 import { rankingQuality } from "./measures/ranking.ts";
 import { commitScaling, episodeScaling, stepScaling } from "./measures/scaling.ts";
 import { statisticsQuality } from "./measures/statistics.ts";
@@ -26,6 +27,7 @@ const MEASURES = new Map<string, Measure>([
   ["pods", podsAtOnce],
   ["host", hostAlone],
   ["flood", floodMemory],
+  ["logs", logsMemory],
   ["commit", commitTime],
   ["audit-log", auditLogTime],
   ["help", helpTime],

@@ -49,6 +49,8 @@ export class Candidate {
   #wasSaved = false;
   /** The last checkpoint that was taken for the Actor's checks. */
   #draft?: Checkpoint;
+  /** Resolves to undefined if it failed to start. `open` then starts another, and reports the fault. */
+  #prefetchedFork?: Promise<Sandbox | undefined>;
 
   constructor(run: Run, { task, rules }: AttemptSpec) {
     this.#run = run;
@@ -75,15 +77,24 @@ export class Candidate {
     return Boolean(this.#saved);
   }
 
+  /** Begins to start the fork in which the Actor will learn, so that `open` need not wait for it. */
+  prefetchFork(): void {
+    if (this.#run.backend.capabilities.canFork)
+      this.#prefetchedFork ??= this.fork({ memory: true }).catch(() => undefined);
+  }
+
   /**
    * Starts the Actor's sandbox, from the saved state if there is one, with `notes` as its memory. With `boot`, a fork
    * starts the image's own services again.
    */
   async open(notes: readonly TreeFile[], { boot = false } = {}): Promise<Sandbox> {
+    const prefetched = await this.#takePrefetchedFork();
     await this.releaseSandbox();
-    this.sandbox = await (this.#wasSaved
-      ? this.fork({ memory: true, boot })
-      : startFresh(this.#run.backend, this.#environment, this.#launch));
+    this.sandbox =
+      prefetched ??
+      (await (this.#wasSaved
+        ? this.fork({ memory: true, boot })
+        : startFresh(this.#run.backend, this.#environment, this.#launch)));
     await attachMemory(this.sandbox, notes);
     return this.sandbox;
   }
@@ -141,7 +152,7 @@ export class Candidate {
 
   /** Frees all but the saved checkpoint. */
   async releaseSandbox(): Promise<void> {
-    const resources = [this.sandbox, this.#draft];
+    const resources = [await this.#takePrefetchedFork(), this.sandbox, this.#draft];
     this.sandbox = undefined;
     this.#draft = undefined;
     this.isSealed = false;
@@ -159,6 +170,12 @@ export class Candidate {
     this.#saved = undefined;
     this.#wasSaved = false;
     this.live = {};
+  }
+
+  #takePrefetchedFork(): Promise<Sandbox | undefined> | undefined {
+    const fork = this.#prefetchedFork;
+    this.#prefetchedFork = undefined;
+    return fork;
   }
 
   #checkpoint(): Checkpoint {

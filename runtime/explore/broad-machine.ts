@@ -114,7 +114,7 @@ export const broadMachine = setup({
     learning: {
       invoke: {
         src: "learning",
-        input: ({ context: { practice, waiting } }) => practice.learnerOf(waiting[0] as string),
+        input: ({ context: { practice, waiting } }) => practice.learnerOf(waiting[0] as string, waiting[1]),
         onDone: { target: "attempted", actions: "collectLearning" },
       },
     },

@@ -87,7 +87,7 @@ export class Exploration implements PracticeSteps, AsyncDisposable {
     if (status !== "waiting") this.#attempts.forget(id);
   }
 
-  learnerOf(id: string): LearningSteps {
+  learnerOf(id: string, next?: string): LearningSteps {
     const { shown, leaks } = this.#episode(id);
     // The Curriculum hears of earlier episodes that made no commit too, so no commit has named their tasks yet.
     const known = [
@@ -99,6 +99,7 @@ export class Exploration implements PracticeSteps, AsyncDisposable {
       rules: { reconciles: this.#run.settings.reconcile, diagnoses: this.#diagnoses },
       exposed: known.map(({ task, digest }) => ({ task, digest, through: "exploration" })),
       leaks,
+      prefetch: () => next && this.#attempts.workOf(next).episode.candidate.prefetchFork(),
       heldOut: this.#heldOut,
       practice: [...this.#earlier.episodes, ...this.#episodes.values()],
     });

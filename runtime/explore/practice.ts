@@ -6,7 +6,8 @@ import type { Fault } from "../run/faults.ts";
 export interface PracticeSteps {
   /** The input of the attempt machine for an episode that has been set, and of the learning machine once it waits. */
   attemptOf(id: string): AttemptSteps;
-  learnerOf(id: string): LearningSteps;
+  /** `next` is the episode that learns after it. */
+  learnerOf(id: string, next?: string): LearningSteps;
   /** Keeps a result for the Curriculum and the gate. */
   attempted(result: AttemptResult): void;
   learned(result: LearningResult): void;

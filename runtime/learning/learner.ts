@@ -44,6 +44,8 @@ export interface LearningInput {
   /** Those that were found in its project, and what to look for in what it writes. */
   leaks?: readonly Leak[];
   heldOut?: HeldOut;
+  /** Begins to start the sandbox of the episode that learns next. */
+  prefetch?(): void;
   /** The practice attempts so far, for what they read. */
   practice?: readonly NoteReader[];
 }
@@ -124,6 +126,10 @@ export class Learner implements LearningSteps {
     const { episode, trajectory, isRule } = this.#input;
     this.#episode.enter("restoring");
     this.#writer = await NoteWriter.open(this.#episode, episode || isRule ? undefined : trajectory);
+  }
+
+  prefetchNext(): void {
+    this.#input.prefetch?.();
   }
 
   distil(): Promise<string> {

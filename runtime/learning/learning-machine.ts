@@ -38,6 +38,8 @@ export interface LearningSteps {
   extract(): Promise<string | undefined>;
   /** Gives the Actor a sandbox, with the latest memory attached afresh. */
   restore(): Promise<void>;
+  /** Learning goes in order, so the next episode's sandbox can start while this one waits for the model. */
+  prefetchNext?(): void;
   distil(): Promise<string>;
   reconcile(): Promise<string>;
   diagnose(): Promise<string | undefined>;
@@ -78,6 +80,7 @@ export const learningMachine = setup({
   },
   actions: {
     recordFault: assign({ fault: ({ event }) => faultOf(event.error, { hasCandidate: true }) }),
+    prefetchNext: ({ context }) => context.steps.prefetchNext?.(),
     addSummary: assign({
       summaries: ({ context, event }) => [...new Set(context.summaries.concat(event.output ?? []))],
     }),
@@ -129,7 +132,7 @@ export const learningMachine = setup({
     },
     restoring: {
       always: { guard: "needsNoActor", target: "auditing" },
-      invoke: { src: "restore", input, onDone: "distilling" },
+      invoke: { src: "restore", input, onDone: { target: "distilling", actions: "prefetchNext" } },
     },
     distilling: {
       always: { guard: "keepsNoNotes", target: "diagnosing" },
