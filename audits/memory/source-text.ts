@@ -7,12 +7,18 @@ export interface Sources {
 
 const LABELS: Record<string, string> = {
   person: "a person's word",
+  "after-person": "a model's reading of a person's word",
   grader: "a grader",
   check: "a check",
   verifier: "the Verifier alone",
   model: "a model's judgement alone",
   unknown: "an unknown source",
 };
+
+/** A commit's source, with what a model wrote to follow a person told apart from that person's own words. */
+export function basisOf({ source, episode }: { source: string | null; episode: string | null }): string {
+  return source === "person" && episode ? "after-person" : (source ?? "unknown");
+}
 
 export function describeSource(source: string): string {
   return LABELS[source] ?? `the judge "${source}"`;

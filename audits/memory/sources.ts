@@ -9,6 +9,7 @@ import { oneLine } from "../../primitives/text.ts";
 import type { Overwritten } from "../journal/events.ts";
 import { blameLines, toEntry } from "./audit-log.ts";
 import type { Sources } from "./source-text.ts";
+import { basisOf } from "./source-text.ts";
 
 const BLAMES_AT_ONCE = 4;
 const MAX_LINES_KEPT = 20;
@@ -21,10 +22,10 @@ export interface SourceRange {
 }
 
 /** The sources of the commits that changed each file, newest first. */
-async function sourcesByFile(memory: MemoryStore, commit: string): Promise<Map<string, (string | null)[]>> {
-  const byFile = new Map<string, (string | null)[]>();
-  for (const { files, source } of (await readLog(memory, [commit])).map(toEntry))
-    for (const { path } of files) if (!byFile.get(path)?.push(source)) byFile.set(path, [source]);
+async function sourcesByFile(memory: MemoryStore, commit: string): Promise<Map<string, string[]>> {
+  const byFile = new Map<string, string[]>();
+  for (const entry of (await readLog(memory, [commit])).map(toEntry))
+    for (const { path } of entry.files) if (!byFile.get(path)?.push(basisOf(entry))) byFile.set(path, [basisOf(entry)]);
   return byFile;
 }
 
@@ -32,7 +33,7 @@ async function sourcesByFile(memory: MemoryStore, commit: string): Promise<Map<s
 export async function lineSources(
   memory: MemoryStore,
   commit: string,
-  known?: Map<string, (string | null)[]>,
+  known?: Map<string, string[]>,
 ): Promise<Map<string, SourceRange[]>> {
   const byFile = known ?? (await sourcesByFile(memory, commit));
   const ranged = await pLimit(BLAMES_AT_ONCE).map(await memory.notes(commit), async ({ path, content }) => {
@@ -41,10 +42,10 @@ export async function lineSources(
     if (lines === 0 || others.length === 0)
       return [path, lines > 0 ? [{ from: 1, to: lines, source: only ?? "unknown" }] : []] as const;
     const ranges: SourceRange[] = [];
-    for (const { line, source } of await blameLines(memory, path, commit)) {
-      const last = ranges.at(-1);
-      if (last?.source === (source ?? "unknown")) last.to = line;
-      else ranges.push({ from: line, to: line, source: source ?? "unknown" });
+    for (const blamed of await blameLines(memory, path, commit)) {
+      const [last, source] = [ranges.at(-1), basisOf(blamed)];
+      if (last?.source === source) last.to = blamed.line;
+      else ranges.push({ from: blamed.line, to: blamed.line, source });
     }
     return [path, ranges] as const;
   });

@@ -1,4 +1,5 @@
 import { type AuditEntry, auditBlame, auditLog, auditShow, type LogFilter } from "../../audits/memory/audit-log.ts";
+import { basisOf } from "../../audits/memory/source-text.ts";
 import { readDiff } from "../../memory-dir/log.ts";
 import { count, oneLine, printable, short } from "../../primitives/text.ts";
 import { describeCommit, describeEntry } from "../output/commit-text.ts";
@@ -45,7 +46,7 @@ export async function blame(file: string, flags: OutputFlags & BranchFlag & { at
   const lines = await auditBlame(memory, file, await memory.resolve(flags.at));
   const causes = lines.map(({ episode, verdict, source, person }) =>
     oneLine(
-      `${person ? `by ${person}` : episode} (${[verdict, source ?? "source unknown"].filter(Boolean).join(", ")})`,
+      `${person ? `by ${person}` : episode} (${[verdict, basisOf({ source, episode })].filter(Boolean).join(", ")})`,
     ),
   );
   const width = causes.reduce((widest, cause) => Math.max(widest, cause.length), 0);

@@ -1,5 +1,5 @@
 import type { AuditEntry, CommitDetail } from "../../audits/memory/audit-log.ts";
-import { describeSource } from "../../audits/memory/source-text.ts";
+import { basisOf, describeSource } from "../../audits/memory/source-text.ts";
 import { count, oneLine, short } from "../../primitives/text.ts";
 import { indent, paint, paintDiff, paintVerdict } from "./terminal.ts";
 
@@ -26,7 +26,8 @@ export function describeEntry(entry: AuditEntry, { full = false } = {}): string 
   } = entry;
   const shown = full ? files : files.slice(0, MAX_FILES_SHOWN);
   const tags = snapshots.length > 0 ? paint("cyan", ` (${snapshots.join(", ")})`) : "";
-  const judge = source && (!person || source !== "person") ? oneLine(`, resting on ${describeSource(source)}`) : "";
+  const judge =
+    source && (!person || source !== "person") ? oneLine(`, resting on ${describeSource(basisOf(entry))}`) : "";
   const episode = task ? `${oneLine(`task ${task}, verdict`)} ${paintVerdict(verdict)}` : "by the Actor";
   const cause = person
     ? `${oneLine(`by ${person}`)}${judge}`

@@ -210,6 +210,7 @@ onOneBackend((sandbox) => {
     });
 
     expect([git("show", "main:notes/weeks.md"), taughtIn(git).length]).toEqual(["Sunday.", 1]);
+    expect((await json("freeze", "v1")).sources.lines["after-person"]).toBe(1);
     expect((await json("bank", "list")).lessons.map(({ title }) => title)).toEqual(["Close bins last"]);
     expect((await json("audit", "log")).commits[0]).toMatchObject({
       episode: "mend",

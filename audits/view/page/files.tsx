@@ -2,6 +2,7 @@ import { useEffect } from "preact/hooks";
 import { count } from "../../../primitives/text.ts";
 import { describeOutcomes } from "../../evaluation/wording.ts";
 import type { BlamedLine } from "../../memory/audit-log.ts";
+import { basisOf } from "../../memory/source-text.ts";
 import type { Document } from "./data.ts";
 import { Badge, type Element, Load, plain, short, Table, Tabs } from "./parts.tsx";
 import { to } from "./route.ts";
@@ -31,7 +32,7 @@ function Blame({ lines, at, path = "", line: marked }: Place & { lines: BlamedLi
                 >
                   {isFirst ? (
                     <>
-                      {cause} <Badge of={verdict} /> <Badge of={source} />
+                      {cause} <Badge of={verdict} /> <Badge of={basisOf({ source, episode })} />
                     </>
                   ) : (
                     "\u00a0"

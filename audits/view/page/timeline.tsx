@@ -1,5 +1,5 @@
 import type { AuditEntry } from "../../memory/audit-log.ts";
-import { describeSource } from "../../memory/source-text.ts";
+import { basisOf, describeSource } from "../../memory/source-text.ts";
 import { IS_SERVED } from "./data.ts";
 import { Diff } from "./diff.tsx";
 import { Verdicts } from "./episode.tsx";
@@ -17,7 +17,7 @@ function Cause({ entry }: { entry: AuditEntry }): Element {
       ) : (
         <span>by {plain(person)}</span>
       )}
-      {source && <span>rests on {plain(describeSource(source))}</span>}
+      {source && <span>rests on {plain(describeSource(basisOf(entry)))}</span>}
       {model && <span>{plain(model.replace(/^(manual|replay)\/.*/, "$1"))}</span>}
       {reverts.map((undone) => (
         <a key={undone} href={to("commit", undone)}>
