@@ -78,7 +78,7 @@ class DockerBackend implements Backend {
         : `the Docker engine has no network "${info.network}"; name another with --docker-network`,
     };
     this.#docker = docker;
-    this.#images = new Images(docker, dockerNetwork);
+    this.#images = new Images(docker, info.hasNetwork ? dockerNetwork : "none");
     this.#network = { mode: dockerNetwork, name: info.network };
     this.#labels = { "rsi.workspace": workspace };
     this.#maxCpus = info.CpuCfsQuota ? info.NCPU : 0;

@@ -47,9 +47,9 @@ export class Images {
     const context = contextOf(folder);
     const name = `rsi-environment:${(await hashFolder(context)).slice(0, 24)}${context.hasFreshGit ? "-git" : ""}`;
     const abortSignal = AbortSignal.timeout(timeoutMs);
-    // BuildKit knows no network of the user's own.
-    const networkmode = ["host", "none"].includes(this.#network) ? this.#network : "default";
-    const options = { t: name, version: "2", networkmode, abortSignal } as const;
+    // BuildKit knows no network of the user's own, so that takes the classic builder.
+    const version = ["default", "host", "none"].includes(this.#network) ? "2" : "1";
+    const options = { t: name, version, forcerm: true, networkmode: this.#network, abortSignal } as const;
     const build = async (): Promise<NodeJS.ReadableStream> =>
       this.#docker.buildImage(streamFolder(context, await gitFilesOf(context)), options);
     return this.#obtain(name, build).catch((cause) => {

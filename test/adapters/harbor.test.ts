@@ -176,8 +176,7 @@ describe.skipIf(!working.includes("docker"))("on docker", () => {
       "t/tests/Dockerfile":
         "FROM python:3.12-slim\nRUN --mount=type=tmpfs,target=/mnt touch /built\nCOPY test.sh /tests/",
     };
-    // Without it BuildKit insists on a bridge, which the engine of the tests lacks.
-    const flags = ["--agent", "oracle", "--tasks", "t", "--docker-network", "none"];
+    const flags = ["--agent", "oracle", "--tasks", "t"];
 
     const { attempts } = await workspaceWith(files, { sandbox: "docker" }).json("run", ...flags);
 
