@@ -6,15 +6,16 @@ export const TAUGHT = "TAUGHT.md";
 
 const TAUGHT_FORMAT = 1;
 const HEADING =
-  "# What people have taught\n\nThese are people's own words, and they beat every other note. `rsi teach` adds to them, and no episode can change them.\n";
+  "# What people have taught\n\nThese come from people, in their own words unless an entry says otherwise, and they beat every other note. `rsi teach` adds to them, and no episode can change them.\n";
 const MARK = "<!-- rsi-taught ";
 
 export interface Statement {
   id: string;
   by: string;
   date: string;
-  /** The person's words, unchanged. */
+  /** The person's words, unchanged, unless `isReworded` says that a model wrote it from their words in `context`. */
   text: string;
+  isReworded?: boolean;
   /** What they reply to, such as the question. */
   context?: string;
   /** The id of the question that it answers. */

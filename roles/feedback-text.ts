@@ -17,7 +17,10 @@ export function describeFeedback(feedback: readonly Feedback[]): string {
 
 export function describeStatements(statements: readonly Statement[]): string {
   return statements
-    .map(({ context, text }) => tagged("statement", "", context ? `${context}\n\nThe person said: ${text}` : text))
+    .map(({ context, text, isReworded }) => {
+      const lead = isReworded ? "The model's wording, which the person's own words beat" : "The person said";
+      return tagged("statement", "", context ? `${context}\n\n${lead}: ${text}` : text);
+    })
     .join("\n\n");
 }
 

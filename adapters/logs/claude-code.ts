@@ -11,7 +11,7 @@ export function claudeCodeEvents(row: Row): LogEvent[] {
   const blocks = blocksOf(rowOf(row.message).content);
   if (row.type === "assistant") return blocks.flatMap(assistantEvents);
   if (row.type !== "user") return [];
-  const isHeadless = `${row.entrypoint}` === "sdk-cli";
+  const isHeadless = `${row.entrypoint}`.startsWith("sdk-");
   const prompt = (text: string): LogEvent => ({ type: "prompt", text, id: `${row.uuid ?? row.timestamp}`, isHeadless });
 
   const results = blocks.filter(({ type }) => type === "tool_result");

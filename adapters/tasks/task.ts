@@ -114,3 +114,7 @@ export function wantsNetwork(
 ): boolean {
   return asked.graderNetwork ?? (asked.network || (grader.network ?? (grader.environment ?? environment).network));
 }
+
+export function withoutGrader(task: Task): Task {
+  return { ...task, grade: undefined, grader: undefined };
+}

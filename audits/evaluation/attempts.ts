@@ -1,5 +1,5 @@
 import type { Arm, Choice, Ending, Reads } from "../journal/events.ts";
-import { type Verdict, verdictOf } from "../journal/feedback.ts";
+import { failedCheckIn, type Verdict, verdictOf } from "../journal/feedback.ts";
 import { type EpisodeState, type RunState, retryOf } from "../journal/run-state.ts";
 import { scalingOf, sumOf, type Usage } from "../journal/spending.ts";
 import { type Scoring, scoreOfReward } from "./rewards.ts";
@@ -24,6 +24,7 @@ export interface Attempt {
   network: { roles?: boolean; grader?: boolean };
   /** What the Actor broke, so that it got the lowest score. */
   damage?: string;
+  failedCheck?: string;
   reads: Reads;
   /** The paths of the lessons that it was given. */
   lessons?: string[];
@@ -115,6 +116,7 @@ function toAttempt(state: RunState, episode: EpisodeState, isGraded: boolean): A
     gradedInPlace: episode.gradedInPlace ?? false,
     network: { roles: episode.network, grader: episode.graderNetwork },
     damage: episode.damage,
+    failedCheck: failedCheckIn(feedback),
     usage: state.spending.of(id),
     retriedAfter: retries && state.episodes.get(retries)?.error,
   };

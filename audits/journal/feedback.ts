@@ -28,6 +28,11 @@ export function verdictOf(list: readonly Feedback[], source: FeedbackSource): Ve
   return list.find((one) => one.source === source)?.verdict;
 }
 
+/** The report of a check that failed. */
+export function failedCheckIn(list: readonly Feedback[]): string | undefined {
+  return list.find(({ source, verdict }) => source === "check" && verdict === "fail")?.report;
+}
+
 /** How often the Verifier's `pass` or `fail` was overruled, of the times that a grader or a failing check could tell. */
 export function countOverruled(episodes: readonly { feedback: readonly Feedback[] }[]): {
   compared: number;

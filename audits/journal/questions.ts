@@ -6,9 +6,6 @@ import type { Workspace } from "../workspace/workspace.ts";
 import { isLearningRun, type Raised } from "./events.ts";
 import { readJournal } from "./journal.ts";
 
-/** The share of their words that two questions need in common to be taken for one without a model's say. */
-const SAME_WORDS = 0.8;
-
 export interface Question {
   id: string;
   text: string;
@@ -24,7 +21,6 @@ export interface Question {
 interface Wording {
   id: string;
   text: string;
-  words: Set<string>;
   run: string;
   episode: string;
 }
@@ -63,10 +59,9 @@ export class QuestionList {
   add(origin: { run: string; episode: string }, { questions = [], duplicates = [] }: Raised): void {
     for (const text of questions.map((one) => one.trim()).filter(Boolean)) {
       const words = text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [text];
-      const wording = { id: sha256(words.join(" ")).slice(0, 8), text, words: new Set(words), ...origin };
-      const group = this.#groups.find((wordings) =>
-        wordings.some((one) => overlap(one.words, wording.words) >= SAME_WORDS),
-      );
+      const wording = { id: sha256(words.join(" ")).slice(0, 8), text, ...origin };
+      // One other word can make another question, so only a model merges different wordings.
+      const group = this.#groups.find((wordings) => wordings.some(({ id }) => id === wording.id));
       if (group) group.push(wording);
       else this.#groups.push([wording]);
     }
@@ -85,11 +80,6 @@ export class QuestionList {
       .map((one) => one.text);
     return { id, text, run, episode, answer, times: group.length, also };
   }
-}
-
-function overlap(one: ReadonlySet<string>, other: ReadonlySet<string>): number {
-  const shared = [...one].filter((word) => other.has(word)).length;
-  return shared / (one.size + other.size - shared);
 }
 
 /** Those of the runs on the workspace's branch, with the answers that its latest memory has. */

@@ -17,6 +17,18 @@ const SHAPES: Record<string, RegExp> = {
   "a signed web token": /(?<![\w-])eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}/g,
 };
 
+/** What stands before a credential of no fixed shape. These also fit harmless text, so they serve only where a lost word costs little. */
+const BEFORE_CREDENTIAL = [
+  /(?:passw(?:or)?d|secret|token|credentials?|api[_-]?key|access[_-]?key|private[_-]?key|_pwd)\w{0,30}\\?["']?\s{0,3}[=:]\s{0,3}/,
+  /--(?:password|token|secret|api-key)\s{1,3}/,
+  /(?:Authorization:\s{0,3}\w{1,12}|Bearer)\s{1,3}/,
+];
+const CREDENTIAL = new RegExp(
+  `(${BEFORE_CREDENTIAL.map(({ source }) => source).join("|")})(?:\\\\?"[^"\\n]*"|'[^'\\n]*'|[^\\s"']+)`,
+  "gi",
+);
+const PASSWORD_IN_URL = /(:\/\/[^\s/:@]{0,100}:)[^\s/@]{1,200}(?=@)/g;
+
 /** The fields of events, results and commits that hold what a person, a model or a program wrote. A new such field goes here. */
 const FREE_TEXT = new Set([
   ...[
@@ -47,7 +59,7 @@ const FREE_TEXT = new Set([
   ],
   ...["error", "message", "output", "submission", "damage", "retriedAfter", "undone", "words", "findings", "reasons"],
   ...["refused", "dropped", "failures", "reset", "baseUrl", "embedderUrl", "site", "providerOption", "extra"],
-  ...["questions", "answer", "also", "standard", "lines", "context"],
+  ...["questions", "answer", "also", "standard", "lines", "context", "failedCheck"],
 ]);
 /** In a provider's own form of a reply, all is free text but for these. */
 const PROTOCOL_FIELDS = new Set(["type", "role", "id", "call_id", "name", "status"]);
@@ -129,6 +141,11 @@ export class Secrets {
   /** For text on its way to the disk. */
   mask(text: string): string {
     return text.length < MIN_KNOWN_LENGTH ? text : this.maskKnown(text).replace(ANY_SHAPE, "[masked]");
+  }
+
+  /** For text that was never meant for us, such as an agent's log. It also masks whatever stands where a credential would. */
+  maskEagerly(text: string): string {
+    return this.mask(text).replace(CREDENTIAL, "$1[masked]").replace(PASSWORD_IN_URL, "$1[masked]");
   }
 
   /** Masks every text in a value that came from outside. */

@@ -23,6 +23,8 @@ export interface AuditEntry {
   verdict: string | null;
   /** What decided: `verifier`, `check`, `grader` or `person`, or else the bank's judge. Null where that is unknown, as for a person's revert. */
   source: string | null;
+  /** The source is a person, but a model wrote the words. */
+  isReworded: boolean;
   model: string | null;
   /** Set where a person, and not an episode, made the change. */
   person: string | null;
@@ -70,6 +72,7 @@ export function toEntry({
     task: one("Task"),
     verdict: one("Verdict"),
     source: sourceOf(trailers),
+    isReworded: sourceOf(trailers) === "person" && Boolean(trailers.Episode ?? trailers.Worded),
     model: one("Model"),
     person: one("Person") ?? (one("Episode") ? null : author),
     snapshots,
@@ -156,7 +159,8 @@ export async function auditShow(workspace: Workspace, revision: string): Promise
   return detail;
 }
 
-export interface BlamedLine extends Pick<AuditEntry, "commit" | "run" | "episode" | "verdict" | "source" | "person"> {
+export interface BlamedLine
+  extends Pick<AuditEntry, "commit" | "run" | "episode" | "verdict" | "source" | "isReworded" | "person"> {
   line: number;
   text: string;
 }
@@ -181,8 +185,8 @@ export async function blameLines(memory: MemoryStore, path: string, commit: stri
   const commits = await readLog(memory, ["--no-walk", ...new Set(lines.map((line) => line.commit))]);
   const causes = new Map(commits.map((cause) => [cause.commit, toEntry(cause)]));
   return lines.map(({ commit, text }, index) => {
-    const { run, episode, verdict, source, person } = causes.get(commit) as AuditEntry;
-    return { line: index + 1, text, commit, run, episode, verdict, source, person };
+    const { run, episode, verdict, source, isReworded, person } = causes.get(commit) as AuditEntry;
+    return { line: index + 1, text, commit, run, episode, verdict, source, isReworded, person };
   });
 }
 

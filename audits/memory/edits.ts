@@ -22,6 +22,7 @@ import { type Audit, auditFiles } from "./checks.ts";
 import { findLeaks, placesOfLessons, placesOfNotes } from "./leaks.ts";
 import type { Sources } from "./source-text.ts";
 import { countSources } from "./sources.ts";
+import { mendingCommits } from "./teaching.ts";
 
 /** Who changes the memory by hand. */
 export interface Person {
@@ -69,7 +70,7 @@ export async function importNotes(
   };
 }
 
-/** Undoes one commit by a new one. */
+/** Undoes one commit by a new one. With a statement go the commits in which the Actor followed it. */
 export async function revertCommit(
   workspace: Workspace,
   revision: string,
@@ -85,7 +86,11 @@ export async function revertCommit(
       fix: "Name its branch with --branch.",
     });
   }
-  const undone = target && (await undo(memory, [target], base));
+  const [statement] = target?.trailers.Statement ?? [];
+  const followers = statement
+    ? (await mendingCommits(memory, base)).filter(({ trailers }) => trailers.Follows?.includes(statement))
+    : [];
+  const undone = target && (await undo(memory, [...followers, target], base));
   if (!target || !undone) {
     throw new UserError(`Reverting ${revision} would change nothing.`, {
       fix: "It changed nothing, or was undone already. `rsi audit log` lists the commits.",
@@ -95,7 +100,7 @@ export async function revertCommit(
   const message = {
     subject: `Revert ${short(target.commit)}: ${target.subject}`,
     remark: reason,
-    trailers: { Person: person.name, Reverts: target.commit },
+    trailers: { Person: person.name, Reverts: [target, ...followers].map(({ commit }) => commit) },
   };
   return commitAttested(memory, new Journal(workspace.ledger, person.secrets), null, {
     base,

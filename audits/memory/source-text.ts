@@ -16,8 +16,8 @@ const LABELS: Record<string, string> = {
 };
 
 /** A commit's source, with what a model wrote to follow a person told apart from that person's own words. */
-export function basisOf({ source, episode }: { source: string | null; episode: string | null }): string {
-  return source === "person" && episode ? "after-person" : (source ?? "unknown");
+export function basisOf({ source, isReworded }: { source: string | null; isReworded?: boolean }): string {
+  return isReworded ? "after-person" : (source ?? "unknown");
 }
 
 export function describeSource(source: string): string {

@@ -2,8 +2,10 @@ import { partition } from "es-toolkit/array";
 import pRetry from "p-retry";
 import { pathOf } from "../../memory-dir/bank/lesson.ts";
 import { lessonsAt } from "../../memory-dir/bank/tree.ts";
+import type { MemoryCommit } from "../../memory-dir/log.ts";
+import { readLog } from "../../memory-dir/log.ts";
 import { formatExposure } from "../../memory-dir/snapshots.ts";
-import { WriteConflict } from "../../memory-dir/store.ts";
+import { type MemoryStore, statementsAt, WriteConflict } from "../../memory-dir/store.ts";
 import { addStatement, parseTaught, type Statement, TAUGHT } from "../../memory-dir/taught.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { sha256 } from "../../primitives/files.ts";
@@ -11,7 +13,7 @@ import { abridge, oneLine } from "../../primitives/text.ts";
 import { asEntries } from "../../sandbox/archive.ts";
 import type { RunStart } from "../journal/events.ts";
 import { isLearningRun } from "../journal/events.ts";
-import { Journal } from "../journal/journal.ts";
+import { Journal, readStart } from "../journal/journal.ts";
 import { readQuestions } from "../journal/questions.ts";
 import { type EpisodeState, RunState } from "../journal/run-state.ts";
 import { claim } from "../workspace/claims.ts";
@@ -25,7 +27,7 @@ const MAX_TAUGHT_KB = 128;
 const WRITE_TRIES = 5;
 
 /** What a person says: a rule, an answer to a question, or a verdict on an episode given as `RUN/ID`. */
-export type Teaching = Pick<Statement, "text" | "question" | "episode" | "verdict" | "context">;
+export type Teaching = Pick<Statement, "text" | "question" | "episode" | "verdict" | "context" | "isReworded">;
 
 /** Commits a person's words. It needs no model, and works beside a running exploration. `commit` is null if they are there already. */
 export async function teach(
@@ -73,6 +75,8 @@ export async function teach(
     const trailers = {
       Person: person.name,
       Judge: "person",
+      Statement: id,
+      Worded: fields.isReworded ? "by a model" : [],
       Question: fields.question ?? [],
       Overrules: fields.episode ?? [],
       // The question may quote its task.
@@ -89,7 +93,7 @@ export async function teach(
 /** The question or the episode that a teaching replies to. */
 async function referentOf(
   workspace: Workspace,
-  { question, episode, verdict, context }: Teaching,
+  { question, episode, verdict, context, isReworded }: Teaching,
 ): Promise<{ fields: Omit<Teaching, "text">; about?: EpisodeState }> {
   if (question !== undefined && episode !== undefined)
     throw new UserError("A statement answers a question or overrules a verdict, and not both.", {
@@ -106,10 +110,12 @@ async function referentOf(
         fix: "`rsi questions` lists their ids.",
       });
     const about =
-      found.episode === MENDING_EPISODE ? undefined : await practiceEpisode(workspace, `${found.run}/${found.episode}`);
+      (await readStart(workspace.journalOf(found.run)))?.kind === "teach"
+        ? undefined
+        : await practiceEpisode(workspace, `${found.run}/${found.episode}`);
     return { fields: { question: found.id, context: `The question: ${found.text}` }, about };
   }
-  if (episode === undefined) return { fields: { context } };
+  if (episode === undefined) return { fields: { context, isReworded } };
   const about = await practiceEpisode(workspace, episode);
   if (!about.ending)
     throw new UserError(`The episode ${episode} has no finished attempt to judge.`, {
@@ -118,9 +124,6 @@ async function referentOf(
   const judged = `An attempt at this task was judged ${about.verdict ?? "by nobody"}, and the person rules it a ${verdict}: ${abridge(about.instruction, 600)}`;
   return { fields: { episode: `${about.run}/${about.id}`, verdict, context: judged }, about };
 }
-
-/** The id of the one episode of a run of `rsi teach`. */
-export const MENDING_EPISODE = "mend";
 
 /** The episode that `RUN/ID` names. One of an evaluation is refused, since nothing from there may reach a role. */
 export async function practiceEpisode(
@@ -132,7 +135,8 @@ export async function practiceEpisode(
     throw new UserError(`"${name}" names no episode.`, {
       fix: "Write it as RUN/ID, such as last/import-orders. `rsi runs RUN` lists the ids.",
     });
-  const run = workspace.findRun(part);
+  // The run that mends the notes after one overruled verdict is not meant by `last` in the next.
+  const run = part === "last" ? await lastRunOfAttempts(workspace) : workspace.findRun(part);
   const { start, episodes } = await RunState.read(workspace.journalOf(run));
   const episode = episodes.get(id);
   if (!start || !episode)
@@ -142,4 +146,24 @@ export async function practiceEpisode(
       fix: "State the rule by itself, without --episode.",
     });
   return { ...episode, run, start };
+}
+
+async function lastRunOfAttempts(workspace: Workspace): Promise<string> {
+  for (const run of workspace.runs().reverse())
+    if ((await readStart(workspace.journalOf(run)))?.kind !== "teach") return run;
+  return workspace.findRun("last");
+}
+
+/** The commits in which the Actor followed a statement, newest first, without those that were undone. */
+export async function mendingCommits(memory: MemoryStore, head: string): Promise<MemoryCommit[]> {
+  const commits = await readLog(memory, [head, "--grep=^Follows: ", "--grep=^Reverts: "]);
+  const undone = new Set(commits.flatMap(({ trailers }) => trailers.Reverts ?? []));
+  return commits.filter(({ commit, trailers }) => trailers.Follows && !undone.has(commit));
+}
+
+/** The ids of the statements that the other notes have not been mended for. */
+export async function unmendedStatements(memory: MemoryStore): Promise<string[]> {
+  const head = await memory.head();
+  const followed = new Set((await mendingCommits(memory, head)).flatMap(({ trailers }) => trailers.Follows));
+  return (await statementsAt(memory, head)).map(({ id }) => id).filter((id) => !followed.has(id));
 }

@@ -44,9 +44,9 @@ export async function diff(
 export async function blame(file: string, flags: OutputFlags & BranchFlag & { at?: string }): Promise<void> {
   const memory = await workspaceFor(flags).requireMemory();
   const lines = await auditBlame(memory, file, await memory.resolve(flags.at));
-  const causes = lines.map(({ episode, verdict, source, person }) =>
+  const causes = lines.map(({ episode, verdict, source, isReworded, person }) =>
     oneLine(
-      `${person ? `by ${person}` : episode} (${[verdict, basisOf({ source, episode })].filter(Boolean).join(", ")})`,
+      `${person ? `by ${person}` : episode} (${[verdict, basisOf({ source, isReworded })].filter(Boolean).join(", ")})`,
     ),
   );
   const width = causes.reduce((widest, cause) => Math.max(widest, cause.length), 0);

@@ -84,6 +84,7 @@ export async function teachFromLogs(
         (
           await teach(workspace, person, {
             text,
+            isReworded: true,
             context: `A model worded this from a correction in an agent's log: ${words}`,
           })
         ).statement,

@@ -1,4 +1,4 @@
-import { type Teaching, teach } from "../../audits/memory/teaching.ts";
+import { type Teaching, teach, unmendedStatements } from "../../audits/memory/teaching.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
 import { type Statement, TAUGHT } from "../../memory-dir/taught.ts";
 import { UserError } from "../../primitives/errors.ts";
@@ -31,7 +31,7 @@ export async function teachCommand(text: string | undefined, flags: TeachFlags):
   const result = logs
     ? await (await import("./teach-logs.ts")).teachFromLogs(workspace, config, flags)
     : await teachOne(workspace, { text: `${text}`, question, episode, verdict });
-  const ids = result.statements.map(({ id }) => id);
+  const ids = result.statements.length > 0 ? await unmendedStatements(await workspace.requireMemory()) : [];
   const mending =
     ids.length > 0 && flags.mend && config.model
       ? await mend(workspace, { kind: "teach", statements: ids, config, flags: flagsIn(flags), branch: flags.branch })

@@ -27,7 +27,7 @@ export function describeEntry(entry: AuditEntry, { full = false } = {}): string 
   const shown = full ? files : files.slice(0, MAX_FILES_SHOWN);
   const tags = snapshots.length > 0 ? paint("cyan", ` (${snapshots.join(", ")})`) : "";
   const judge =
-    source && (!person || source !== "person") ? oneLine(`, resting on ${describeSource(basisOf(entry))}`) : "";
+    source && (!person || basisOf(entry) !== "person") ? oneLine(`, resting on ${describeSource(basisOf(entry))}`) : "";
   const episode = task ? `${oneLine(`task ${task}, verdict`)} ${paintVerdict(verdict)}` : "by the Actor";
   const cause = person
     ? `${oneLine(`by ${person}`)}${judge}`

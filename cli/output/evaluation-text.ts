@@ -39,6 +39,7 @@ export function attemptsSection(attempts: readonly Attempt[], labelOf = (arm: st
       ending !== "done" && ending,
       ...Object.entries(attempt.rewards ?? {}).map(([name, value]) => `${name} ${value}`),
       attempt.damage && "broken by the Actor",
+      attempt.failedCheck && "a check failed",
       attempt.lessons?.length && count(attempt.lessons.length, "lesson"),
       attempt.scaling?.tries &&
         `try ${attempt.scaling.tries.indexOf(attempt.scaling.chosen ?? "") + 1} of ${attempt.scaling.tries.length}`,

@@ -43,6 +43,7 @@ export function describeExploration(result: ExploreResult): string {
       lines: [
         ...describeErrors(episodes),
         ...refusals,
+        ...describeFailedChecks(episodes),
         ...describeOverwritten(episodes),
         ...describeOverruling(agreement),
         ...describeLeaks(leaks),
@@ -116,6 +117,7 @@ export function describeAttempts(result: RunTasksResult): string {
     {
       lines: [
         ...refusals,
+        ...describeFailedChecks(attempts),
         ...describeOverwritten(attempts),
         ...describeScaling(attempts),
         ...learned,
@@ -137,6 +139,12 @@ export function describeMending(result: MendResult): string {
     describeRun(result),
   ];
   return toTerminal([{ lines }]);
+}
+
+function describeFailedChecks(episodes: readonly { id: string; failedCheck?: string }[]): string[] {
+  return episodes.flatMap(({ id, failedCheck }) =>
+    failedCheck ? oneLine(`A check failed in ${id}: ${failedCheck}`, 200) : [],
+  );
 }
 
 function describeOverwritten(episodes: readonly Pick<EpisodeState, "id" | "overwritten">[]): string[] {

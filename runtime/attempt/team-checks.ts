@@ -65,7 +65,7 @@ export async function runTeamChecks(
 ): Promise<Feedback> {
   const { backend, settings } = host;
   const fail = (...report: string[]): Feedback => ({ source: "check", verdict: "fail", report: report.join("\n\n") });
-  let left: Map<string, string>;
+  let left: ReadonlyMap<string, string>;
   {
     await using view = await openView();
     left = await hashCheckFiles(view, settings);

@@ -5,7 +5,7 @@ import { count } from "../../primitives/text.ts";
 import type { History } from "../../roles/curriculum/briefing.ts";
 import { Curriculum } from "../../roles/curriculum/curriculum.ts";
 import type { Environment } from "../../sandbox/contract.ts";
-import { sourceFor } from "../learning/feedback-plan.ts";
+import { sourceFor, withoutHeldOutGraders } from "../learning/feedback-plan.ts";
 import { drive } from "../run/drive.ts";
 import { executeRun } from "../run/execute.ts";
 import type { Fault } from "../run/faults.ts";
@@ -31,7 +31,9 @@ export async function exploreBroad(options: BroadOptions): Promise<ExploreResult
 }
 
 export async function planBroad(options: BroadRequest): Promise<RunPlan<ExploreReport>> {
-  const { goal = "", tasks = [], fixedProjects: fixed } = options;
+  const { goal = "", heldOut } = options;
+  const tasks = withoutHeldOutGraders(options.tasks ?? [], heldOut);
+  const fixed = options.fixedProjects && withoutHeldOutGraders(options.fixedProjects, heldOut);
   if (!goal.trim() && tasks.length === 0 && !fixed)
     throw new UserError("No goal is given.", { fix: 'Pass --goal "what to get good at", or set goal in rsi.toml.' });
   const settings = settingsIn(options, { projects: fixed?.length });
@@ -66,13 +68,16 @@ export async function planBroad(options: BroadRequest): Promise<RunPlan<ExploreR
 
   const { length: graded } = gradedUnder(sourceFor(settings, tasks));
   const summary = `Explore broadly, with ${graded > 0 ? `${count(graded, "graded task")} and then ` : ""}at most ${count(episodes, fixed ? "fixed project" : "project")}.`;
-  return planExploration(options, {
-    kind: "broad",
-    summary,
-    settings,
-    size: { episodes: episodes + graded, plans: fixed ? 0 : projects },
-    tasks,
-    environments,
-    explore,
-  });
+  return planExploration(
+    { ...options, fixedProjects: fixed },
+    {
+      kind: "broad",
+      summary,
+      settings,
+      size: { episodes: episodes + graded, plans: fixed ? 0 : projects },
+      tasks,
+      environments,
+      explore,
+    },
+  );
 }

@@ -2,6 +2,7 @@ import type { Task } from "../../adapters/tasks/task.ts";
 import { count } from "../../primitives/text.ts";
 import type { History } from "../../roles/curriculum/briefing.ts";
 import { Curriculum } from "../../roles/curriculum/curriculum.ts";
+import { withoutHeldOutGraders } from "../learning/feedback-plan.ts";
 import { drive } from "../run/drive.ts";
 import { executeRun } from "../run/execute.ts";
 import { type Fault, worseFault } from "../run/faults.ts";
@@ -24,7 +25,9 @@ export async function exploreDeep(options: DeepOptions): Promise<ExploreResult> 
 }
 
 export async function planDeep(options: DeepRequest): Promise<RunPlan<ExploreReport>> {
-  const { goal = "", targets, fixedProjects } = options;
+  const { goal = "", heldOut } = options;
+  const targets = withoutHeldOutGraders(options.targets, heldOut);
+  const fixedProjects = options.fixedProjects && withoutHeldOutGraders(options.fixedProjects, heldOut);
   const settings = settingsIn(options);
   const { cycles } = withDefaults(settings);
 
@@ -42,16 +45,19 @@ export async function planDeep(options: DeepRequest): Promise<RunPlan<ExploreRep
     return worst;
   }
 
-  return planExploration(options, {
-    kind: "deep",
-    summary: `Explore ${count(targets.length, "target")} in depth, with at most ${count(cycles, "cycle")} each.`,
-    settings,
-    // Each cycle has one episode, and the target is attempted before the first and after the last.
-    size: { episodes: targets.length * (cycles + 2), plans: fixedProjects ? 0 : targets.length * cycles },
-    tasks: targets,
-    environments: targets.map((target) => target.environment),
-    explore,
-  });
+  return planExploration(
+    { ...options, fixedProjects },
+    {
+      kind: "deep",
+      summary: `Explore ${count(targets.length, "target")} in depth, with at most ${count(cycles, "cycle")} each.`,
+      settings,
+      // Each cycle has one episode, and the target is attempted before the first and after the last.
+      size: { episodes: targets.length * (cycles + 2), plans: fixedProjects ? 0 : targets.length * cycles },
+      tasks: targets,
+      environments: targets.map((target) => target.environment),
+      explore,
+    },
+  );
 }
 
 async function pursue(

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { loadTask } from "../../adapters/tasks/harbor/task-folder.ts";
-import { environmentsOf, type Task } from "../../adapters/tasks/task.ts";
+import { environmentsOf, type Task, withoutGrader } from "../../adapters/tasks/task.ts";
 import { isExploration } from "../../audits/journal/events.ts";
 import { addFeedback, decide } from "../../audits/journal/feedback.ts";
 import { readStart } from "../../audits/journal/journal.ts";
@@ -17,20 +17,25 @@ import type { Run } from "../run/run.ts";
 /** What earlier explorations did. */
 export interface Earlier {
   /** Oldest first, and without those of the gate. */
-  episodes: (EpisodeState & { run: string })[];
+  episodes: (EpisodeState & { run: string; isHeldOut?: boolean })[];
   hypotheses: readonly Hypothesis[];
 }
 
 /** Reads the explorations of this branch, and those that made the memory it started from. Evaluations are never read. */
-export async function readEarlier({ id, workspace, memory, startCommit, settings }: Run): Promise<Earlier> {
+export async function readEarlier(
+  { id, workspace, memory, startCommit, settings }: Run,
+  heldOut: readonly Task[],
+): Promise<Earlier> {
   const earlier: Earlier = { episodes: [], hypotheses: [] };
+  const heldOutDigests = new Set(heldOut.map(({ digest }) => digest));
   const runs = workspace.runs().filter((run) => run < id);
   const behind = new Set(runs.length > 0 ? await runsBehind(memory, startCommit) : []);
   const taught = await statementsAt(memory, startCommit);
   /** An episode as this run is to see it: with any verdict that a person has overruled, and with no grader that the run keeps out. */
   function rejudged(episode: EpisodeState, run: string): EpisodeState {
     const overruling = taught.findLast((one) => one.episode === `${run}/${episode.id}`);
-    const own = episode.feedback.filter(({ source }) => source !== "grader" || settings.feedback === "grader");
+    const hearsGrader = settings.feedback === "grader" && !heldOutDigests.has(episode.digest);
+    const own = episode.feedback.filter(({ source }) => source !== "grader" || hearsGrader);
     const feedback = overruling?.verdict
       ? addFeedback(own, { source: "person", verdict: overruling.verdict, report: overruling.text })
       : own;
@@ -40,7 +45,13 @@ export async function readEarlier({ id, workspace, memory, startCommit, settings
     const start = await readStart(workspace.journalOf(run));
     if (!isExploration(start?.kind) || !(behind.has(run) || start?.branch === memory.branch)) continue;
     const { ownEpisodes, plans } = await RunState.read(workspace.journalOf(run));
-    earlier.episodes.push(...ownEpisodes.map((episode) => ({ ...rejudged(episode, run), run })));
+    earlier.episodes.push(
+      ...ownEpisodes.map((episode) => ({
+        ...rejudged(episode, run),
+        run,
+        isHeldOut: heldOutDigests.has(episode.digest),
+      })),
+    );
     earlier.hypotheses = plans.at(-1)?.hypotheses ?? earlier.hypotheses;
   }
   return earlier;
@@ -66,7 +77,7 @@ export async function loadEarlierTask(run: Run, episode: Earlier["episodes"][num
     return task;
   }
   const task = await findTaskOf(workspace, episode);
-  return task && prepare(task).catch(unlessUserError);
+  return task && prepare(episode.isHeldOut ? withoutGrader(task) : task).catch(unlessUserError);
 }
 
 function unlessUserError(error: unknown): undefined {

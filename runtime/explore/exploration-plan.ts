@@ -1,7 +1,7 @@
 import { pick } from "es-toolkit/object";
 import { environmentsOf, type Task } from "../../adapters/tasks/task.ts";
 import type { GateCheck, Leak, Undoing } from "../../audits/journal/events.ts";
-import { countOverruled } from "../../audits/journal/feedback.ts";
+import { countOverruled, failedCheckIn } from "../../audits/journal/feedback.ts";
 import type { EpisodeState, RunState } from "../../audits/journal/run-state.ts";
 import { sumOf, type Usage } from "../../audits/journal/spending.ts";
 import { isNewBranch, startBranch } from "../../memory-dir/branches.ts";
@@ -33,6 +33,7 @@ export interface ExploreReport {
     EpisodeState,
     "id" | "task" | "verdict" | "source" | "commit" | "refused" | "overwritten" | "undone" | "error" | "suspended"
   > & {
+    failedCheck?: string;
     usage: Usage;
   })[];
   /** Null unless a grader or a check had a say. */
@@ -89,7 +90,7 @@ export async function planExploration(options: ExploreRequest, design: Design): 
       if (isNew) await startBranch(await workspace.on(MAIN).createMemory(), workspace.branch, from as string);
     },
     async perform(run) {
-      const earlier = await readEarlier(run);
+      const earlier = await readEarlier(run, heldOut);
       const diagnoses = kind === "deep" && !fixedProjects;
       await using exploration = new Exploration(run, {
         earlier,
@@ -121,6 +122,7 @@ async function report({ memory, settings }: Run, state: RunState): Promise<Explo
       "error",
       "suspended",
     ]),
+    failedCheck: failedCheckIn(episode.feedback),
     usage: state.spending.of(episode.id),
   }));
   return {

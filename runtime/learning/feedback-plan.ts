@@ -1,7 +1,10 @@
+import { resolve } from "node:path";
 import { readText } from "../../adapters/input-files.ts";
 import type { Task } from "../../adapters/tasks/task.ts";
+import { withoutGrader } from "../../adapters/tasks/task.ts";
 import { UserError } from "../../primitives/errors.ts";
-import type { Environment } from "../../sandbox/contract.ts";
+import { isWithin } from "../../primitives/files.ts";
+import { type Environment, foldersOf } from "../../sandbox/contract.ts";
 import { requirePassingChecks } from "../attempt/team-checks.ts";
 import type { SandboxHost } from "../run/run.ts";
 import type { Settings } from "../run/settings.ts";
@@ -22,6 +25,12 @@ export function sourceFor({ feedback }: Partial<Settings>, tasks: readonly Task[
   return feedback ?? (tasks.some(({ grader }) => grader?.isOfficial) ? "verifier" : "grader");
 }
 
+/** A task that is also held out is practised without its grader, whose output would give the answers away. */
+export function withoutHeldOutGraders(tasks: readonly Task[], heldOut: readonly Task[] = []): Task[] {
+  const digests = new Set(heldOut.map(({ digest }) => digest));
+  return tasks.map((task) => (digests.has(task.digest) ? withoutGrader(task) : task));
+}
+
 /** Decides what a run's learning will rest on. `environments` are those in which it practises. */
 export function planFeedback(
   given: Partial<Settings>,
@@ -29,6 +38,7 @@ export function planFeedback(
 ): FeedbackPlan {
   const feedback = sourceFor(given, tasks);
   // A resumed run keeps the standard that it began with.
+  if (given.rules) requireOutside(given.rules, environments);
   const standard = given.rules && !resume ? readStandard(given.rules) : undefined;
   return {
     settings: { ...given, feedback },
@@ -44,6 +54,19 @@ export function requireRoomToLearn({ backend }: SandboxHost, graded: readonly Ta
   if (sealed)
     throw new UserError(`The Actor would write its notes on a machine that has held the grader of ${sealed.name}.`, {
       fix,
+    });
+}
+
+function requireOutside(rules: string, environments: readonly Environment[]): void {
+  const holder = environments
+    .flatMap(foldersOf)
+    .find(
+      ({ path, without = [] }) =>
+        isWithin(resolve(rules), path) && !without.some((one) => isWithin(resolve(rules), one)),
+    );
+  if (holder)
+    throw new UserError(`The rules are for the Verifier alone, and the Actor could read them in ${holder.path}.`, {
+      fix: `Move ${rules} out of that folder.`,
     });
 }
 

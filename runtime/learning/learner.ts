@@ -38,6 +38,8 @@ export interface LearningInput {
   others?: readonly Pick<LearningInput, "id" | "trajectory" | "feedback">[];
   /** There was no attempt: the feedback is a person's rule, and the task only gives the environment. */
   isRule?: boolean;
+  /** The ids of the statements that are its feedback. */
+  follows?: string[];
   rules?: Partial<Pick<LearningRules, "reconciles" | "diagnoses">>;
   /** The tasks, besides its own, that had a part in it. */
   exposed?: readonly Exposure[];
@@ -178,7 +180,7 @@ export class Learner implements LearningSteps {
 
   async commit(summaries: readonly string[]): Promise<string> {
     const { memory, journal } = this.#run;
-    const { id, task, exposed = [], isRule } = this.#input;
+    const { id, task, exposed = [], isRule, follows = [] } = this.#input;
     const { files, dropped, leaks } = this.#audited;
     this.#episode.enter("committing");
     const exposures: Exposure[] = [
@@ -186,7 +188,12 @@ export class Learner implements LearningSteps {
       ...exposed,
       ...leaks.map((leak) => ({ ...leak, through: "leak" as const })),
     ];
-    const trailers = { ...this.#trailers(), Exposed: [...new Set(exposures.map(formatExposure))], Dropped: dropped };
+    const trailers = {
+      ...this.#trailers(),
+      Exposed: [...new Set(exposures.map(formatExposure))],
+      Dropped: dropped,
+      Follows: follows,
+    };
     const message = {
       subject: isRule ? "Follow what a person taught" : `Learn from ${id} (${this.#verdict()})`,
       remark: summaries.join("\n\n"),

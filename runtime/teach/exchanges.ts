@@ -71,7 +71,7 @@ function logsAt(path: string): string[] {
 async function* exchangesIn(file: string, { secrets, seen, includeHeadless }: Reading): AsyncGenerator<Exchange> {
   let exchange: Exchange | undefined;
   let [first, previous]: (Turn | undefined)[] = [];
-  for await (const turn of readTurns(file, (text) => secrets.mask(text))) {
+  for await (const turn of readTurns(file, (text) => secrets.maskEagerly(text))) {
     first ??= turn;
     const key = sha256(`${turn.id} ${turn.prompt}`).slice(0, 16);
     if (previous && !seen.has(key) && (includeHeadless || !turn.isHeadless)) {

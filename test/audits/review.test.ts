@@ -60,7 +60,7 @@ onOneBackend((sandbox) => {
       /Learn from bad \(fail\)[\s\S]*\+\+\+ b\/a.md\n.*\n one\n\+two/,
     );
     expect((await rsi("audit", "show", good.slice(0, 7))).stdout).toMatch(
-      /My summary[\s\S]*Do well[\s\S]*Verdict: pass[\s\S]*My report[\s\S]*probe 1[\s\S]*probed-42[\s\S]*\+one/,
+      /My summary[\s\S]*Do well[\s\S]*verdict: pass[\s\S]*My report[\s\S]*probe 1[\s\S]*probed-42[\s\S]*\+one/,
     );
     expect((await json("audit", "diff", good, bad)).diff).toMatch(/\+two[\s\S]*\+b\n$/);
     expect((await json("audit", "blame", "a.md")).lines).toMatchObject([

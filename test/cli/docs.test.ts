@@ -9,7 +9,7 @@ import { createProgram } from "../../cli/program/program.ts";
 import { packagePath } from "../../primitives/installation.ts";
 import { working } from "../support/backends.ts";
 import { folderWith } from "../support/folders.ts";
-import { bash, done, lessons, plan, practise, scriptedModel, verdict } from "../support/model.ts";
+import { bash, call, done, lessons, plan, practise, scriptedModel, verdict } from "../support/model.ts";
 import { KEY, MAIN } from "../support/rsi.ts";
 import { staging, TOKEN } from "../support/staging.ts";
 
@@ -68,6 +68,8 @@ test.skipIf(!working.includes("bubblewrap"))(
       },
       actor: [bash("./our-tool work; cat /memory/imports.md"), done()],
       verifier: [bash("true"), verdict("pass")],
+      retract: call("disagreements", { reasoning: "None.", lessons: [] }),
+      teach: done(),
       lessons: lessons("Mind the dates."),
       distil: [bash("cd /memory; mkdir -p scripts; echo Dates. >> imports.md; echo : > scripts/a.sh"), done()],
     });

@@ -1,5 +1,6 @@
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
+import { Secrets } from "../../audits/journal/secrets.ts";
 import { parseTaught } from "../../memory-dir/taught.ts";
 import { call, failure } from "../support/model.ts";
 import { KEY, scripted } from "../support/rsi.ts";
@@ -108,6 +109,7 @@ test("nothing is sent unasked, the person decides on each statement, and a secon
   expect(parseTaught(git("show", "main:notes/TAUGHT.md"))).toMatchObject([
     { context: expect.stringContaining("A model worded this") },
   ]);
+  expect(Object.keys((await json("freeze", "v1")).sources.lines)).toEqual(["after-person"]);
   expect(await json(...TEACH, "--yes")).toMatchObject({ code: 0, exchanges: [], statements: [] });
   expect([git("rev-parse", "main"), model.requests.length]).toEqual([head, 2]);
 });
@@ -121,4 +123,15 @@ test("a reading that a fault or a budget stops keeps what it has, and the next r
   isDown = false;
   expect(await json(...TEACH, "--yes", "--max-calls", "1")).toMatchObject({ code: 1, statements: [{}] });
   expect(await json(...TEACH, "--yes")).toMatchObject({ code: 0, statements: [{}] });
+});
+
+test.for([
+  "PGPASSWORD=hunter2 psql",
+  "psql postgres://admin:hunter2@db/orders",
+  "curl -H 'Authorization: Bearer hunter2'",
+  'Write: {"content":"AWS_SECRET_ACCESS_KEY=hunter2\\n"}',
+  '{\\"api_key\\": \\"hunter2\\"}',
+  "mysql --password 'my hunter2'",
+])("the credential in %s is masked", (line) => {
+  expect(new Secrets().maskEagerly(line)).toMatch(/^(?!.*hunter2).*\[masked\]/);
 });

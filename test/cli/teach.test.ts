@@ -40,22 +40,11 @@ test("repeats of a question are merged, and questions that differ in the point a
   const list = new QuestionList();
   const origin = { run: "r", episode: "e" };
   list.add(origin, {
-    questions: [
-      WEEK,
-      WEEK.toUpperCase(),
-      WEEK.replace("falls", "lands"),
-      "Do totals include tax?",
-      "Do totals include refunds?",
-      "When does a week begin?",
-    ],
+    questions: [WEEK, WEEK.toUpperCase(), WEEK.replace("week start", "shift start"), "When does a week begin?"],
   });
-  expect(list.all.map(({ times }) => times)).toEqual([3, 1, 1, 1]);
-  list.add(origin, { duplicates: [[list.all[3].id, list.all[0].id, "unknown"]] });
-  expect(list.all[0]).toMatchObject({
-    text: WEEK,
-    times: 4,
-    also: [expect.stringContaining("lands"), "When does a week begin?"],
-  });
+  expect(list.all.map(({ times }) => times)).toEqual([2, 1, 1]);
+  list.add(origin, { duplicates: [[list.all[2].id, list.all[0].id, "unknown"]] });
+  expect(list.all[0]).toMatchObject({ text: WEEK, times: 3, also: ["When does a week begin?"] });
 });
 
 test("teaching needs no model, adds nothing twice, and each statement can be taken back by itself", async () => {
@@ -219,6 +208,29 @@ onOneBackend((sandbox) => {
       verdict: null,
     });
     expect(await json("audit", "verify")).toMatchObject({ ok: true, unattested: [] });
+  });
+
+  test("one mending covers the statements that had none, and a revert takes a statement back with its mending", async () => {
+    const script = {
+      curriculum: ONE_PROJECT,
+      teach: ({ request }) => [bash(request.includes("Sunday") ? "echo Sunday > /memory/weeks.md" : "true"), done()],
+    };
+    const { json, git, model } = await scripted(sandbox, script);
+    await json("explore", "--broad");
+    await json("teach", "Refunds must not count.", "--episode", "last/weeks", "--verdict", "fail", "--no-mend");
+    await json("teach", "Use tabs.", "--no-mend");
+
+    const { commit } = await json("teach", "Weeks start on Sunday.");
+
+    const heard = () =>
+      model.in("teach").map(({ request }) => request.match(/Refunds must|Use tabs|on Sunday/g).join());
+    expect(new Set(heard())).toEqual(new Set(["Refunds must", "Use tabs,on Sunday"]));
+    expect(git("show", "main:notes/weeks.md")).toBe("Sunday");
+    await json("audit", "revert", commit);
+    expect(git("ls-tree", "--name-only", "main:notes")).not.toContain("weeks.md");
+    await json("teach", "Right after all.", "--episode", "last/weeks", "--verdict", "pass", "--no-mend");
+    expect(taughtIn(git)).toEqual(["Use tabs.", "Right after all."]);
+    expect(await json("audit", "verify")).toMatchObject({ ok: true });
   });
 
   test("an overruled verdict takes its lessons along, and the Actor learns from the same attempt again", async () => {

@@ -84,7 +84,7 @@ onOneBackend((sandbox) => {
     };
     const { json, model } = await scripted(sandbox, script, { files });
 
-    await json("explore", "--broad", "--tasks", "ts", "--projects", "1");
+    await json("explore", "--broad", "--tasks", "ts", "--projects", "1", "--feedback", "verifier");
 
     const last = model.in("curriculum").at(-1);
     expect(last.opening).toMatch(/<task name="a">\nDo the first.[\s\S]*<task name="b">\nDo the second./);

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { chmodSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { onBothBackends, onOneBackend } from "../support/backends.ts";
@@ -75,6 +75,17 @@ onOneBackend((sandbox) => {
       { from: 1, to: 1, source: "person" },
       { from: 2, to: 2, source: "grader" },
     ]);
+  });
+
+  test("a task that is also held out is explored without its grader", async () => {
+    const { json, model } = await scripted(
+      sandbox,
+      { ...SCRIPT, curriculum: plan("stop") },
+      { files: tasksOf("plum"), config: 'held_out = "practice"' },
+    );
+    expect((await json("explore", "--broad", "--tasks", "practice")).episodes).toEqual([]);
+    expect((await json(...DEEP, "--gate")).episodes).toMatchObject([{ source: "verifier" }]);
+    expect(model.requests.filter(({ raw }) => raw.includes("plum"))).toEqual([]);
   });
 
   test("a broad exploration attempts its graded tasks first, and the Curriculum hears which failed", async () => {
@@ -204,6 +215,32 @@ onOneBackend((sandbox) => {
     expect([...new Set(readers.map(({ role, opening }) => `${role} ${opening.includes("Work.")}`))]).toEqual([
       "verifier true",
     ]);
+  });
+});
+
+onOneBackend((sandbox) => {
+  test.for([
+    ["timeout 60 sh -c 'A=1 ./check.sh'", "echo 'exit 0' > check.sh"],
+    ["cd sub && ./inner.sh", "echo 'exit 0' > sub/inner.sh"],
+    ["grep -v '^#' Makefile | tail -n 1 | sh", "echo 'exit 0' > check.sh"],
+    ["python3 -m unittest", "mkdir unittest; touch unittest/__init__.py unittest/__main__.py"],
+  ])("the check `%s` is not bent by `%s`", async ([check, edit]) => {
+    const files = {
+      ...task("practice/one", "Work."),
+      "practice/one/environment/value": "1",
+      "practice/one/environment/Makefile": "lint:\n\t./check.sh\n",
+      "practice/one/environment/check.sh": "#!/bin/sh\ngrep 1 value",
+      "practice/one/environment/sub/inner.sh": "#!/bin/sh\ngrep 1 ../value",
+      "practice/one/environment/test_value.py":
+        "import unittest\nclass T(unittest.TestCase):\n  def test(self): assert '1' in open('value').read()",
+    };
+    const script = { actor: [bash(`echo 2 > value; ${edit}`), done()] };
+    const { rsi, folder } = await scripted(sandbox, script, { files });
+    for (const name of ["check.sh", "sub/inner.sh"]) chmodSync(join(folder, "practice/one/environment", name), 0o755);
+
+    const { stdout } = await rsi("run", "--learn", "--memory", "notes", "--tasks", "practice", "--check", check);
+
+    expect(stdout).toMatch(/A check failed in one\S*: The work changed files that belong to the checks/);
   });
 });
 

@@ -26,7 +26,7 @@ onOneBackend((sandbox) => {
     );
     expect(await json("audit", "show", gate.undoings[0].commit)).toMatchObject({
       reverts: [episodes[18].commit],
-      summary: expect.stringMatching(/passed 3 of 3 times on the memory \w+, and 0 of 3 times.*It is a fail/),
+      summary: expect.stringMatching(/passed 3 of 3 times on the memory \w+, and 0 of 3 times.*The grader gave 0/),
       finding: { verdict: "fail", evidence: [{ number: 1 }] },
     });
     expect(gate.usage.calls).toBe(5 * gate.attempts);

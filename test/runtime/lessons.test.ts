@@ -66,7 +66,8 @@ onOneBackend((sandbox) => {
     await json("memory", "import", "notes");
     await json("run", "--tasks", "tasks");
 
-    for (const name of ["p01", "p02"]) await json("explore", "--broad", "--projects-from", `practice/${name}`);
+    for (const name of ["p01", "p02"])
+      await json("explore", "--broad", "--projects-from", `practice/${name}`, "--feedback", "verifier");
 
     const figures = model.in("reconcile").at(-1).request.split("What the ")[1].split("\n\n")[0];
     expect(figures).toMatch(

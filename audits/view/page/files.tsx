@@ -18,7 +18,7 @@ function Blame({ lines, at, path = "", line: marked }: Place & { lines: BlamedLi
   return (
     <table class="lines blame">
       <tbody>
-        {lines.map(({ line, text, commit, run, episode, verdict, source, person }, index) => {
+        {lines.map(({ line, text, commit, run, episode, verdict, source, isReworded, person }, index) => {
           const isFirst = lines[index - 1]?.commit !== commit;
           const cause = plain(episode ?? `by ${person}`);
           return (
@@ -32,7 +32,7 @@ function Blame({ lines, at, path = "", line: marked }: Place & { lines: BlamedLi
                 >
                   {isFirst ? (
                     <>
-                      {cause} <Badge of={verdict} /> <Badge of={basisOf({ source, episode })} />
+                      {cause} <Badge of={verdict} /> <Badge of={basisOf({ source, isReworded })} />
                     </>
                   ) : (
                     "\u00a0"
