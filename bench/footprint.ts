@@ -1,5 +1,5 @@
-import { readdirSync, readFileSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
+import { listFolder } from "../sandbox/files/listing.ts";
 
 const POLL_MS = 50;
 
@@ -27,9 +27,7 @@ export class PeakMemory implements Disposable {
   }
 }
 
-/** The sum of the lengths of the files below a folder. */
-export function folderBytes(folder: string): number {
-  return readdirSync(folder, { recursive: true, encoding: "utf8" })
-    .map((path) => statSync(join(folder, path)))
-    .reduce((sum, stats) => sum + (stats.isFile() ? stats.size : 0), 0);
+/** The sum of the lengths of the files below a folder. Links are not followed. */
+export function folderBytes(path: string): number {
+  return listFolder({ path }).reduce((sum, { size }) => sum + size, 0);
 }

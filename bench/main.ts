@@ -14,6 +14,7 @@ import { helpTime } from "./measures/help.ts";
 import { logsMemory } from "./measures/logs.ts";
 import { rankingQuality } from "./measures/ranking.ts";
 import { commitScaling, episodeScaling, stepScaling } from "./measures/scaling.ts";
+import { largeEnvironment } from "./measures/size.ts";
 import { statisticsQuality } from "./measures/statistics.ts";
 import { stepTime } from "./measures/step.ts";
 import { viewTime } from "./measures/view.ts";
@@ -27,6 +28,7 @@ const MEASURES = new Map<string, Measure>([
   ["pods", podsAtOnce],
   ["host", hostAlone],
   ["flood", floodMemory],
+  ["size", largeEnvironment],
   ["logs", logsMemory],
   ["commit", commitTime],
   ["audit-log", auditLogTime],

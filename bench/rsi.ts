@@ -23,7 +23,7 @@ export interface RsiRun extends Timing {
   peakBytes: number;
   diskBytes: number;
   /** From the journal, in order. */
-  events: { type: string; at: string }[];
+  events: { type: string; at: string; episode?: string }[];
 }
 
 export interface Batch {
@@ -102,7 +102,7 @@ export async function runWave(bench: Bench, spec: WaveSpec): Promise<RsiRun> {
   return run;
 }
 
-async function launch(
+export async function launch(
   { server }: Bench,
   workspace: string,
   traffic: Traffic,

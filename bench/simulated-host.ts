@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 // One wave in a process of its own, with the real runtime and model client, and sandboxes that only answer.
 // Usage: node simulated-host.js BASE_URL EPISODES, in an empty folder. It prints the result as JSON.
 import { defineTask, exploreBroad, openModel, Workspace } from "../runtime/index.ts";
-import { packFiles } from "../sandbox/archive.ts";
 import { type Backend, checkpointOf, DEFAULT_WORKDIR, type Sandbox } from "../sandbox/contract.ts";
+import { packFiles } from "../sandbox/files/archive.ts";
 import { range } from "./figures.ts";
 import { instructionOf } from "./script.ts";
 

@@ -1,6 +1,6 @@
 import { sha256, type TreeFile } from "../primitives/files.ts";
-import { packFiles } from "../sandbox/archive.ts";
 import { MEMORY, type Sandbox, SandboxError } from "../sandbox/contract.ts";
+import { packFiles } from "../sandbox/files/archive.ts";
 import { shell } from "../sandbox/transfer.ts";
 
 const LIST = `find . -type d -o ! -type f -exec printf 'other %s\\n' {} + -o \\

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { mkdir, writeFile } from "node:fs/promises";
+import { mkdir, rename, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 
 export interface TreeFile {
@@ -30,4 +30,11 @@ export async function writeFiles(folder: string, files: readonly TreeFile[]): Pr
     await mkdir(dirname(join(folder, path)), { recursive: true });
     await writeFile(join(folder, path), content, { mode: executable ? 0o755 : 0o644, flag: "wx" });
   }
+}
+
+/** Puts a finished folder in its place, unless another process has just put the same there. */
+export async function renameUnlessThere(draft: string, folder: string): Promise<void> {
+  await rename(draft, folder).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== "ENOTEMPTY" && error.code !== "EEXIST") throw error;
+  });
 }

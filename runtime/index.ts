@@ -1,7 +1,7 @@
 export { openEmbedder } from "../adapters/models/embedders.ts";
 export { type Model, ModelError, type ModelRequest, type Reply } from "../adapters/models/model.ts";
 export { openModel } from "../adapters/models/registry.ts";
-export { loadEnvironment } from "../adapters/tasks/environment.ts";
+export { loadEnvironment, loadRepository } from "../adapters/tasks/environment.ts";
 export { loadTasks, type TaskOptions } from "../adapters/tasks/load.ts";
 export { defineTask, type Grade, type Grading, type Task, type TaskDefinition } from "../adapters/tasks/task.ts";
 export type { JournalEvent } from "../audits/journal/events.ts";

@@ -133,6 +133,17 @@ export async function holding(release: () => Promise<void>, open: () => Promise<
   return borrow(sandbox, () => Promise.resolve(sandbox[Symbol.asyncDispose]()).finally(release));
 }
 
+/** Resolves to the sandbox once `work` is done. If that fails, the sandbox is disposed. */
+export async function preparing(sandbox: Sandbox, work: () => Promise<void>): Promise<Sandbox> {
+  try {
+    await work();
+    return sandbox;
+  } catch (error) {
+    await sandbox[Symbol.asyncDispose]();
+    throw error;
+  }
+}
+
 class ChannelSandbox implements Sandbox {
   readonly id: string;
   readonly workdir: string;

@@ -1,5 +1,5 @@
 import { messageOf, UserError } from "../primitives/errors.ts";
-import { packagePath } from "../primitives/installation.ts";
+import { cacheFolder, packagePath } from "../primitives/installation.ts";
 import type { Backend, Environment, GuestProtocol } from "./contract.ts";
 import type { KubernetesOptions } from "./kubernetes/options.ts";
 import type { RemoteOptions } from "./remote/backend.ts";
@@ -39,6 +39,7 @@ export const OPENERS: Record<"docker" | "bubblewrap" | "kubernetes" | GuestProto
       workspace,
       masked: [packagePath(), workspace, ...masked],
       searchPath: variables.PATH,
+      cache: cacheFolder(variables),
     }),
 };
 

@@ -18,17 +18,32 @@ export const DEFAULT_IMAGE = "python:3.12-slim";
 export interface Folder {
   path: string;
   without?: string[];
+  /** The folder is a git repository, or a part of one. Its files are those that git tracks at this commit. */
+  commit?: string;
   /** For people: what was left out of a user's folder, and why. */
   leftOut?: LeftOut[];
   /** A sandbox gets it as a new git repository, with one commit of its files. */
   hasFreshGit?: boolean;
 }
 
+/** One thing in a folder, known without reading it. */
+export interface Listed {
+  path: string;
+  type: "file" | "symlink" | "directory";
+  size: number;
+  executable: boolean;
+  /** Of a file on the host. */
+  mode?: number;
+  mtime?: Date;
+  /** A path on the host, or a blob of a repository. */
+  source: string | { repository: string; id: string };
+}
+
 export interface LeftOut {
   /** From the folder. */
   path: string;
   /** `named` is a path that the caller gave, such as that of a benchmark's file or of an export. */
-  reason: "workspace" | "tasks" | "output" | "named" | "history" | "ignored";
+  reason: "workspace" | "tasks" | "output" | "named" | "history" | "ignored" | "imported";
 }
 
 /** Work begins once `command` has succeeded. A failure within the start period does not count towards `retries`. */
@@ -56,6 +71,8 @@ export interface Environment {
   image?: string;
   /** A build context that holds a Dockerfile. */
   build?: Folder;
+  /** The path of that Dockerfile, if it is not `Dockerfile`. */
+  dockerfile?: string;
   /** Copied into the working directory, later ones over earlier ones. */
   files: Folder[];
   workdir?: string;
@@ -68,6 +85,8 @@ export interface Environment {
   user?: string;
   /** Programs get the variables of a login shell. */
   isLogin?: boolean;
+  /** Bash that installs what the first folder of `files` needs. It has the network and no variables, and its result is cached. */
+  install?: string;
   /** Bash that runs once in a fresh sandbox, when its files are there. What it starts stays running. */
   setup?: string;
   healthCheck?: HealthCheck;
@@ -194,11 +213,22 @@ export interface Capabilities {
   lacksNetwork?: string;
 }
 
+/** A *base* is a checkpoint that holds an environment's files and what was installed for them. It is kept from run to run. */
+export interface BaseStore {
+  find(environment: Environment, key: string): Promise<Checkpoint | undefined>;
+  /** The sandbox is of no further use. */
+  save(environment: Environment, key: string, sandbox: Sandbox): Promise<Checkpoint>;
+  /** Removes those of this workspace, and counts them. */
+  clear(): Promise<number>;
+}
+
 export interface Backend {
   readonly name: string;
   readonly capabilities: Capabilities;
   /** What a run has to warn of. */
   readonly caution?: string;
+  /** Absent if it cannot fork. */
+  readonly bases?: BaseStore;
   /** Builds or fetches what the environment needs. Rejects with `UserError` if this back end cannot serve it. */
   prepare(environment: Environment): Promise<void>;
   start(launch: Launch): Promise<Sandbox>;

@@ -1,23 +1,12 @@
 import { messageOf } from "../primitives/errors.ts";
-import { packFiles, packFolder } from "./archive.ts";
+import { addFiles, baseOf } from "./base.ts";
+import { preparing } from "./channel.ts";
 import type { Capabilities, Launch } from "./contract.ts";
 import { type Backend, type Checkpoint, type Environment, type Sandbox, SandboxError, type View } from "./contract.ts";
-import { gitFilesOf } from "./fresh-git.ts";
 import { awaitHealth } from "./health-check.ts";
-import { describeFailure, upload } from "./transfer.ts";
+import { describeFailure } from "./transfer.ts";
 
 const SETUP_TIMEOUT_MS = 600_000;
-
-/** Resolves to the sandbox once `work` is done. If that fails, the sandbox is disposed. */
-export async function preparing(sandbox: Sandbox, work: () => Promise<void>): Promise<Sandbox> {
-  try {
-    await work();
-    return sandbox;
-  } catch (error) {
-    await sandbox[Symbol.asyncDispose]();
-    throw error;
-  }
-}
 
 /** Starts a sandbox that holds the environment's files and an empty `/memory`, with its services running. */
 export async function startFresh(
@@ -26,31 +15,22 @@ export async function startFresh(
   launch: Partial<Launch> = {},
 ): Promise<Sandbox> {
   const { files, setup, healthCheck } = environment;
+  const base = await baseOf(backend, environment, launch.signal);
   const sandbox = await backend.start({
     environment,
+    from: base,
     memory: true,
     boot: true,
     network: environment.network,
     ...launch,
   });
   return preparing(sandbox, async () => {
-    for (const folder of files) {
-      await addFiles(sandbox, await packFolder(folder));
-      if (folder.hasFreshGit) await addFiles(sandbox, await packFiles(await gitFilesOf(folder)));
-    }
+    for (const folder of files.slice(base ? 1 : 0)) await addFiles(sandbox, folder);
     const result =
       setup &&
       (await sandbox.run({ language: "bash", code: setup, timeoutMs: SETUP_TIMEOUT_MS, maxOutputBytes: 1200 }));
     if (result && result.exitCode !== 0) throw new SandboxError(`The environment's set-up ${describeFailure(result)}`);
     if (healthCheck) await awaitHealth(sandbox, healthCheck);
-  });
-}
-
-/** The files are the user's own, unless only root may write in the working directory. */
-async function addFiles(sandbox: Sandbox, archive: Buffer): Promise<void> {
-  await upload(sandbox, sandbox.workdir, archive).catch(async (error: unknown) => {
-    await using root = await sandbox.as("root").catch(() => Promise.reject(error));
-    await upload(root, sandbox.workdir, archive);
   });
 }
 

@@ -1,10 +1,12 @@
+import { randomUUID } from "node:crypto";
 import { posix } from "node:path";
-import { confine, type Entry, unpack } from "./archive.ts";
 import { quote } from "./channel.ts";
-import { type ProgramResult, type Sandbox, SandboxError } from "./contract.ts";
+import { type ProgramResult, type Sandbox, SandboxError, SCRATCH } from "./contract.ts";
+import { confine, type Entry, unpack } from "./files/archive.ts";
 
 const TIMEOUT_MS = 300_000;
 const MAX_CARRIED_MB = 512;
+const PART_BYTES = 8 << 20;
 
 /** Runs one of the host's own shell scripts. */
 export function shell(
@@ -22,10 +24,25 @@ export function describeFailure({ timedOut, exitCode, output, overflow }: Progra
   return `${timedOut ? "timed out" : `exited with ${exitCode}`}${said ? `: ${said}` : "."}`;
 }
 
-export async function upload(sandbox: Sandbox, folder: string, archive: Buffer): Promise<void> {
-  const code = `{ [ -d ${quote(folder)} ] || mkdir -p ${quote(folder)}; } && cd ${quote(folder)} && exec tar -xof -`;
-  const result = await shell(sandbox, code, 600, archive);
-  if (result.exitCode !== 0) throw new SandboxError(`Could not copy files to ${folder}: ${result.output}`.trim());
+/** Unpacks a tar archive in a folder. A long one is sent in parts, so that the host never holds it whole. */
+export async function upload(sandbox: Sandbox, folder: string, archive: Buffer | AsyncIterable<Buffer>): Promise<void> {
+  async function send(code: string, input?: Buffer): Promise<void> {
+    const { exitCode, output } = await shell(sandbox, code, 600, input);
+    if (exitCode !== 0) throw new SandboxError(`Could not copy files to ${folder}: ${output}`.trim());
+  }
+  const enter = `{ [ -d ${quote(folder)} ] || mkdir -p ${quote(folder)}; } && cd ${quote(folder)}`;
+  const spool = `${SCRATCH}/.rsi-upload-${randomUUID()}`;
+  let [chunks, bytes, isSpooled] = [[] as Buffer[], 0, false];
+  for await (const chunk of Buffer.isBuffer(archive) ? [archive] : archive) {
+    if (bytes >= PART_BYTES) {
+      await send(`cat >>${spool}`, Buffer.concat(chunks));
+      [chunks, bytes, isSpooled] = [[], 0, true];
+    }
+    chunks.push(chunk);
+    bytes += chunk.length;
+  }
+  const unpack = isSpooled ? `cat ${spool} - | tar -xof -; status=$?; rm ${spool}; exit $status` : "exec tar -xof -";
+  await send(`${enter} || exit; ${unpack}`, Buffer.concat(chunks));
 }
 
 export type Download = { entries: Entry[] } | { problem: string };

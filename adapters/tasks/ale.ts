@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { messageOf, UserError } from "../../primitives/errors.ts";
-import { hashFolder } from "../../sandbox/archive.ts";
+import { hashFolder } from "../../sandbox/files/folder.ts";
 import { Harness } from "../../sandbox/harness.ts";
 import { readText } from "../input-files.ts";
 import { isFolder, readRecords, type TaskFormat, unsupportedError } from "./format.ts";

@@ -15,6 +15,9 @@ export interface FormatOptions extends PythonOptions {
   sites?: Readonly<Record<string, string>>;
   /** The folder of WebArena's login states. */
   logins?: string;
+  /** For tasks that name a commit: where its repository is now, and the paths there that were imported into the memory. */
+  repo?: string;
+  imported?: readonly string[];
 }
 
 /** A task that has been found and not yet read, so that one which is left out cannot fail. */

@@ -1,11 +1,13 @@
 import { spawnSync } from "node:child_process";
 import { type Dirent, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, relative, resolve } from "node:path";
+import { basename, dirname, join, relative, resolve } from "node:path";
 import picomatch from "picomatch";
 import { UserError } from "../../primitives/errors.ts";
-import { resolved } from "../../sandbox/archive.ts";
 import type { Folder, LeftOut } from "../../sandbox/contract.ts";
+import { listTree } from "../../sandbox/files/git-tree.ts";
+import { lineageOf, resolved } from "../../sandbox/files/listing.ts";
+import { askGit } from "../../sandbox/files/repository.ts";
 
 export interface Screening {
   /** The workspace's folder. It may have stored nothing yet by which it could be recognised. */
@@ -76,7 +78,12 @@ export function screen(folder: Folder, { workspace, include = [] }: Screening = 
 
   const { leftOut } = walk(root);
   // Some of these do not exist yet.
-  const known = [...named, join(root, ".rsi"), ...(own ? WORKSPACE_FILES.map((name) => join(own, name)) : [])];
+  const known = [
+    ...named,
+    join(root, ".rsi"),
+
+    ...(own ? WORKSPACE_FILES.map((name) => join(own, name)) : []),
+  ];
   const all = new Set([...known, ...leftOut.map(({ path }) => join(root, path))]);
   return {
     path: root,
@@ -86,8 +93,35 @@ export function screen(folder: Folder, { workspace, include = [] }: Screening = 
   };
 }
 
-function isTaskFolder(folder: string): boolean {
-  const has = (...names: string[]): boolean => names.some((name) => existsSync(join(folder, name)));
+/** The same for the files of a commit. `imported` are paths from the top of the repository, whose text the memory now holds. */
+export function screenCommit(folder: Folder & { commit: string }, imported: readonly string[] = []): Folder {
+  const { path: root, commit, without = [] } = folder;
+  const paths = new Set(listTree(root, commit).flatMap(({ path }) => lineageOf(path)));
+  const has = (path: string): boolean => paths.has(path);
+  const prefix = askGit(root, "rev-parse", "--show-prefix") ?? "";
+  const named = new Set(without.flatMap((path) => [path, resolved({ path }).path]).map((path) => relative(root, path)));
+
+  function reasonToLeave(path: string): LeftOut["reason"] | undefined {
+    const [name, parent] = [basename(path), dirname(path)];
+    const isInWorkspace = (): boolean => parent === "." || has(join(parent, "rsi.toml"));
+    if (WORKSPACE_FILES.includes(name) && isInWorkspace()) return "workspace";
+    if (isTaskFolder(path, has)) return "tasks";
+    if (REPORT_FILES.includes(name) && REPORT_FILES.every((one) => has(join(parent, one)))) return "output";
+    if (has(`${path}/SKILL.md`) && has(`${path}/provenance.json`)) return "output";
+    return imported.includes(`${prefix}${path}`) ? "imported" : named.has(path) ? "named" : undefined;
+  }
+
+  const found = [...paths].flatMap((path) => {
+    const reason = reasonToLeave(path);
+    return reason ? { path, reason } : [];
+  });
+  const all = new Set(found.map(({ path }) => path));
+  const leftOut = found.filter(({ path }) => !lineageOf(dirname(path)).some((above) => all.has(above)));
+  return { path: root, commit, without: leftOut.map(({ path }) => join(root, path)), leftOut, hasFreshGit: true };
+}
+
+function isTaskFolder(folder: string, exists: (path: string) => boolean = existsSync): boolean {
+  const has = (...names: string[]): boolean => names.some((name) => exists(`${folder}/${name}`));
   if (has("task.toml")) return has("instruction.md", "tests", "solution", "steps");
   return has("task_card.json") || (has("instruction.md") && has("tests/test.sh", "solution/solve.sh"));
 }

@@ -1,8 +1,8 @@
 import { UserError } from "../../primitives/errors.ts";
 import { sha256 } from "../../primitives/files.ts";
-import { hashFolder } from "../../sandbox/archive.ts";
 import type { Environment, ProgramResult, Sandbox } from "../../sandbox/contract.ts";
 import { DEFAULT_IMAGE, foldersOf } from "../../sandbox/contract.ts";
+import { hashFolder } from "../../sandbox/files/folder.ts";
 import type { Variables } from "../../sandbox/variables.ts";
 
 /** What a grader found. */
@@ -62,6 +62,8 @@ export interface Task {
   changesSharedState?: boolean;
   /** The model that wrote it, if one did. */
   writtenBy?: string;
+  /** The commit of its repository that it asks for. Whoever has seen that code has seen the answer. */
+  change?: string;
   grader?: GraderNeeds;
   /** A hash of what decides its reward and is not in `digest`, such as its grader and settings. A resume compares it. */
   gradingHash?: string;
@@ -89,7 +91,7 @@ export async function defineTask({ identity, ...definition }: TaskDefinition): P
   if (!name || !instruction?.trim())
     throw new UserError(`The task "${name}" lacks a name or an instruction.`, { fix: "Give it both." });
   const hashes = identity ? [identity] : await Promise.all(foldersOf(environment).map(hashFolder));
-  const setup = identity ? [] : (environment.setup ?? []);
+  const setup = identity ? [] : [environment.install ?? [], environment.setup ?? []].flat();
   const digest = sha256(
     JSON.stringify([
       instruction,

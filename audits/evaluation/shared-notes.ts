@@ -1,8 +1,8 @@
 import { basename } from "node:path";
 import { groupBy, uniqBy } from "es-toolkit/array";
 import type { Task } from "../../adapters/tasks/task.ts";
-import { piecesOf } from "../../sandbox/archive.ts";
 import { type Backend, DEFAULT_IMAGE, type Environment, foldersOf } from "../../sandbox/contract.ts";
+import { piecesOf } from "../../sandbox/files/folder.ts";
 import { shell } from "../../sandbox/transfer.ts";
 import { Passages, type Place, wholeWords, wordRuns } from "../memory/passages.ts";
 import type { SharedNote } from "./report.ts";

@@ -14,7 +14,14 @@ import type { Feedback, Verdict } from "./feedback.ts";
 import type { Plan } from "./plan.ts";
 import type { Assessment, KeptTrajectory } from "./trajectory.ts";
 
-export type RunKind = "broad" | "deep" | "eval" | "run" | "bisect" | "generate" | "teach";
+export type RunKind = "broad" | "deep" | "eval" | "run" | "bisect" | "generate" | "from-git" | "teach";
+/** What became of a past change: why it made no task or, if a model worded one, its request. */
+export interface JudgedChange {
+  commit: string;
+  reason?: string;
+  request?: string;
+}
+
 export function isExploration(kind: RunKind | undefined): boolean {
   return kind === "broad" || kind === "deep";
 }
@@ -264,6 +271,7 @@ export type JournalEvent =
   | ({ type: "feedback.given"; episode: string } & Feedback)
   | ({ type: "questions.raised"; episode: string } & Raised)
   | { type: "memory.overwrote"; episode: string; overwritten: Overwritten[] }
+  | ({ type: "change.judged" } & JudgedChange)
   | { type: "logs.read"; followUps: string[]; proposals: Proposal[] }
   | { type: "proposal.decided"; id: string; isAccepted: boolean }
   | {

@@ -1,3 +1,4 @@
+import { once } from "es-toolkit/function";
 import { filesAt } from "../../memory-dir/bank/tree.ts";
 import { type FileChange, type MemoryCommit, readDiff, readLog, storedPath } from "../../memory-dir/log.ts";
 import type { Trailers } from "../../memory-dir/message.ts";
@@ -26,6 +27,8 @@ export interface AuditEntry {
   /** The source is a person, but a model wrote the words. */
   isReworded: boolean;
   model: string | null;
+  /** The commit of the repository for which it was written. */
+  code: string | null;
   /** Set where a person, and not an episode, made the change. */
   person: string | null;
   snapshots: string[];
@@ -74,6 +77,7 @@ export function toEntry({
     source: sourceOf(trailers),
     isReworded: sourceOf(trailers) === "person" && Boolean(trailers.Episode ?? trailers.Worded),
     model: one("Model"),
+    code: one("Code"),
     person: one("Person") ?? (one("Episode") ? null : author),
     snapshots,
     exposed: (trailers.Exposed ?? []).map(parseExposure),
@@ -184,10 +188,34 @@ export async function blameLines(memory: MemoryStore, path: string, commit: stri
   if (lines.length === 0) return [];
   const commits = await readLog(memory, ["--no-walk", ...new Set(lines.map((line) => line.commit))]);
   const causes = new Map(commits.map((cause) => [cause.commit, toEntry(cause)]));
-  return lines.map(({ commit, text }, index) => {
-    const { run, episode, verdict, source, isReworded, person } = causes.get(commit) as AuditEntry;
-    return { line: index + 1, text, commit, run, episode, verdict, source, isReworded, person };
+  return lines.map(({ commit, text }, index) => blamedOn(causes.get(commit) as AuditEntry, text, index));
+}
+
+/** Blames many files of one commit. A file that only one commit has touched needs no process of its own. */
+export function blamerAt(
+  memory: MemoryStore,
+  commit: string,
+): (path: string, content: Buffer) => Promise<BlamedLine[]> {
+  const onlyWriters = once(async () => {
+    const writers = new Map<string, AuditEntry | undefined>();
+    for (const entry of (await readLog(memory, [commit])).map(toEntry))
+      for (const { path } of entry.files) writers.set(path, writers.has(path) ? undefined : entry);
+    return writers;
   });
+  return async (path, content) => {
+    const writer = (await onlyWriters()).get(path);
+    if (!writer) return blameLines(memory, path, commit);
+    const texts = content.length > 0 ? content.toString().replace(/\n$/, "").split("\n") : [];
+    return texts.map((text, index) => blamedOn(writer, text, index));
+  };
+}
+
+function blamedOn(
+  { commit, run, episode, verdict, source, isReworded, person }: AuditEntry,
+  text: string,
+  index: number,
+): BlamedLine {
+  return { line: index + 1, text, commit, run, episode, verdict, source, isReworded, person };
 }
 
 export async function requireNote(memory: MemoryStore, path: string, commit: string): Promise<Buffer> {

@@ -1,7 +1,7 @@
 import { adviceText, formatLesson, type Lesson, MAX_LESSON_KB, sourcesOf } from "../../memory-dir/bank/lesson.ts";
 import type { TreeFile } from "../../primitives/files.ts";
 import { count, oneLine } from "../../primitives/text.ts";
-import type { Entry } from "../../sandbox/archive.ts";
+import type { Entry } from "../../sandbox/files/archive.ts";
 import type { Secrets } from "../journal/secrets.ts";
 
 export const LIMITS = { files: 10_000, fileMb: 4, totalMb: 64, depth: 16, nameBytes: 255, pathBytes: 1024 };
@@ -20,11 +20,16 @@ export interface Audit {
   dropped: string[];
 }
 
+/** The cache folder or the stray file for which this path is dropped, if it is. */
+export function clutterIn(path: string): string | undefined {
+  return CLUTTER_FOLDER.exec(path)?.[0] ?? (CLUTTER_FILE.test(path) ? path : undefined);
+}
+
 /** The host's audit of files that came out of a sandbox, or from a person. It never judges what they say. */
 export function auditFiles(entries: readonly Entry[], secrets: Secrets, budgetBytes = LIMITS.totalMb << 20): Audit {
   const dropped = new Set<string>();
   const kept = entries.filter(({ path }) => {
-    const clutter = CLUTTER_FOLDER.exec(path)?.[0] ?? (CLUTTER_FILE.test(path) ? path : undefined);
+    const clutter = clutterIn(path);
     if (clutter) dropped.add(clutter);
     return !clutter;
   });

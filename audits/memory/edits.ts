@@ -1,16 +1,12 @@
-import { statSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
 import type { Task } from "../../adapters/tasks/task.ts";
 import { lessonsAt } from "../../memory-dir/bank/tree.ts";
 import { readLog } from "../../memory-dir/log.ts";
 import { undo } from "../../memory-dir/revert.ts";
 import { draftSnapshot, type Snapshot, writeSnapshot } from "../../memory-dir/snapshots.ts";
-import { parseTaught, TAUGHT } from "../../memory-dir/taught.ts";
 import { UserError } from "../../primitives/errors.ts";
-import { hashTree } from "../../primitives/files.ts";
 import { short } from "../../primitives/text.ts";
-import { asEntries, type Entry, readFolder } from "../../sandbox/archive.ts";
 import type { Environment } from "../../sandbox/contract.ts";
+import { asEntries, type Entry } from "../../sandbox/files/archive.ts";
 import { exposureBySelection } from "../evaluation/exposure.ts";
 import type { Leak } from "../journal/events.ts";
 import { Journal } from "../journal/journal.ts";
@@ -20,14 +16,16 @@ import type { Workspace } from "../workspace/workspace.ts";
 import { commitAttested } from "./attested-commit.ts";
 import { type Audit, auditFiles } from "./checks.ts";
 import { findLeaks, placesOfLessons, placesOfNotes } from "./leaks.ts";
+import { mendingCommits } from "./mending.ts";
 import type { Sources } from "./source-text.ts";
 import { countSources } from "./sources.ts";
-import { mendingCommits } from "./teaching.ts";
 
 /** Who changes the memory by hand. */
 export interface Person {
   name: string;
   secrets: Secrets;
+  /** The commit of the workspace's repository, if it has one. */
+  code?: string;
 }
 
 export function requireClean(entries: readonly Entry[], secrets: Secrets, what: string): Audit {
@@ -36,38 +34,6 @@ export function requireClean(entries: readonly Entry[], secrets: Secrets, what: 
   throw new UserError(`${what} did not pass the audit, and memory is unchanged.\n  ${audit.findings.join("\n  ")}`, {
     fix: "Mend the files named above, and try again.",
   });
-}
-
-/** Adds a folder's files to the notes, over any of the same name. `commit` is null if that changes nothing. */
-export async function importNotes(
-  workspace: Workspace,
-  folder: string,
-  person: Person,
-  { replace = false } = {},
-): Promise<{ commit: string | null; files: number; dropped: string[] }> {
-  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new UserError(`${folder} is not a folder.`, { fix: "Give the folder that holds the notes." });
-  }
-  const path = resolve(folder);
-  const incoming = await readFolder({ path, without: [join(path, ".git"), workspace.stateFolder] });
-  const existing = await workspace.findMemory();
-  const base = await existing?.head();
-  const before = existing && base ? await existing.notes(base) : [];
-  const names = new Set(incoming.map((file) => file.path));
-  const kept = before.filter(({ path }) => !names.has(path) && (!replace || path === TAUGHT));
-  const { files, dropped } = requireClean([...asEntries(kept), ...incoming], person.secrets, folder);
-  parseTaught(`${files.find((file) => file.path === TAUGHT)?.content ?? ""}`);
-  const result = { files: files.filter((file) => names.has(file.path)).length, dropped };
-  if (hashTree(files) === hashTree(before)) return { commit: null, ...result };
-
-  const memory = await workspace.createMemory();
-  using _claim = claim(workspace, { activity: "an import", owns: "notes" });
-  const message = { subject: `Import ${basename(path)}`, trailers: { Person: person.name, Dropped: dropped } };
-  const change = { base: base ?? (await memory.head()), files, message };
-  return {
-    commit: await commitAttested(memory, new Journal(workspace.ledger, person.secrets), null, change),
-    ...result,
-  };
 }
 
 /** Undoes one commit by a new one. With a statement go the commits in which the Actor followed it. */
@@ -100,7 +66,11 @@ export async function revertCommit(
   const message = {
     subject: `Revert ${short(target.commit)}: ${target.subject}`,
     remark: reason,
-    trailers: { Person: person.name, Reverts: [target, ...followers].map(({ commit }) => commit) },
+    trailers: {
+      Person: person.name,
+      Code: person.code ?? [],
+      Reverts: [target, ...followers].map(({ commit }) => commit),
+    },
   };
   return commitAttested(memory, new Journal(workspace.ledger, person.secrets), null, {
     base,

@@ -3,8 +3,8 @@ import type { Task } from "../../adapters/tasks/task.ts";
 import { adviceText, type Lesson, pathOf, sourcesOf } from "../../memory-dir/bank/lesson.ts";
 import type { TreeFile } from "../../primitives/files.ts";
 import { wordsOf } from "../../primitives/text.ts";
-import { piecesOf } from "../../sandbox/archive.ts";
 import { type Environment, foldersOf } from "../../sandbox/contract.ts";
+import { piecesOf } from "../../sandbox/files/folder.ts";
 import type { Leak } from "../journal/events.ts";
 import { Passages, type Place, wholeWords } from "./passages.ts";
 
@@ -90,7 +90,7 @@ async function dropKnown(
     for (const set of sets) for (const words of known) set.delete(words);
   }
   drop(goal);
-  for (const folder of uniqBy(environments.flatMap(foldersOf), ({ path }) => path)) {
+  for (const folder of uniqBy(environments.flatMap(foldersOf), ({ path, commit }) => `${path} ${commit}`)) {
     if (isDone()) return;
     for await (const { content } of piecesOf(folder)) drop(content.toString());
   }

@@ -8,8 +8,7 @@ import type { TreeFile } from "../../primitives/files.ts";
 import { oneLine } from "../../primitives/text.ts";
 import type { Overwritten } from "../journal/events.ts";
 import { blameLines, toEntry } from "./audit-log.ts";
-import type { Sources } from "./source-text.ts";
-import { basisOf } from "./source-text.ts";
+import { basisOf, type Sources } from "./source-text.ts";
 
 const BLAMES_AT_ONCE = 4;
 const MAX_LINES_KEPT = 20;

@@ -2,17 +2,14 @@ import { partition } from "es-toolkit/array";
 import pRetry from "p-retry";
 import { pathOf } from "../../memory-dir/bank/lesson.ts";
 import { lessonsAt } from "../../memory-dir/bank/tree.ts";
-import type { MemoryCommit } from "../../memory-dir/log.ts";
-import { readLog } from "../../memory-dir/log.ts";
 import { formatExposure } from "../../memory-dir/snapshots.ts";
-import { type MemoryStore, statementsAt, WriteConflict } from "../../memory-dir/store.ts";
+import { WriteConflict } from "../../memory-dir/store.ts";
 import { addStatement, parseTaught, type Statement, TAUGHT } from "../../memory-dir/taught.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { sha256 } from "../../primitives/files.ts";
 import { abridge, oneLine } from "../../primitives/text.ts";
-import { asEntries } from "../../sandbox/archive.ts";
-import type { RunStart } from "../journal/events.ts";
-import { isLearningRun } from "../journal/events.ts";
+import { asEntries } from "../../sandbox/files/archive.ts";
+import { isLearningRun, type RunStart } from "../journal/events.ts";
 import { Journal, readStart } from "../journal/journal.ts";
 import { readQuestions } from "../journal/questions.ts";
 import { type EpisodeState, RunState } from "../journal/run-state.ts";
@@ -74,6 +71,7 @@ export async function teach(
       : [];
     const trailers = {
       Person: person.name,
+      Code: person.code ?? [],
       Judge: "person",
       Statement: id,
       Worded: fields.isReworded ? "by a model" : [],
@@ -152,18 +150,4 @@ async function lastRunOfAttempts(workspace: Workspace): Promise<string> {
   for (const run of workspace.runs().reverse())
     if ((await readStart(workspace.journalOf(run)))?.kind !== "teach") return run;
   return workspace.findRun("last");
-}
-
-/** The commits in which the Actor followed a statement, newest first, without those that were undone. */
-export async function mendingCommits(memory: MemoryStore, head: string): Promise<MemoryCommit[]> {
-  const commits = await readLog(memory, [head, "--grep=^Follows: ", "--grep=^Reverts: "]);
-  const undone = new Set(commits.flatMap(({ trailers }) => trailers.Reverts ?? []));
-  return commits.filter(({ commit, trailers }) => trailers.Follows && !undone.has(commit));
-}
-
-/** The ids of the statements that the other notes have not been mended for. */
-export async function unmendedStatements(memory: MemoryStore): Promise<string[]> {
-  const head = await memory.head();
-  const followed = new Set((await mendingCommits(memory, head)).flatMap(({ trailers }) => trailers.Follows));
-  return (await statementsAt(memory, head)).map(({ id }) => id).filter((id) => !followed.has(id));
 }

@@ -11,7 +11,7 @@ const AT_ONCE = 4;
 
 /** Writes the page with every commit and run, and the files of each snapshot and branch. Resolves to how many documents that is. */
 export async function writeStaticView(workspace: Workspace, secrets: Secrets, folder: string): Promise<number> {
-  const documents = documentsOf(workspace);
+  const documents = documentsOf(workspace, { isStill: true });
   const limit = pLimit(AT_ONCE);
   const saved = new Set<string>();
   await mkdir(join(folder, "data"), { recursive: true });

@@ -11,7 +11,7 @@ import type { Recorded } from "../journal/events.ts";
 import { type Question, readQuestions } from "../journal/questions.ts";
 import type { EpisodeState, RunState } from "../journal/run-state.ts";
 import type { Usage } from "../journal/spending.ts";
-import { type AuditEntry, auditBlame, type BlamedLine, requireNote, toEntry } from "../memory/audit-log.ts";
+import { type AuditEntry, type BlamedLine, blamerAt, requireNote, toEntry } from "../memory/audit-log.ts";
 import { auditUsage, type MemoryUsage } from "../memory/note-usage.ts";
 import { isRunning, statusOf } from "../workspace/claims.ts";
 import type { Workspace } from "../workspace/workspace.ts";
@@ -82,7 +82,23 @@ async function logPage(memory: MemoryStore, from: string): ReturnType<Documents[
   return { entries: [...commits.flatMap((entry) => [...refusedAt(entry.commit), entry]), ...first].map(toEntry), next };
 }
 
-export function documentsOf(workspace: Workspace): Documents {
+/** All the files of a commit, read once. */
+async function readTree(store: MemoryStore, commit: string) {
+  const files = new Map((await everyFile(store, commit)).map(({ path, content }) => [path, content]));
+  return { store, commit, files, blame: blamerAt(store, commit) };
+}
+
+/** With `isStill`, a ref is taken to stay where it is, so that a copy of many notes does not ask git about it for each. */
+export function documentsOf(workspace: Workspace, { isStill = false } = {}): Documents {
+  let last: { key: string; tree: ReturnType<typeof readTree> } | undefined;
+  async function treeAt(ref: string): ReturnType<typeof readTree> {
+    if (isStill && last?.key === ref) return last.tree;
+    const store = await memory();
+    const commit = await store.resolve(ref);
+    const key = isStill ? ref : commit;
+    if (last?.key !== key) last = { key, tree: readTree(store, commit) };
+    return last.tree;
+  }
   const indexes = new Map<string, RunIndex>();
   function indexOf(run: string): Promise<RunIndex> {
     if (!indexes.has(run) && !workspace.runs().includes(run)) throw missing(`run ${run}`);
@@ -133,18 +149,13 @@ export function documentsOf(workspace: Workspace): Documents {
       return { ...toEntry(entry), diff: diff.slice(0, MAX_DIFF_LENGTH), isCut: diff.length > MAX_DIFF_LENGTH };
     },
     async files(ref) {
-      const store = await memory();
-      const commit = await store.resolve(ref);
-      return {
-        commit,
-        files: (await everyFile(store, commit)).map(({ path, content }) => ({ path, bytes: content.length })),
-      };
+      const { commit, files } = await treeAt(ref);
+      return { commit, files: [...files].map(([path, content]) => ({ path, bytes: content.length })) };
     },
     async file(ref, path) {
-      const store = await memory();
-      const commit = await store.resolve(ref);
-      const content = await requireNote(store, path, commit);
-      return { lines: isUtf8(content) && !content.includes(0) ? await auditBlame(store, path, commit) : null };
+      const { store, commit, files, blame } = await treeAt(ref);
+      const content = files.get(path) ?? (await requireNote(store, path, commit));
+      return { lines: isUtf8(content) && !content.includes(0) ? await blame(path, content) : null };
     },
     usage: (branch) => auditUsage(workspace.on(branch)),
     questions: async (branch) => (await readQuestions(workspace.on(branch))).all,

@@ -75,6 +75,11 @@ export class Workspace {
     return join(this.stateFolder, "bank", "index", folderOf(namespace));
   }
 
+  /** The large environments of saved projects, each kept once under the hash of its content. */
+  get environmentsFolder(): string {
+    return join(this.stateFolder, "environments");
+  }
+
   runFolder(run: string): string {
     return join(this.stateFolder, "runs", run);
   }

@@ -3,8 +3,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { duration, range, size } from "../figures.ts";
 import { folderBytes, PeakMemory } from "../footprint.ts";
-import type { Bench, Row } from "../measure.ts";
-import { judge } from "../measure.ts";
+import { type Bench, judge, type Row } from "../measure.ts";
 import { execute } from "../processes.ts";
 import { rsiPath } from "../rsi.ts";
 

@@ -28,7 +28,7 @@ export async function clean(flags: OutputFlags & { all?: boolean }): Promise<voi
     if (!flags.all) for (const checkpoint of resumed.checkpoints()) keep.add(checkpoint);
   }
 
-  const result = { sandboxes: 0, checkpoints: 0, kept: keep.size, unreachable: [] as string[] };
+  const result = { sandboxes: 0, checkpoints: 0, bases: 0, kept: keep.size, unreachable: [] as string[] };
   for (const [name, open] of Object.entries(OPENERS)) {
     // No cluster is asked that this workspace has nothing to do with.
     if (name === "kubernetes" && !uses.has(name)) continue;
@@ -40,6 +40,7 @@ export async function clean(flags: OutputFlags & { all?: boolean }): Promise<voi
       const { sandboxes, checkpoints } = await backend.sweep(keep);
       result.sandboxes += sandboxes;
       result.checkpoints += checkpoints;
+      if (flags.all) result.bases += (await backend.bases?.clear()) ?? 0;
     } catch (error) {
       if (!(error instanceof UserError || error instanceof SandboxError)) throw error;
       if (uses.has(name)) result.unreachable.push(`${name}: ${error.message}`);
@@ -48,6 +49,7 @@ export async function clean(flags: OutputFlags & { all?: boolean }): Promise<voi
   present(flags, result, () =>
     [
       `Removed ${count(result.sandboxes, "sandbox", "sandboxes")} and ${count(result.checkpoints, "checkpoint")}.`,
+      ...(result.bases > 0 ? [`Removed ${count(result.bases, "cached environment")}.`] : []),
       ...(keep.size > 0 ? [`Kept ${count(keep.size, "checkpoint")} for \`rsi resume\`; --all removes those too.`] : []),
       ...result.unreachable.map((cause) => oneLine(`Not cleaned: ${cause}`)),
     ].join("\n"),

@@ -1,5 +1,6 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
+import { testCommand } from "../../adapters/history/change-task.ts";
 import { isMetered } from "../../adapters/models/model.ts";
 import { maxCostUsd } from "../../adapters/models/prices.ts";
 import { tryToolCall } from "../../adapters/models/trial.ts";
@@ -12,7 +13,8 @@ import { requireMaskable, requirePrices } from "../../runtime/run/prerequisites.
 import { RUN_SETTINGS } from "../../runtime/run/settings.ts";
 import { openNetworkError } from "../../sandbox/choice.ts";
 import type { Backend, Environment } from "../../sandbox/contract.ts";
-import { shell } from "../../sandbox/transfer.ts";
+import { startFresh } from "../../sandbox/lifecycle.ts";
+import { describeFailure, shell } from "../../sandbox/transfer.ts";
 import { type Config, settingsFrom } from "../config/config.ts";
 import { configure, flagsIn, goalOf } from "../config/rsi-toml.ts";
 import { requireTrust } from "../config/trust-record.ts";
@@ -21,6 +23,8 @@ import { requireNoKeyIn, valuesOf } from "../wiring/host.ts";
 import { backendFor, environmentOf, modelsOf } from "../wiring/openers.ts";
 import { tasksAt } from "../wiring/task-sources.ts";
 import { workspaceAt } from "../wiring/workspaces.ts";
+
+const TEST_TIMEOUT_MS = 1_800_000;
 
 interface Check {
   name: string;
@@ -57,7 +61,7 @@ export async function doctor(flags: Config & OutputFlags): Promise<void> {
     isTrusted = true;
     new Prompts(config.prompts);
     requireMaskable(valuesOf(workspace, config.secret));
-    if (config.environment || config.image) environments.push(await environmentOf(workspace, config));
+    if (config.environment || config.repo || config.image) environments.push(await environmentOf(workspace, config));
     await requireNoKeyIn(environments, workspace, config);
     return `valid, with ${goalOf(config) ? "a goal" : "no goal yet"}${config.reset ? "; the reset command was not tried" : ""}`;
   });
@@ -96,6 +100,8 @@ export async function doctor(flags: Config & OutputFlags): Promise<void> {
     backend = await backendFor(workspace, { ...config, acceptOpenNetwork: true }, environments);
     return trySandbox(backend, environments);
   });
+  if (backend && config.repo && isTrusted && environments[0]?.files[0]?.commit)
+    await check("tests", () => tryTests(backend as Backend, environments[0] as Environment, config.test));
   if (backend?.isolatesNetwork) {
     await check("network", async () => {
       if (await backend?.isolatesNetwork?.()) return "a NetworkPolicy cuts off a pod";
@@ -132,4 +138,16 @@ async function trySandbox(backend: Backend, environments: Environment[]): Promis
   }
   const unlimited = Object.entries(backend.capabilities.limits).flatMap(([name, isSet]) => (isSet ? [] : name));
   return `${backend.name} starts, with Bash and Python${unlimited.length > 0 ? `; it cannot limit ${unlimited.join(" or ")} here` : ""}`;
+}
+
+/** Sets the repository up, and runs its tests offline, as a grader will. */
+async function tryTests(backend: Backend, environment: Environment, test: string | undefined): Promise<string> {
+  await using sandbox = await startFresh(backend, environment, { isBrief: true });
+  if (!test) return "the repository is set up; no test command is set yet";
+  const code = `set -e\n${testCommand(test, [])}`;
+  const result = await sandbox.run({ language: "bash", code, timeoutMs: TEST_TIMEOUT_MS, maxOutputBytes: 3000 });
+  if (result.exitCode === 0) return "they pass in the sandbox, with no network";
+  throw new UserError(`The test command ${describeFailure(result)}`, {
+    fix: "Mend test, setup or image in rsi.toml. The sandbox holds only what is committed, and only setup has the network.",
+  });
 }

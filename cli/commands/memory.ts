@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { requireNote } from "../../audits/memory/audit-log.ts";
-import { importNotes } from "../../audits/memory/edits.ts";
+import { importNotes } from "../../audits/memory/importing.ts";
 import { everyFile } from "../../memory-dir/bank/tree.ts";
 import { count, oneLine, printable, short } from "../../primitives/text.ts";
 import { type OutputFlags, present, table } from "../output/terminal.ts";

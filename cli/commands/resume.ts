@@ -33,10 +33,13 @@ async function newestStopped(workspace: Workspace): Promise<RunState | undefined
   return newest;
 }
 
-/** How the runs that could be resumed were asked for. */
-export async function stoppedInvocations(workspace: Workspace): Promise<Invocation[]> {
+/** The runs that could be resumed, and how they were asked for. */
+export async function stoppedRuns(workspace: Workspace): Promise<{ run: string; invocation: Invocation }[]> {
   const states = await Promise.all(workspace.runs().map((run) => read(workspace, run)));
-  return states.filter(hasWorkLeft).flatMap(({ start }) => invocationOf(workspace, start) ?? []);
+  return states.filter(hasWorkLeft).flatMap(({ start }) => {
+    const invocation = invocationOf(workspace, start);
+    return start && invocation ? { run: start.run, invocation } : [];
+  });
 }
 
 /** Undefined for a run that a program started. */

@@ -46,7 +46,9 @@ export function explore({
   const kind = broad ? "broad" : "deep";
   const foreign = [
     ...(broad ? (["cycles", "afterPass"] as const) : (["projects"] as const)),
-    ...(deep || tasks || flags.projectsFrom ? (["environment", "include", "image"] as const) : []),
+    ...(deep || tasks || flags.projectsFrom
+      ? (["environment", "include", "image", "ref", "setup", "dockerfile"] as const)
+      : []),
   ];
   const misplaced = foreign.find((name) => flags[name] !== undefined);
   if (misplaced) {
@@ -56,7 +58,7 @@ export function explore({
   }
   // An environment given by flag beats the environments of practice tasks that rsi.toml names.
   const adjust = (config: Config): Config =>
-    flags.environment || flags.image ? { ...config, practiceTasks: undefined } : config;
+    flags.environment || flags.image || (flags.repo && !tasks) ? { ...config, practiceTasks: undefined } : config;
   return start({ ...flags, [broad ? "practiceTasks" : "targets"]: tasks }, { kind, from }, adjust);
 }
 
@@ -100,4 +102,23 @@ export function run(
 export function generate(flags: Flags & { count: number; out: string }): Promise<void> {
   requireEmptyFolder(flags.out);
   return start(flags, { kind: "generate", count: flags.count, out: resolve(flags.out) });
+}
+
+/** The same command again goes on with a run that was stopped. */
+export async function fromGit(flags: Flags & { count: number; out: string; rewrite: boolean }): Promise<void> {
+  const workspace = workspaceFor(flags);
+  const [out, config] = [resolve(flags.out), configure(workspace.folder, flags)];
+  const { resume, stoppedRuns } = await import("./resume.ts");
+  const stopped = (await stoppedRuns(workspace)).findLast(
+    ({ invocation }) =>
+      invocation.kind === "from-git" &&
+      invocation.out === out &&
+      invocation.count === flags.count &&
+      (["repo", "test", "setup", "image", "dockerfile", "split"] as const).every(
+        (name) => invocation.config[name] === config[name],
+      ),
+  );
+  if (stopped && !flags.dryRun) return resume(stopped.run, flags);
+  requireEmptyFolder(flags.out);
+  return start(flags, { kind: "from-git", count: flags.count, out, rewrites: flags.rewrite && Boolean(config.model) });
 }

@@ -1,4 +1,5 @@
-import { type Teaching, teach, unmendedStatements } from "../../audits/memory/teaching.ts";
+import { unmendedStatements } from "../../audits/memory/mending.ts";
+import { type Teaching, teach } from "../../audits/memory/teaching.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
 import { type Statement, TAUGHT } from "../../memory-dir/taught.ts";
 import { UserError } from "../../primitives/errors.ts";

@@ -4,12 +4,15 @@ import { configure } from "../config/rsi-toml.ts";
 import { describeGuarded, TrustRecord } from "../config/trust-record.ts";
 import { type OutputFlags, present } from "../output/terminal.ts";
 import { workspaceAt } from "../wiring/workspaces.ts";
-import { stoppedInvocations } from "./resume.ts";
+import { stoppedRuns } from "./resume.ts";
 
 /** A stopped run keeps the values that it began with, so those are trusted too. */
 export async function trust(flags: OutputFlags): Promise<void> {
   const workspace = workspaceAt();
-  const uses = [{ config: configure(workspace.folder, {}), flags: {} }, ...(await stoppedInvocations(workspace))];
+  const uses = [
+    { config: configure(workspace.folder, {}), flags: {} },
+    ...(await stoppedRuns(workspace)).map(({ invocation }) => invocation),
+  ];
   const found = await Promise.all(uses.map(({ config, flags }) => guardedIn(workspace, config, flags)));
   const settings = uniqBy(found.flat(), describeGuarded);
   const record = new TrustRecord(workspace);

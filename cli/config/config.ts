@@ -23,6 +23,8 @@ export type SettingName = keyof Flags;
 export type Config = Flags & {
   roles?: Partial<Record<RoleName, ModelSettings>>;
   prices?: Record<string, Price>;
+  /** No setting: the paths of the repository that the memory has imported. */
+  imported?: string[];
 };
 
 const TABLES = [HOST_SETTINGS, RUN_SETTINGS, KUBERNETES_SETTINGS, CONSOLIDATION_SETTINGS] as SettingTable[];

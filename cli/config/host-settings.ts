@@ -34,6 +34,7 @@ export const REDIRECTS: Risk = { effect: "receives the model's key and requests"
 const taskPath = { ...path("PATH"), risk: runsCode("tasks") };
 const WITH_BANK_MODEL = [...WITH_MODELS, "record", "mcp"] as const;
 const IN_ENVIRONMENT = ["explore", "generate", "teach"] as const;
+const IN_REPOSITORY = [...IN_ENVIRONMENT, "from-git", "doctor", "stale"] as const;
 const EMBEDDING = [...RETRIEVING, "teach", "consolidate"] as const;
 
 /** Keyed as `KubernetesOptions` is. */
@@ -116,7 +117,7 @@ export const HOST_SETTINGS = {
       ...names("GLOB"),
       help: "bring files that git ignores, such as a build, into the environment; may be repeated",
     },
-    image: { ...text("NAME"), on: IN_ENVIRONMENT, help: "the Docker image to practise in" },
+    image: { ...text("NAME"), on: IN_REPOSITORY, help: "the Docker image to practise in" },
     practiceTasks: { ...taskPath, on: [], help: "tasks that show a broad exploration what is wanted" },
     targets: { ...taskPath, on: [], help: "the targets of a deep exploration" },
     projectsFrom: {
@@ -131,6 +132,23 @@ export const HOST_SETTINGS = {
       help: "tasks whose words are looked for in notes and projects",
     },
     tasks: { ...taskPath, on: MEASURING, help: "a task folder, a folder of them, or a benchmark's own file" },
+  }),
+  ...group("A repository:", IN_REPOSITORY, {
+    repo: {
+      ...path("PATH"),
+      on: [...IN_REPOSITORY, ...MEASURING, "check"],
+      help: "a git repository: where to practise, and where tasks from its history find their commits",
+    },
+    ref: {
+      ...text("REF"),
+      help: "its branch, tag or commit (default: HEAD, or for practice the code before the held-out tasks)",
+    },
+    setup: {
+      ...text("COMMAND"),
+      help: "installs what the code needs. It runs once for each commit, in a sandbox with the network",
+    },
+    test: { ...text("COMMAND"), help: "runs the tests; {files} stands for the test files of a change" },
+    dockerfile: { ...text("PATH"), help: "build the image from this Dockerfile of the repository" },
   }),
   ...group(undefined, [...ATTEMPTING, "check"], {
     only: { ...names("GLOB"), help: "only the tasks with such a name, or with ! first all but those; may be repeated" },

@@ -116,6 +116,14 @@ function readSettings(folder: string, read: (name: SettingName) => unknown): Con
 export function configure(folder: string, flags: Config): Config {
   const given = flagsIn(flags);
   const { goal, goalFile, ...stored } = readConfig(folder);
+  if ([given, stored].some(({ repo, environment }) => repo && environment))
+    throw new UserError("Both a repository and an environment are given.", {
+      fix: "Keep one of --repo and --environment.",
+    });
+  if (given.environment) stored.repo = undefined;
+  if (given.repo) stored.environment = undefined;
+  if (given.dockerfile) stored.image = undefined;
+  if (given.image) stored.dockerfile = undefined;
   const secret = [...new Set([...(stored.secret ?? []), ...(given.secret ?? [])])];
   return {
     ...stored,

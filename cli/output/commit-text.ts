@@ -34,7 +34,7 @@ export function describeEntry(entry: AuditEntry, { full = false } = {}): string 
     : `${episode}${judge}, ${oneLine(`run ${run}${full ? `, model ${model}` : ""}`)}`;
   return [
     `${paint(refused.length > 0 ? "red" : "yellow", short(commit) ?? "")}${tags} ${paint("bold", oneLine(subject))}`,
-    `    ${date.slice(0, 16).replace("T", " ")}, ${cause}`,
+    `    ${date.slice(0, 16).replace("T", " ")}, ${cause}${entry.code ? oneLine(`, code ${short(entry.code)}`) : ""}`,
     ...(summary ? [full ? `\n${indent(summary)}\n` : `    ${paint("dim", oneLine(summary, 200))}`] : []),
     ...refused.map((reason) => `    ${paint("red", "refused")}  ${oneLine(reason)}`),
     ...shown.map(({ path, change }) => `    ${change.padEnd(8)} ${oneLine(path)}`),

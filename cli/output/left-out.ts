@@ -1,4 +1,4 @@
-import { groupBy } from "es-toolkit/array";
+import { groupBy, uniqBy } from "es-toolkit/array";
 import { oneLine } from "../../primitives/text.ts";
 import { type Environment, foldersOf, type LeftOut } from "../../sandbox/contract.ts";
 
@@ -9,12 +9,14 @@ const WORDS: Record<LeftOut["reason"], string> = {
   tasks: "tasks",
   named: "tasks and output",
   output: "reports and exports",
+  imported: "what was imported into the memory",
   history: "git's history, for one fresh commit",
   ignored: "what git ignores, unless --include GLOB names it",
 };
 
 export function leftOutOf(environments: readonly Environment[]): LeftOut[] {
-  return environments.flatMap(foldersOf).flatMap(({ leftOut = [] }) => leftOut);
+  const all = environments.flatMap(foldersOf).flatMap(({ leftOut = [] }) => leftOut);
+  return uniqBy(all, ({ path }) => path);
 }
 
 export function describeLeftOut(leftOut: readonly LeftOut[]): string[] {

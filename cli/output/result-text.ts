@@ -1,3 +1,4 @@
+import { groupBy } from "es-toolkit/array";
 import { describeScaling, describeSetup } from "../../audits/evaluation/wording.ts";
 import type { EpisodeState } from "../../audits/journal/run-state.ts";
 import { count, oneLine, short } from "../../primitives/text.ts";
@@ -5,6 +6,7 @@ import type { Bisection, BisectResult } from "../../runtime/evaluate/bisect.ts";
 import type { RunTasksResult } from "../../runtime/evaluate/run-tasks.ts";
 import type { ExploreResult } from "../../runtime/explore/exploration-plan.ts";
 import type { RunResult } from "../../runtime/run/run-plan.ts";
+import type { HistoryResult } from "../../runtime/tasks/from-git.ts";
 import type { GenerateResult } from "../../runtime/tasks/generate.ts";
 import type { MendResult } from "../../runtime/teach/mend-plan.ts";
 import type { LeftOut } from "../../sandbox/contract.ts";
@@ -65,6 +67,30 @@ export function describeGeneration(result: GenerateResult): string {
       lines: [
         `Wrote ${written.length} of ${count(asked, "task")} to ${out}.`,
         ...(written.length > 0 ? [advice] : []),
+        describeRun(result),
+      ],
+    },
+  ]);
+}
+
+export function describeTasksFromGit(result: HistoryResult): string {
+  const { written, skipped, asked, out } = result;
+  const byReason = Object.entries(groupBy(skipped, ({ reason }) => reason.split(". ")[0] as string));
+  const reasons = byReason.map(
+    ([reason, all]) => `  ${all.length} since ${reason}, such as ${short(all[0]?.commit ?? null)}`,
+  );
+  const isSplit = written.some(({ part }) => part);
+  return toTerminal([
+    { rows: [["task", "part"], ...written.map(({ task, part }) => [task, part])] },
+    {
+      lines: [
+        `Wrote ${written.length} of ${count(asked, "task")} to ${out}. The tests of each failed twice without its change, and passed twice with it.`,
+        ...(skipped.length > 0
+          ? [`Skipped ${count(skipped.length, "change")}; --json has each with its whole reason:`, ...reasons]
+          : []),
+        ...(isSplit
+          ? ["In rsi.toml, name its held-out/ as tasks and held_out, and its practice/ as practice_tasks."]
+          : []),
         describeRun(result),
       ],
     },

@@ -15,9 +15,11 @@ export function createProgram(): Command {
     .exitOverride()
     .showHelpAfterError("  fix: add --help to see how to call this command");
 
-  command(rsi, "init [DIR]", "make a workspace with a config and a first task").action(async (folder, flags) =>
-    (await import("../commands/init.ts")).init(folder, flags),
-  );
+  command(
+    rsi,
+    "init [DIR]",
+    "make a workspace: a config for the repository here, or else one with a first task",
+  ).action(async (folder, flags) => (await import("../commands/init.ts")).init(folder, flags));
   command(
     rsi,
     "trust",
@@ -92,7 +94,7 @@ export function createProgram(): Command {
     async (run, flags) => (await import("../commands/resume.ts")).resume(run, flags),
   );
   command(rsi, "clean", "remove the sandboxes and checkpoints that killed runs of this workspace left")
-    .option("--all", "also the checkpoints that a resume would use")
+    .option("--all", "also the checkpoints that a resume would use, and the cached environments")
     .action(async (flags) => (await import("../commands/clean.ts")).clean(flags));
   command(rsi, "runs [RUN...]", "list the runs, or show one by its id, a part of it, or `last`")
     .addOption(
@@ -118,6 +120,18 @@ export function createProgram(): Command {
     .requiredOption("--count <N>", "how many", numberParser({ type: "integer", min: 1, max: 1000 }))
     .requiredOption("--out <DIR>", "a new folder for them")
     .action(async (flags) => (await import("../commands/start.ts")).generate(flags));
+  command(tasks, "from-git", "make graded tasks of a repository's past changes, with no model needed", "from-git")
+    .addOption(dryRun())
+    .requiredOption("--out <DIR>", "a new folder for them")
+    .option("--count <N>", "how many at most", numberParser({ type: "integer", min: 1, max: 10_000 }), 30)
+    .addOption(flagFor("split", "hold out this share, the newest, in DIR/held-out, and put the rest in DIR/practice"))
+    .option("--no-rewrite", "keep the commit messages as the requests, although a model is set")
+    .action(async (flags) => (await import("../commands/start.ts")).fromGit(flags));
+  command(tasks, "export <PATH>", "copy tasks so that each stands alone, as Harbor needs it")
+    .requiredOption("--out <DIR>", "a new folder for them")
+    .addOption(flagFor("repo"))
+    .addOption(flagFor("only"))
+    .action(async (path, flags) => (await import("../commands/tasks-export.ts")).exportTasks(path, flags));
   command(rsi, "view", "review memory, episodes and evaluations in a local page")
     .option(
       "--port <N>",
@@ -179,7 +193,11 @@ function addMemory(memory: Command): void {
   command(memory, "cat <FILE>", "print a note or a lesson")
     .addOption(at())
     .action(async (file, flags) => (await load()).cat(file, flags));
-  command(memory, "import <DIR>", "add a folder's files to the notes, as one audited commit")
+  command(
+    memory,
+    "import <PATH>",
+    "add a folder's files, or one file such as AGENTS.md, to the notes, as one audited commit",
+  )
     .option("--replace", "delete the notes that the folder does not have")
     .action(async (folder, flags) => (await load()).importFolder(folder, flags));
   command(memory, "export <DIR>", "copy the notes to a new folder, as they are or as an Agent Skill")
@@ -187,5 +205,8 @@ function addMemory(memory: Command): void {
     .addOption(new Option("--format <FORMAT>", "the layout").choices(["dir", "skills"]).default("dir"))
     .option("--description <TEXT>", "when an agent is to use the skill, if not told by the goal")
     .action(async (folder, flags) => (await import("../commands/export.ts")).exportFolder(folder, flags));
+  command(memory, "check", "name the notes whose paths or scripts no longer exist or work in the repository", "stale")
+    .addOption(at())
+    .action(async (flags) => (await import("../commands/memory-check.ts")).checkMemory(flags));
   for (const child of memory.commands) child.addOption(branch());
 }

@@ -17,6 +17,8 @@ export interface Invocation {
   /** Where generated tasks go, or a copy of an evaluation's report. */
   out?: string;
   count?: number;
+  /** For tasks from history: a model words their requests. */
+  rewrites?: boolean;
   range?: { good: string; bad: string };
   snapshot?: string;
   agent?: Agent;

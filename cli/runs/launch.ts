@@ -1,4 +1,5 @@
 import { readRecording } from "../../adapters/models/replay.ts";
+import { codeOf } from "../../adapters/tasks/environment.ts";
 import { differences, record } from "../../audits/journal/recording.ts";
 import { RunState } from "../../audits/journal/run-state.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
@@ -67,8 +68,13 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
 }
 
 /** The invocation as the journal keeps it. What could mean something else by the time of a resume is written out. */
-function pin(invocation: Invocation, { recorded: { goal, good, bad } }: RunPlan, embedder: string): Invocation {
-  const config = { ...invocation.config, embedder, goal: goal || undefined, goalFile: undefined };
+function pin(
+  invocation: Invocation,
+  { recorded: { goal, good, bad }, environments: [first] }: RunPlan,
+  embedder: string,
+): Invocation {
+  const ref = (first && codeOf(first)?.commit) ?? invocation.config.ref;
+  const config = { ...invocation.config, embedder, goal: goal || undefined, goalFile: undefined, ref };
   return { ...invocation, config, range: good && bad ? { good, bad } : undefined };
 }
 

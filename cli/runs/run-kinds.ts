@@ -2,6 +2,7 @@ import { pick } from "es-toolkit/object";
 import type { Part } from "../../adapters/tasks/load.ts";
 import type { Task } from "../../adapters/tasks/task.ts";
 import { isExploration, type RunKind } from "../../audits/journal/events.ts";
+import { importedPaths } from "../../audits/memory/importing.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
 import type { ArmChoice } from "../../runtime/evaluate/arms.ts";
 import { planBisect } from "../../runtime/evaluate/bisect.ts";
@@ -10,8 +11,10 @@ import { planTasks } from "../../runtime/evaluate/run-tasks.ts";
 import { planBroad } from "../../runtime/explore/broad.ts";
 import { planDeep } from "../../runtime/explore/deep.ts";
 import type { ExploreRequest } from "../../runtime/explore/exploration-plan.ts";
+import { commitBefore } from "../../runtime/repository/code-news.ts";
 import type { PlanOptions, RunPlan } from "../../runtime/run/run-plan.ts";
 import { RUN_SETTINGS } from "../../runtime/run/settings.ts";
+import { planTasksFromGit } from "../../runtime/tasks/from-git.ts";
 import { planGeneration } from "../../runtime/tasks/generate.ts";
 import { planMending } from "../../runtime/teach/mend-plan.ts";
 import { type Config, settingsFrom } from "../config/config.ts";
@@ -27,10 +30,11 @@ import {
   describeGeneration,
   describeMending,
   describeReplay,
+  describeTasksFromGit,
 } from "../output/result-text.ts";
 import { toTerminal } from "../output/sections.ts";
 import { invocationsIn } from "../wiring/host.ts";
-import { environmentOf } from "../wiring/openers.ts";
+import { environmentOf, repositoryOptionsOf } from "../wiring/openers.ts";
 import { heldOutOf, tasksAt } from "../wiring/task-sources.ts";
 import type { Invocation } from "./invocation.ts";
 
@@ -45,7 +49,7 @@ interface Kind {
 
 export const RUN_KINDS: Record<RunKind, Kind> = {
   broad: {
-    taskPaths: ({ config }) => [config.practiceTasks, config.projectsFrom, config.heldOut],
+    taskPaths: ({ config }) => [config.practiceTasks, config.projectsFrom, config.heldOut, config.repo && config.tasks],
     async plan(common, { config, from }) {
       const inputs = await explorationInputs(config, config.practiceTasks);
       const tasks = inputs.fixedProjects ? [] : await tasksAt(config, config.practiceTasks, "practice");
@@ -54,7 +58,10 @@ export const RUN_KINDS: Record<RunKind, Kind> = {
         ...inputs,
         from,
         tasks,
-        environment: await environmentOf(common.workspace, config),
+        environment: await environmentOf(common.workspace, {
+          ...config,
+          ref: await practiceRefOf(config, inputs.heldOut),
+        }),
       });
     },
     describe: describeExploration,
@@ -107,26 +114,52 @@ export const RUN_KINDS: Record<RunKind, Kind> = {
     },
     describe: describeGeneration,
   },
+  "from-git": {
+    taskPaths: () => [],
+    async plan(common, { config, out = "", count = 0, rewrites = false }) {
+      const repo = required(config.repo, "repository", "--repo PATH", "repo");
+      const test = required(config.test, "test command", "--test COMMAND", "test");
+      // What was imported is left out when a task is loaded, and is no part of the task itself.
+      const code = { ...(await repositoryOptionsOf(common.workspace, config, [out])), test, imported: [] };
+      return planTasksFromGit({ ...common, repo, code, count, split: config.split, rewrites, out });
+    },
+    describe: describeTasksFromGit,
+  },
   teach: {
     taskPaths: () => [],
     async plan(common, { config, statements = [] }) {
       // The environment may have been given by flags alone.
       const explored = (await invocationsIn(common.workspace)).findLast(({ kind }) => isExploration(kind))?.config;
       const named =
-        config.environment || config.image || !explored
+        config.environment || config.repo || config.image || !explored
           ? config
-          : { ...config, ...pick(explored, ["environment", "image", "include"]) };
-      return planMending({ ...common, statements, environment: await environmentOf(common.workspace, named) });
+          : {
+              ...config,
+              ...pick(explored, ["environment", "image", "include", "repo", "setup", "test", "dockerfile"]),
+            };
+      const ref = await practiceRefOf(named, named.repo ? await heldOutOf(named) : []);
+      return planMending({
+        ...common,
+        statements,
+        environment: await environmentOf(common.workspace, { ...named, ref }),
+      });
     },
     describe: describeMending,
   },
 };
 
-export function planRun(workspace: Workspace, invocation: Invocation, resume?: string): Promise<RunPlan> {
+export async function planRun(workspace: Workspace, invocation: Invocation, resume?: string): Promise<RunPlan> {
+  const config = { ...invocation.config, imported: await importedPaths(workspace) };
   return RUN_KINDS[invocation.kind].plan(
-    { workspace, resume, settings: settingsFrom(RUN_SETTINGS, invocation.config) },
-    invocation,
+    { workspace, resume, settings: settingsFrom(RUN_SETTINGS, config) },
+    { ...invocation, config },
   );
+}
+
+/** Practice runs on code from before the tasks that are held out or measured, since later code holds their answers. */
+async function practiceRefOf(config: Config, heldOut: readonly Task[] = []): Promise<string | undefined> {
+  if (!config.repo || config.ref) return config.ref;
+  return commitBefore(config.heldOut ? heldOut : await tasksAt(config, config.tasks));
 }
 
 export function describeResult(result: RunOutput): string {

@@ -10,8 +10,9 @@ import { Secrets } from "../../audits/journal/secrets.ts";
 import type { Person } from "../../audits/memory/edits.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
 import { UserError } from "../../primitives/errors.ts";
-import { piecesOf } from "../../sandbox/archive.ts";
 import { type Environment, foldersOf } from "../../sandbox/contract.ts";
+import { piecesOf } from "../../sandbox/files/folder.ts";
+import { askGit } from "../../sandbox/files/repository.ts";
 import type { Config } from "../config/config.ts";
 import { relocate } from "../config/relocation.ts";
 import { configure } from "../config/rsi-toml.ts";
@@ -103,7 +104,9 @@ export async function invocationsIn(workspace: Workspace): Promise<Invocation[]>
 }
 
 export async function personAt(workspace: Workspace): Promise<Person> {
-  return { name: process.env.GIT_AUTHOR_NAME || loginName(), secrets: await secretsAt(workspace) };
+  const { repo, ref = "HEAD" } = configure(workspace.folder, {});
+  const code = repo && askGit(repo, "rev-parse", "--verify", "--quiet", "--end-of-options", `${ref}^{commit}`);
+  return { name: process.env.GIT_AUTHOR_NAME || loginName(), secrets: await secretsAt(workspace), code };
 }
 
 function loginName(): string {

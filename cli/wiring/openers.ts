@@ -1,15 +1,17 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
+import { pick } from "es-toolkit/object";
 import { openEmbedder } from "../../adapters/models/embedders.ts";
 import type { ModelSettings } from "../../adapters/models/model.ts";
 import { openModel, parseModelName } from "../../adapters/models/registry.ts";
-import { loadEnvironment } from "../../adapters/tasks/environment.ts";
+import { loadEnvironment, loadRepository, type RepositoryOptions } from "../../adapters/tasks/environment.ts";
 import { isFolder } from "../../adapters/tasks/format.ts";
 import type { RoleName } from "../../audits/journal/events.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
 import type { Embedder } from "../../memory-dir/bank/ranker.ts";
 import { messageOf, UserError } from "../../primitives/errors.ts";
+import { cacheFolder } from "../../primitives/installation.ts";
 import { oneLine } from "../../primitives/text.ts";
 import type { Models } from "../../roles/context.ts";
 import type { BankOptions } from "../../runtime/bank/bank-options.ts";
@@ -30,16 +32,32 @@ export async function environmentOf(
   config: Config,
   alsoWithout: readonly string[] = [],
 ): Promise<Environment> {
-  const { environment: path, image, include } = config;
+  const { environment: path, repo, image, include } = config;
+  if (repo) return loadRepository(repo, await repositoryOptionsOf(workspace, config, alsoWithout));
+  const orphan = (["ref", "setup", "dockerfile"] as const).find((name) => config[name] && !path);
+  if (orphan) throw new UserError(`--${orphan} is for a repository, and none is given.`, { fix: "Add --repo PATH." });
   if (!path) return loadEnvironment(undefined, image);
+  const without = [...(await hiddenPaths(workspace, config)), ...alsoWithout];
+  return loadEnvironment({ path, without }, image, { workspace: workspace.folder, include });
+}
+
+export async function repositoryOptionsOf(
+  workspace: Workspace,
+  config: Config,
+  alsoWithout: readonly string[] = [],
+): Promise<RepositoryOptions> {
+  const without = [...(await hiddenPaths(workspace, config)), ...alsoWithout];
+  return { ...pick(config, ["ref", "image", "dockerfile", "setup", "test", "imported"]), without };
+}
+
+async function hiddenPaths(workspace: Workspace, config: Config): Promise<string[]> {
   const configs = [config, ...(await invocationsIn(workspace)).map((invocation) => invocation.config)];
-  const without = [
+  return [
     ...configs.flatMap(taskPaths),
     ...(await outputFolders(workspace)),
-    ...alsoWithout,
     ...(config.rules ? [config.rules] : []),
+    cacheFolder(process.env),
   ];
-  return loadEnvironment({ path, without }, image, { workspace: workspace.folder, include });
 }
 
 /** Each role's model and what is said about it. A role's own table in rsi.toml beats the shared settings. */

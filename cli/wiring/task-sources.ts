@@ -12,12 +12,14 @@ export function taskPaths(config: Config): string[] {
 }
 
 export function formatOptionsOf(config: Config): FormatOptions {
-  const { python, logins } = config;
+  const { python, logins, repo, imported } = config;
   // A harness runs in its benchmark's folder.
   return {
     python: python?.includes("/") ? pathFrom(".", python) : python,
     variables: process.env,
     logins,
+    repo,
+    imported,
     sites: parsePairs(config, "site"),
   };
 }

@@ -22,6 +22,8 @@ export interface History {
   /** The episodes of earlier explorations, oldest first. */
   episodes: readonly EpisodeNews[];
   hypotheses: readonly Hypothesis[];
+  /** What has changed in the repository since then. */
+  codeNews?: string;
 }
 
 function listed(hypotheses: readonly Hypothesis[]): string[] {
@@ -56,8 +58,8 @@ export function describeUndone(undone: readonly Undoing[]): string[] {
   );
 }
 
-export function describeHistory({ episodes, hypotheses }: History, maxLength: number): string {
-  if (episodes.length === 0) return "";
+export function describeHistory({ episodes, hypotheses, codeNews }: History, maxLength: number): string {
+  if (episodes.length === 0) return codeNews ?? "";
   const latest = episodes.slice(-MAX_EARLIER);
   const share = Math.min(500, Math.max(60, Math.floor(maxLength / latest.length / 2)));
   return [
@@ -71,6 +73,7 @@ export function describeHistory({ episodes, hypotheses }: History, maxLength: nu
     ...(hypotheses.length > 0
       ? ["\nThe last of them ended with these hypotheses. Take up those that still matter.\n", ...listed(hypotheses)]
       : []),
+    ...(codeNews ? [`\n${codeNews}`] : []),
   ].join("\n");
 }
 

@@ -16,6 +16,7 @@ import type { Backend } from "../../sandbox/contract.ts";
 import { attemptAll } from "../attempt/attempt.ts";
 import { attemptAllBestOfK } from "../attempt/best-of-k.ts";
 import { type AttemptResult, type AttemptSpec, type MeasuredSpec, measuredSpec, UNAIDED } from "../attempt/spec.ts";
+import { tasksSeenInCode } from "../repository/code-news.ts";
 import { executeRun } from "../run/execute.ts";
 import { requireMemoryToGive } from "../run/lesson-supply.ts";
 import type { Run } from "../run/run.ts";
@@ -176,9 +177,13 @@ class Evaluation {
     );
   }
 
-  async #exposures({ workspace, id }: Run): Promise<Report["exposures"]> {
+  async #exposures({ workspace, id, memory }: Run): Promise<Report["exposures"]> {
     const leaked = this.#found.leaks.map(({ digest }) => ({ digest, through: "leak" as const }));
-    const known = [...this.#arms.exposed, ...leaked, ...(await exposureBySelection(workspace, id))];
+    const seen = await Promise.all(
+      this.#arms.memories.map(({ commit }) => (commit ? tasksSeenInCode(memory, commit, this.tasks) : [])),
+    );
+    const practised = seen.flat().map(({ digest }) => ({ digest, through: "exploration" as const }));
+    const known = [...this.#arms.exposed, ...leaked, ...practised, ...(await exposureBySelection(workspace, id))];
     return this.tasks.flatMap((task) => {
       const through = [...new Set(known.filter(({ digest }) => digest === task.digest).map((one) => one.through))];
       return through.length > 0 ? { task: task.name, through } : [];

@@ -1,4 +1,5 @@
 import { pick } from "es-toolkit/object";
+import { codeOf } from "../../adapters/tasks/environment.ts";
 import { environmentsOf, type Task } from "../../adapters/tasks/task.ts";
 import type { GateCheck, Leak, Undoing } from "../../audits/journal/events.ts";
 import { countOverruled, failedCheckIn } from "../../audits/journal/feedback.ts";
@@ -6,9 +7,12 @@ import type { EpisodeState, RunState } from "../../audits/journal/run-state.ts";
 import { sumOf, type Usage } from "../../audits/journal/spending.ts";
 import { isNewBranch, startBranch } from "../../memory-dir/branches.ts";
 import { MAIN } from "../../memory-dir/store.ts";
-import { count } from "../../primitives/text.ts";
+import { UserError } from "../../primitives/errors.ts";
+import { count, short } from "../../primitives/text.ts";
 import type { History } from "../../roles/curriculum/briefing.ts";
+import type { Environment } from "../../sandbox/contract.ts";
 import { planFeedback, requireRoomToLearn } from "../learning/feedback-plan.ts";
+import { commitBefore, describeCodeNews, isAnsweredAt } from "../repository/code-news.ts";
 import type { Fault } from "../run/faults.ts";
 import type { Run } from "../run/run.ts";
 import type { PlanOptions, RunPlan, RunResult } from "../run/run-plan.ts";
@@ -74,6 +78,7 @@ export async function planExploration(options: ExploreRequest, design: Design): 
   const tasks = [...design.tasks, ...(fixedProjects ?? [])];
   const practised = kind === "broad" && fixedProjects ? fixedEnvironments : [...environments, ...fixedEnvironments];
   const feedback = planFeedback(design.settings, { tasks, environments: practised, resume: options.resume });
+  requireUnanswered(heldOut, practised);
   const graded = feedback.byGrader ? tasks : [];
   return {
     kind,
@@ -100,12 +105,22 @@ export async function planExploration(options: ExploreRequest, design: Design): 
       const fault = await design.explore(run, exploration, {
         episodes: earlier.episodes.map(newsOf),
         hypotheses: earlier.hypotheses,
+        codeNews: !fixedProjects && environments[0] ? await describeCodeNews(run, environments[0]) : undefined,
       });
       if (!fault) await exploration.gateWhatIsLeft();
       return fault;
     },
     report,
   };
+}
+
+function requireUnanswered(heldOut: readonly Task[], environments: readonly Environment[]): void {
+  const commits = [...new Set(environments.flatMap((environment) => codeOf(environment)?.commit ?? []))];
+  const answered = heldOut.find((task) => commits.some((commit) => isAnsweredAt(task, commit)));
+  if (answered)
+    throw new UserError(`The code to practise on holds the answer to the held-out task ${answered.name}.`, {
+      fix: `Practise on code from before it: leave out --ref, or give --ref ${short(commitBefore(heldOut) ?? null)}.`,
+    });
 }
 
 async function report({ memory, settings }: Run, state: RunState): Promise<ExploreReport> {

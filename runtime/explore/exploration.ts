@@ -6,7 +6,7 @@ import { retryOf } from "../../audits/journal/run-state.ts";
 import { findLeaks, type HeldOut } from "../../audits/memory/leaks.ts";
 import type { NoteReader } from "../../audits/memory/note-usage.ts";
 import type { EpisodeNews } from "../../roles/curriculum/briefing.ts";
-import { readFolder } from "../../sandbox/archive.ts";
+import { readFolder } from "../../sandbox/files/folder.ts";
 import { Attempts } from "../attempt/attempt.ts";
 import type { AttemptSteps } from "../attempt/attempt-machine.ts";
 import { type AttemptResult, practiceSpec } from "../attempt/spec.ts";

@@ -10,7 +10,7 @@ import type { MemoryChange } from "../../memory-dir/store.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { shuffled } from "../../primitives/shuffle.ts";
 import { abridge, short } from "../../primitives/text.ts";
-import { asEntries } from "../../sandbox/archive.ts";
+import { asEntries } from "../../sandbox/files/archive.ts";
 import { attemptAll } from "../attempt/attempt.ts";
 import { type AttemptResult, type AttemptSpec, practiceSpec } from "../attempt/spec.ts";
 import { Search } from "../evaluate/search.ts";

@@ -9,8 +9,8 @@ import { messageOf } from "../../primitives/errors.ts";
 import { RoleError } from "../../roles/context.ts";
 import type { Curriculum, PlanInput } from "../../roles/curriculum/curriculum.ts";
 import { notesOf } from "../../roles/inventory.ts";
-import { packFolder } from "../../sandbox/archive.ts";
 import type { Environment, Sandbox } from "../../sandbox/contract.ts";
+import { streamFolder } from "../../sandbox/files/folder.ts";
 import { startFresh } from "../../sandbox/lifecycle.ts";
 import { upload } from "../../sandbox/transfer.ts";
 import { environmentFor, withNetwork } from "../attempt/candidate.ts";
@@ -89,7 +89,9 @@ async function consult(
     sandbox = await startFresh(backend, environmentFor(run, environmentOf()));
     await attachMemory(sandbox, notes ?? []);
     for (const { name, environment } of tasks) {
-      for (const folder of environment.files) await upload(sandbox, `/environments/${name}`, await packFolder(folder));
+      // A repository's tasks differ by a few commits, and the sandbox holds one of them already.
+      for (const folder of environment.files.filter(({ commit }) => !commit))
+        await upload(sandbox, `/environments/${name}`, streamFolder(folder));
     }
     const { files, ...plan } = await curriculum.plan({
       sandbox,
@@ -101,12 +103,16 @@ async function consult(
       const { id, instruction } = project;
       const folder = workspace.projectFolder(run.id, id);
       await rm(folder, { recursive: true, force: true });
-      await saveProject(folder, {
-        instruction,
-        environment: withNetwork(run, environmentOf(project)),
-        files: files.get(id) ?? [],
-        writtenBy: (models.curriculum ?? models.actor).name,
-      });
+      await saveProject(
+        folder,
+        {
+          instruction,
+          environment: withNetwork(run, environmentOf(project)),
+          files: files.get(id) ?? [],
+          writtenBy: (models.curriculum ?? models.actor).name,
+        },
+        workspace.environmentsFolder,
+      );
     }
     const made = { type: "plan.made", conversation: curriculum.id, plan, bookmark: curriculum.bookmark() } as const;
     journal.append(made);

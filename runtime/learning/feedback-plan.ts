@@ -1,7 +1,6 @@
 import { resolve } from "node:path";
 import { readText } from "../../adapters/input-files.ts";
-import type { Task } from "../../adapters/tasks/task.ts";
-import { withoutGrader } from "../../adapters/tasks/task.ts";
+import { type Task, withoutGrader } from "../../adapters/tasks/task.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { isWithin } from "../../primitives/files.ts";
 import { type Environment, foldersOf } from "../../sandbox/contract.ts";

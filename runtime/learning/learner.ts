@@ -1,3 +1,4 @@
+import { codeOf } from "../../adapters/tasks/environment.ts";
 import type { Task } from "../../adapters/tasks/task.ts";
 import type { Leak, LearningStage } from "../../audits/journal/events.ts";
 import { decide, type Feedback, type Verdict } from "../../audits/journal/feedback.ts";
@@ -254,6 +255,7 @@ export class Learner implements LearningSteps {
       ...(!isRule && { Task: task.name, Verdict: this.#verdict() }),
       Judge: [decide(feedback)?.source ?? [], judge === "verdict" ? [] : judge].flat(),
       Model: models.actor.name,
+      Code: codeOf(task.environment)?.commit ?? [],
     };
   }
 }

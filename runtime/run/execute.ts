@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { pickBy } from "es-toolkit/object";
+import pLimit from "p-limit";
 import { openEmbedder } from "../../adapters/models/embedders.ts";
 import type { Model } from "../../adapters/models/model.ts";
 import type { Recorded, RoleName, RunKind, RunStart } from "../../audits/journal/events.ts";
@@ -14,6 +15,7 @@ import { messageOf, UserError } from "../../primitives/errors.ts";
 import { packageVersion } from "../../primitives/installation.ts";
 import type { Models } from "../../roles/context.ts";
 import { Prompts } from "../../roles/prompts.ts";
+import { baseOf } from "../../sandbox/base.ts";
 import type { Backend } from "../../sandbox/contract.ts";
 import { Budget } from "./budget.ts";
 import { type Fault, faultOf, Health, isBug } from "./faults.ts";
@@ -42,6 +44,9 @@ export async function executeRun<Details>(plan: RunPlan<Details>, options: RunOp
     ...Object.values(hostVariables),
   ]);
   const host = { backend, settings, secretVariables, hostVariables, secrets, signal };
+  // A set-up command that fails is reported before any model is paid.
+  const installed = plan.environments.filter(({ install }) => install);
+  await pLimit(settings.concurrency).map(installed, (environment) => baseOf(backend, environment, signal));
   await plan.prepare?.(host);
   const memory = await workspace.createMemory();
   const owns = plan.does.learns && usesNotes(settings) ? "notes" : undefined;
@@ -229,6 +234,7 @@ function stoppedBy(signal: AbortSignal, backend: Backend): Backend {
   return {
     name: backend.name,
     capabilities: backend.capabilities,
+    bases: backend.bases,
     start: (launch) => backend.start({ ...launch, signal }),
     prepare: backend.prepare.bind(backend),
     adopt: backend.adopt.bind(backend),

@@ -1,14 +1,16 @@
-/** The commands that take settings. `check` is `tasks check`, and the last five belong to the bank. */
+/** The commands that take settings. `check` is `tasks check`, `stale` is `memory check`, and the last five belong to the bank. */
 export type CommandName =
   | "explore"
   | "eval"
   | "run"
   | "bisect"
   | "generate"
+  | "from-git"
   | "teach"
   | "doctor"
   | "demo"
   | "check"
+  | "stale"
   | "freeze"
   | "record"
   | "search"
@@ -18,8 +20,8 @@ export type CommandName =
 
 export const MEASURING = ["eval", "run", "bisect"] as const;
 export const ATTEMPTING = ["explore", ...MEASURING] as const;
-export const WITH_MODELS = [...ATTEMPTING, "generate", "teach", "doctor", "demo"] as const;
-export const WITH_SANDBOXES = [...WITH_MODELS, "check"] as const;
+export const WITH_MODELS = [...ATTEMPTING, "generate", "from-git", "teach", "doctor", "demo"] as const;
+export const WITH_SANDBOXES = [...WITH_MODELS, "check", "stale"] as const;
 export const RETRIEVING = [...ATTEMPTING, "search", "mcp"] as const;
 export const DISTILLING = ["explore", "run", "record", "mcp"] as const;
 

@@ -1,6 +1,4 @@
-import { existsSync } from "node:fs";
-import { cp, rename, rm } from "node:fs/promises";
-import { join } from "node:path";
+import { publishProject } from "../../adapters/tasks/harbor/publish.ts";
 import { count } from "../../primitives/text.ts";
 import { Curriculum } from "../../roles/curriculum/curriculum.ts";
 import type { Environment } from "../../sandbox/contract.ts";
@@ -45,9 +43,9 @@ export async function planGeneration(options: GenerateRequest): Promise<RunPlan<
     while (written.length < asked) {
       const { projects } = await planner({ remaining: asked - written.length, news: [], undone: [], episodes: [] });
       if (projects.length === 0) break;
-      for (const { name, folder, instruction } of projects) {
-        await copyWhole(folder, out, name);
-        written.push({ task: name, instruction });
+      for (const project of projects) {
+        await publishProject(project, out);
+        written.push({ task: project.name, instruction: project.instruction });
       }
     }
     if (written.length > 0) return undefined;
@@ -69,13 +67,4 @@ export async function planGeneration(options: GenerateRequest): Promise<RunPlan<
     perform,
     report: async () => ({ out, asked, written }),
   };
-}
-
-/** A task appears whole or not at all. So one that is there already was finished before a resume, and may have been edited since. */
-async function copyWhole(folder: string, out: string, name: string): Promise<void> {
-  const [draft, task] = [join(out, `.${name}.partial`), join(out, name)];
-  if (existsSync(task)) return;
-  await rm(draft, { recursive: true, force: true });
-  await cp(folder, draft, { recursive: true, verbatimSymlinks: true });
-  await rename(draft, task);
 }

@@ -17,8 +17,7 @@ import { describeStatements } from "../../roles/feedback-text.ts";
 import { transcriptId } from "../../roles/loop/conversation.ts";
 import type { Environment } from "../../sandbox/contract.ts";
 import { findTaskOf } from "../explore/earlier-runs.ts";
-import type { LearningInput } from "../learning/learner.ts";
-import { learn } from "../learning/learner.ts";
+import { type LearningInput, learn } from "../learning/learner.ts";
 import { type PlanOptions, type RunPlan, type RunResult, settingsIn } from "../run/run-plan.ts";
 
 const NO_TASK = "There is no task to carry out this time. You are only to bring your notes up to date.";

@@ -1,12 +1,13 @@
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { mkdir, mkdtemp, readdir } from "node:fs/promises";
+import { mkdir, mkdtemp, readdir, readFile, writeFile } from "node:fs/promises";
 import { release, tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import type { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import { UserError } from "../../primitives/errors.ts";
 import { sha256 } from "../../primitives/files.ts";
+import { cacheFolder } from "../../primitives/installation.ts";
 import { channelCommand, openSandbox } from "../channel.ts";
 import {
   type Backend,
@@ -21,8 +22,10 @@ import {
   refuseGuest,
   requirePlainFiles,
   type Sandbox,
+  SandboxError,
   SCRATCH,
 } from "../contract.ts";
+import { BubblewrapBases, overlayMount } from "./bases.ts";
 import { joining, spawnChannel } from "./child.ts";
 import { Chores, hasEnded } from "./chores.ts";
 import { diagnose } from "./diagnose.ts";
@@ -31,12 +34,16 @@ import { ISOLATION, isSystemPath, PATH, systemMounts, VARIABLES } from "./mounts
 
 /** No process can write to a checkpoint. */
 const STILL = { isStill: true };
+/** The file in which a checkpoint names the base that it differs from. */
+const BASE_NOTE = "base";
 
 export interface BubblewrapOptions {
   /** Checkpoints go under its `.rsi/`, where they outlast a reboot. Sandboxes go in the temporary folder. */
   workspace: string;
   /** Host paths to hide, should they lie inside a system folder. */
   masked: readonly string[];
+  /** Bases go under it. */
+  cache?: string;
   /** Where to look for `bwrap`. */
   searchPath?: string;
 }
@@ -71,6 +78,7 @@ class Bubblewrap implements Backend {
     canFork: true,
     limits: { memory: true, processes: canLimitProcesses() },
   } as const;
+  readonly bases: BubblewrapBases;
   readonly #checkpoints: string;
   /** Starts the name of each sandbox's folder. */
   readonly #prefix: string;
@@ -81,12 +89,13 @@ class Bubblewrap implements Backend {
   /** The first process of each running sandbox, through which a live view joins its network. */
   readonly #processes = new Map<string, Promise<number>>();
 
-  constructor({ workspace, masked, searchPath = PATH }: BubblewrapOptions) {
+  constructor({ workspace, masked, searchPath = PATH, cache = cacheFolder() }: BubblewrapOptions) {
     this.#checkpoints = join(workspace, ".rsi", "checkpoints");
     this.#prefix = `rsi-${sha256(workspace).slice(0, 12)}-`;
     this.#system = systemMounts([tmpdir(), ...masked]);
     this.#env = { PATH: searchPath };
     this.#chores = new Chores(this.#env);
+    this.bases = new BubblewrapBases(cache, workspace, this.#chores);
   }
 
   async prepare(environment: Environment): Promise<void> {
@@ -101,15 +110,18 @@ class Bubblewrap implements Backend {
   }
 
   async start(launch: Launch): Promise<Sandbox> {
+    const { source, base } = await this.#layersOf(launch.from);
+    const lower = base && this.bases.rootOf(base);
+    if (base && !lower) throw new SandboxError("The base of the checkpoint has been deleted.");
     const folder = await mkdtemp(join(tmpdir(), this.#prefix));
     const root = join(folder, "root");
     const isReadonly = launch.view === "readonly";
-    const source = launch.from && join(this.#checkpoints, launch.from.id, "root");
+    const isUsedInPlace = source && isReadonly && !lower;
     try {
-      for (const name of ["root/tmp", "root/root", "scratch", "memory"]) {
+      for (const name of ["root/tmp", "root/root", "scratch", "memory", ...(lower ? ["work"] : [])]) {
         await mkdir(join(folder, name), { recursive: true });
       }
-      if (source && !isReadonly) await this.#chores.copy(source, folder, STILL);
+      if (source && !isUsedInPlace) await this.#chores.copy(source, folder, STILL);
     } catch (error) {
       await this.#chores.remove(folder, STILL);
       throw error;
@@ -117,7 +129,8 @@ class Bubblewrap implements Backend {
 
     const { network } = launch;
     const mounts = [
-      ...["--bind", source && isReadonly ? source : root, "/", ...this.#system],
+      ...(lower ? overlayMount(lower, folder, "/") : ["--bind", isUsedInPlace ? source : root, "/"]),
+      ...this.#system,
       ...["--bind", join(folder, "scratch"), SCRATCH],
       ...(launch.memory ? ["--bind", join(folder, "memory"), MEMORY] : []),
       ...(isReadonly ? ["--remount-ro", "/"] : []),
@@ -140,7 +153,7 @@ class Bubblewrap implements Backend {
       id: folder,
       workdir: launch.environment.workdir ?? DEFAULT_WORKDIR,
       preamble: limits(launch.environment),
-      checkpoint: () => this.#checkpoint(root),
+      checkpoint: () => this.#checkpoint(root, base),
     };
     return openSandbox(
       {
@@ -168,7 +181,10 @@ class Bubblewrap implements Backend {
 
   async adopt(id: string): Promise<Checkpoint | undefined> {
     const folder = join(this.#checkpoints, basename(id));
-    return existsSync(join(folder, "root")) ? this.#own(folder) : undefined;
+    if (!existsSync(join(folder, "root"))) return undefined;
+    const checkpoint = this.#own(folder);
+    const { base } = await this.#layersOf(checkpoint);
+    return base && !this.bases.rootOf(base) ? undefined : checkpoint;
   }
 
   async check(): Promise<void> {
@@ -183,9 +199,19 @@ class Bubblewrap implements Backend {
     return { sandboxes: sandboxes.length, checkpoints: checkpoints.length };
   }
 
-  async #checkpoint(root: string): Promise<Checkpoint> {
+  /** What a sandbox starts from: a root to copy, and the id of a base to lay that over. */
+  async #layersOf(from: Checkpoint | undefined): Promise<{ source?: string; base?: string }> {
+    if (!from) return {};
+    const baseRoot = this.bases.rootOf(from.id);
+    if (baseRoot) return (await this.bases.canOverlay()) ? { base: from.id } : { source: baseRoot };
+    const [source, note] = [join(this.#checkpoints, from.id, "root"), join(this.#checkpoints, from.id, BASE_NOTE)];
+    return { source, base: existsSync(note) ? await readFile(note, "utf8") : undefined };
+  }
+
+  async #checkpoint(root: string, base: string | undefined): Promise<Checkpoint> {
     await mkdir(this.#checkpoints, { recursive: true });
     const folder = await mkdtemp(join(this.#checkpoints, "c-"));
+    if (base) await writeFile(join(folder, BASE_NOTE), base);
     await this.#chores
       .copy(root, folder)
       .catch((error) => this.#chores.remove(folder, STILL).then(() => Promise.reject(error)));

@@ -1,7 +1,6 @@
 import type Docker from "dockerode";
 import { messageOf, UserError } from "../../primitives/errors.ts";
-import { packSharedFolders } from "../archive.ts";
-import { type Connection, channelCommand, openSandbox } from "../channel.ts";
+import { type Connection, channelCommand, openSandbox, preparing } from "../channel.ts";
 import {
   type Backend,
   type Checkpoint,
@@ -18,7 +17,8 @@ import {
   SCRATCH,
   SHARED_FOLDERS,
 } from "../contract.ts";
-import { preparing } from "../lifecycle.ts";
+import { packSharedFolders } from "../files/archive.ts";
+import { DockerBases } from "./bases.ts";
 import { boot } from "./boot.ts";
 import { execIn, originOfEnd, removeContainer, startContainer } from "./container.ts";
 import { connectEngine, streamsOf } from "./engine.ts";
@@ -60,6 +60,7 @@ interface EngineInfo {
 class DockerBackend implements Backend {
   readonly name = "docker";
   readonly capabilities: Backend["capabilities"];
+  readonly bases: DockerBases;
   readonly #docker: Docker;
   readonly #images: Images;
   readonly #labels: Record<string, string>;
@@ -79,6 +80,7 @@ class DockerBackend implements Backend {
     };
     this.#docker = docker;
     this.#images = new Images(docker, info.hasNetwork ? dockerNetwork : "none");
+    this.bases = new DockerBases(docker, this.#images, workspace);
     this.#network = { mode: dockerNetwork, name: info.network };
     this.#labels = { "rsi.workspace": workspace };
     this.#maxCpus = info.CpuCfsQuota ? info.NCPU : 0;

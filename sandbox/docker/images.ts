@@ -1,12 +1,13 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import dockerignore from "@balena/dockerignore";
 import type Docker from "dockerode";
 import { decodeText } from "../../primitives/decoding.ts";
 import { messageOf, UserError } from "../../primitives/errors.ts";
-import { hashFolder, resolved, streamFolder } from "../archive.ts";
+import { sha256 } from "../../primitives/files.ts";
 import { DEFAULT_IMAGE, type Environment, type Folder } from "../contract.ts";
-import { gitFilesOf } from "../fresh-git.ts";
+import { hashFolder, readListed, streamArchive } from "../files/folder.ts";
+import { openForSandbox } from "../files/fresh-git.ts";
+import { lineageOf, listFolder, resolved } from "../files/listing.ts";
 
 const BUILD_TIMEOUT_MS = 3_600_000;
 
@@ -26,9 +27,9 @@ export class Images {
     this.#docker = docker;
   }
 
-  of({ build, buildTimeoutMs, image = DEFAULT_IMAGE }: Environment): Promise<Docker.ImageInspectInfo> {
-    const key = build ? JSON.stringify([build.path, build.without, build.hasFreshGit]) : image;
-    const found = this.#known.get(key) ?? (build ? this.#build(build, buildTimeoutMs) : this.#pull(image));
+  of({ build, dockerfile, buildTimeoutMs, image = DEFAULT_IMAGE }: Environment): Promise<Docker.ImageInspectInfo> {
+    const key = build ? JSON.stringify([build, dockerfile]) : image;
+    const found = this.#known.get(key) ?? (build ? this.#build(build, dockerfile, buildTimeoutMs) : this.#pull(image));
     this.#known.set(key, found);
     return found;
   }
@@ -43,15 +44,21 @@ export class Images {
   }
 
   /** The tag is the hash of the context, so an unchanged environment is built once. */
-  async #build(folder: Folder, timeoutMs = BUILD_TIMEOUT_MS): Promise<Docker.ImageInspectInfo> {
-    const context = contextOf(folder);
-    const name = `rsi-environment:${(await hashFolder(context)).slice(0, 24)}${context.hasFreshGit ? "-git" : ""}`;
+  async #build(
+    folder: Folder,
+    dockerfile = "Dockerfile",
+    timeoutMs = BUILD_TIMEOUT_MS,
+  ): Promise<Docker.ImageInspectInfo> {
+    const context = await contextOf(folder, dockerfile);
+    const paths = listFolder(context).map(({ path }) => path);
+    const hash = sha256(JSON.stringify([await hashFolder(context), paths, dockerfile, Boolean(context.hasFreshGit)]));
+    const name = `rsi-environment:${hash.slice(0, 24)}`;
     const abortSignal = AbortSignal.timeout(timeoutMs);
     // BuildKit knows no network of the user's own, so that takes the classic builder.
     const version = ["default", "host", "none"].includes(this.#network) ? "2" : "1";
-    const options = { t: name, version, forcerm: true, networkmode: this.#network, abortSignal } as const;
+    const options = { t: name, dockerfile, version, forcerm: true, networkmode: this.#network, abortSignal } as const;
     const build = async (): Promise<NodeJS.ReadableStream> =>
-      this.#docker.buildImage(streamFolder(context, await gitFilesOf(context)), options);
+      this.#docker.buildImage(streamArchive(openForSandbox(context)), options);
     return this.#obtain(name, build).catch((cause) => {
       throw new UserError(
         `could not build ${context.path}: ${abortSignal.aborted ? `it took more than ${timeoutMs / 1000} s` : messageOf(cause)}`,
@@ -84,15 +91,16 @@ export class Images {
 }
 
 /** The folder less what its `.dockerignore` names, which is the client's job to leave out. */
-function contextOf(folder: Folder): Folder {
-  const { path, without } = resolved(folder);
-  if (!existsSync(join(path, ".dockerignore"))) return folder;
-  const rules = dockerignore.default({ ignorecase: false }).add(decodeText(readFileSync(join(path, ".dockerignore"))));
-  const all = readdirSync(path, { recursive: true, encoding: "utf8" });
-  const kept = new Set(["Dockerfile"]);
+async function contextOf(folder: Folder, dockerfile: string): Promise<Folder> {
+  const listing = listFolder(folder);
+  const [file] = await readListed(listing.filter(({ path }) => path === ".dockerignore"));
+  if (!file) return folder;
+  const rules = dockerignore.default({ ignorecase: false }).add(decodeText(file.content));
+  const all = listing.map(({ path }) => path);
   // A folder stays if an exception keeps something in it.
-  for (const name of rules.filter(all)) for (let part = name; part !== "."; part = dirname(part)) kept.add(part);
-  const ignored = all.filter((name) => !kept.has(name) && (dirname(name) === "." || kept.has(dirname(name))));
+  const kept = new Set([dockerfile, ...rules.filter(all)].flatMap(lineageOf));
+  const ignored = new Set(all.flatMap((name) => lineageOf(name).findLast((part) => !kept.has(part)) ?? []));
+  const { path, without } = resolved(folder);
   const hasFreshGit = folder.hasFreshGit && !rules.ignores(".git");
-  return { path, hasFreshGit, without: [...without, ...ignored.map((name) => join(path, name))] };
+  return { ...folder, path, hasFreshGit, without: [...without, ...[...ignored].map((name) => join(path, name))] };
 }

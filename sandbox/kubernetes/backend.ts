@@ -2,12 +2,20 @@ import { hostname } from "node:os";
 import { UserError } from "../../primitives/errors.ts";
 import { sha256 } from "../../primitives/files.ts";
 import { packagePath } from "../../primitives/installation.ts";
-import { borrow, type Connection, holding, moveIntoSandbox, openSandbox } from "../channel.ts";
-import type { Backend, Capabilities, Checkpoint, Environment, GraderAccess, Launch, Sandbox } from "../contract.ts";
+import { borrow, type Connection, holding, moveIntoSandbox, openSandbox, preparing } from "../channel.ts";
+import type {
+  Backend,
+  BaseStore,
+  Capabilities,
+  Checkpoint,
+  Environment,
+  GraderAccess,
+  Launch,
+  Sandbox,
+} from "../contract.ts";
 import { DEFAULT_IMAGE, isRoot, refuseGuest, SandboxError } from "../contract.ts";
 import type { DockerOptions } from "../docker/backend.ts";
 import { boot } from "../docker/boot.ts";
-import { preparing } from "../lifecycle.ts";
 import { shell } from "../transfer.ts";
 import { Checkpoints, type Listing, listFiles, stage } from "./checkpoints.ts";
 import { askCluster, type Cluster, ClusterError, connectCluster } from "./cluster.ts";
@@ -42,6 +50,7 @@ function advised(error: unknown): never {
 class KubernetesBackend implements Backend {
   readonly name = "kubernetes";
   readonly capabilities: Capabilities;
+  readonly bases: BaseStore;
   readonly #cluster: Cluster;
   readonly #options: ClusterOptions;
   readonly #labels: Record<string, string>;
@@ -72,6 +81,7 @@ class KubernetesBackend implements Backend {
     this.#pods = new Pods(cluster, options);
     this.#registry = new Registry(options);
     this.#checkpoints = new Checkpoints(workspace);
+    this.bases = this.#checkpoints.asBases(async (environment) => (await this.#registry.imageOf(environment)).name);
   }
 
   get caution(): string {

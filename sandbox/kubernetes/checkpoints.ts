@@ -2,12 +2,15 @@ import { existsSync } from "node:fs";
 import { appendFile, mkdir, mkdtemp, open, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { requireKnownVersion } from "../../primitives/errors.ts";
+import { renameUnlessThere, sha256 } from "../../primitives/files.ts";
 import { quote } from "../channel.ts";
+import type { BaseStore, Environment } from "../contract.ts";
 import { type Checkpoint, checkpointOf, MEMORY, type Sandbox, SandboxError, SCRATCH } from "../contract.ts";
 import { describeFailure, shell } from "../transfer.ts";
 import { STAGE } from "./manifests.ts";
 
 const FORMAT = 1;
+const BASE = "base-";
 const CHUNK_BYTES = 8 << 20;
 const MAX_LISTING_BYTES = 256 << 20;
 const MAX_ARCHIVE_MB = 8192;
@@ -125,8 +128,28 @@ export class Checkpoints {
     return existsSync(this.#path(id, "manifest.json")) ? this.#own(id) : undefined;
   }
 
-  async sweep(keep: ReadonlySet<string>): Promise<number> {
-    const ids = (await readdir(this.#folder).catch(() => [])).filter((id) => !keep.has(id));
+  /** A base is a checkpoint under a name that stays. `imageOf` names an environment's image. */
+  asBases(imageOf: (environment: Environment) => Promise<string>): BaseStore {
+    const idOf = async (environment: Environment, key: string): Promise<string> =>
+      `${BASE}${sha256(`${await imageOf(environment)} ${key}`).slice(0, 32)}`;
+    return {
+      find: async (environment, key) => this.adopt(await idOf(environment, key)),
+      save: async (environment, key, sandbox) => {
+        const id = await idOf(environment, key);
+        await using taken = await sandbox.checkpoint();
+        await renameUnlessThere(this.#path(taken.id), this.#path(id));
+        return this.#own(id);
+      },
+      clear: () => this.#removeAll((id) => id.startsWith(BASE)),
+    };
+  }
+
+  sweep(keep: ReadonlySet<string>): Promise<number> {
+    return this.#removeAll((id) => !keep.has(id) && !id.startsWith(BASE));
+  }
+
+  async #removeAll(isMeant: (id: string) => boolean): Promise<number> {
+    const ids = (await readdir(this.#folder).catch(() => [])).filter(isMeant);
     for (const id of ids) await this.#own(id)[Symbol.asyncDispose]();
     return ids.length;
   }

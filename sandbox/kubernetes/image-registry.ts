@@ -25,8 +25,9 @@ export class Registry {
   async imageOf(environment: Environment): Promise<ClusterImage> {
     const { build, image = DEFAULT_IMAGE } = environment;
     if (!build) return { name: image === DEFAULT_IMAGE ? (this.#options.defaultImage ?? image) : image };
-    const pushed = this.#pushed.get(build.path) ?? this.#push(environment);
-    this.#pushed.set(build.path, pushed);
+    const key = JSON.stringify([build, environment.dockerfile]);
+    const pushed = this.#pushed.get(key) ?? this.#push(environment);
+    this.#pushed.set(key, pushed);
     return pushed;
   }
 

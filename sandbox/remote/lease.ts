@@ -3,10 +3,9 @@ import { hostname } from "node:os";
 import pLimit from "p-limit";
 import { messageOf, UserError } from "../../primitives/errors.ts";
 import { oneLine } from "../../primitives/text.ts";
-import { borrow, openSandbox, quote } from "../channel.ts";
+import { borrow, openSandbox, preparing, quote } from "../channel.ts";
 import type { Checkpoint, GuestProtocol, Launch, Sandbox, View } from "../contract.ts";
 import { checkpointOf, DEFAULT_WORKDIR, MEMORY, SandboxError, SHARED_FOLDERS } from "../contract.ts";
-import { preparing } from "../lifecycle.ts";
 import { shell } from "../transfer.ts";
 import { connectGuest, type Guest } from "./guest.ts";
 import {

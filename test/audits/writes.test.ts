@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readFolder } from "../../sandbox/archive.ts";
+import { readFolder } from "../../sandbox/files/folder.ts";
 import { onBothBackends, onOneBackend } from "../support/backends.ts";
 import { bash, done, plan, practise } from "../support/model.ts";
 import { scripted, task } from "../support/rsi.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readFolder } from "../../sandbox/archive.ts";
+import { readFolder } from "../../sandbox/files/folder.ts";
 import { folderWith } from "../support/folders.ts";
 import { scriptedModel } from "../support/model.ts";
 import { task, workspaceWith } from "../support/rsi.ts";

@@ -4,7 +4,7 @@ import { cpSync, existsSync, readdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { loadEnvironment } from "../../adapters/tasks/environment.ts";
-import { readFolder } from "../../sandbox/archive.ts";
+import { readFolder } from "../../sandbox/files/folder.ts";
 import { onOneBackend, working } from "../support/backends.ts";
 import { folderWith, write } from "../support/folders.ts";
 import { bash, done, practise, scriptedModel } from "../support/model.ts";

@@ -3,7 +3,7 @@ import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, inject, test } from "vitest";
 import { Secrets } from "../../audits/journal/secrets.ts";
-import { readFolder } from "../../sandbox/archive.ts";
+import { readFolder } from "../../sandbox/files/folder.ts";
 import { onBothBackends, onOneBackend, working } from "../support/backends.ts";
 import { folderWith, write } from "../support/folders.ts";
 import { numbered } from "../support/lessons.ts";

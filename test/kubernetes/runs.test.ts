@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { bash, done, passIf, plan, practise, silence } from "../support/model.ts";
+import { repositoryAt } from "../support/repository.ts";
 import { task } from "../support/rsi.ts";
 import { namespaceFor, onCluster, REGISTRY, scriptedOn } from "./cluster.ts";
 
@@ -15,6 +16,23 @@ const tasksOf = (...names) =>
   );
 
 onCluster(() => {
+  test("a repository is set up once, and its pods start from that", async () => {
+    const { folder: repo, commit } = repositoryAt();
+    commit("First", { "a.txt": "a" });
+    const script = {
+      curriculum: ({ round }) => (round > 1 ? plan("stop") : [bash("cat /opt/stamp"), ...practise({ p: "Work." })]),
+      actor: [bash("rm a.txt && cat /opt/stamp"), done()],
+      verifier: passIf("[ -d .git ] && [ ! -e a.txt ] && cat /opt/stamp"),
+    };
+    const { json, model } = await scriptedOn(namespaceFor(), script);
+
+    const { episodes } = await json("explore", "--broad", "--repo", repo, "--setup", "date +stamp%N > /opt/stamp");
+
+    const stamps = model.requests.flatMap(({ result }) => result.match(/stamp\d+/) ?? []);
+    expect([episodes, stamps]).toMatchObject([[{ verdict: "pass" }], [stamps[0], stamps[0], stamps[0]]]);
+    expect((await json("clean", "--all")).bases).toBe(1);
+  });
+
   test("a whole exploration and evaluation run within a full quota, and survive an eviction and a deletion", async () => {
     const namespace = namespaceFor();
     namespace.kubectl("create quota small --hard pods=3");

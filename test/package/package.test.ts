@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { readRecording } from "../../adapters/models/replay.ts";
 import { packagePath } from "../../primitives/installation.ts";
-import { hashFolder } from "../../sandbox/archive.ts";
+import { hashFolder } from "../../sandbox/files/folder.ts";
 import { onOneBackend } from "../support/backends.ts";
 import { folderWith } from "../support/folders.ts";
 import { urlOf } from "../support/rsi.ts";

@@ -69,7 +69,9 @@ test("in memory it writes nothing, a subclass may judge, and only the library's 
   });
   const { stdout } = await promisify(execFile)("sh", ["-c", `"${process.execPath}" main.mjs && cat loaded`], { cwd });
   expect(stdout).toMatch(/^failure\n.*minisearch/s);
-  expect(stdout).not.toMatch(/dist\/sandbox\/|node_modules\/(openai|@anthropic-ai|dockerode|usearch|tar-fs|xstate)/);
+  expect(stdout).not.toMatch(
+    /dist\/sandbox\/|node_modules\/(openai|@anthropic-ai|dockerode|usearch|tar-stream|xstate)/,
+  );
   expect(existsSync(join(cwd, ".rsi"))).toBe(false);
 });
 

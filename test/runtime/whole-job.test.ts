@@ -1,7 +1,7 @@
 import { appendFileSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readFolder } from "../../sandbox/archive.ts";
+import { readFolder } from "../../sandbox/files/folder.ts";
 import { onBothBackends } from "../support/backends.ts";
 import { bash, done, passIf, plan, practise, verdict } from "../support/model.ts";
 import { KEY, scripted, task } from "../support/rsi.ts";

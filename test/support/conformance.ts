@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { attachMemory } from "../../memory-dir/attachment.ts";
-import { packFiles } from "../../sandbox/archive.ts";
+import { packFiles } from "../../sandbox/files/archive.ts";
 import { openView, startFresh } from "../../sandbox/lifecycle.ts";
 import { observeLiveState } from "../../sandbox/live-state.ts";
 import { download, upload } from "../../sandbox/transfer.ts";

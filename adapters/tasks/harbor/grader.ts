@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import picomatch from "picomatch";
-import { readFolder } from "../../../sandbox/archive.ts";
 import { PRIVATE_FOLDER, type Sandbox, SandboxError } from "../../../sandbox/contract.ts";
+import { readFolder } from "../../../sandbox/files/folder.ts";
 import { carry, shell } from "../../../sandbox/transfer.ts";
 import { type Grade, type Grading, MAX_GRADER_OUTPUT_BYTES } from "../task.ts";
 import { ARTIFACTS, clearPlace, install, REWARDS, runScript, type SealedScript } from "./sealed-scripts.ts";

@@ -1,9 +1,10 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join, relative } from "node:path";
 import ignore from "ignore";
-import { packFiles, packFolder } from "../../../sandbox/archive.ts";
 import { quote } from "../../../sandbox/channel.ts";
 import { type Folder, type ProgramResult, type Sandbox, SandboxError } from "../../../sandbox/contract.ts";
+import { packFiles } from "../../../sandbox/files/archive.ts";
+import { streamFolder } from "../../../sandbox/files/folder.ts";
 import { describeFailure, shell, upload } from "../../../sandbox/transfer.ts";
 import type { Variables } from "../../../sandbox/variables.ts";
 import { readText } from "../../input-files.ts";
@@ -36,7 +37,7 @@ export async function clearPlace(root: Sandbox, { source, mount }: SealedScript)
 
 export async function install(root: Sandbox, { source, mount, name }: SealedScript): Promise<void> {
   if (!source) return;
-  await upload(root, mount, await packFolder(withoutIgnored(source.folder)));
+  await upload(root, mount, streamFolder(withoutIgnored(source.folder)));
   // A script saved with a byte order mark or Windows line ends would not start, so its text is sent again without.
   await upload(root, mount, await packFiles([{ path: name, content: Buffer.from(source.text), executable: true }]));
 }

@@ -2,26 +2,29 @@ import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { UserError } from "../../../primitives/errors.ts";
 import { sha256 } from "../../../primitives/files.ts";
-import { hashFolder, readFolder } from "../../../sandbox/archive.ts";
 import { DEFAULT_IMAGE, type Environment } from "../../../sandbox/contract.ts";
+import { hashFolder, readFolder } from "../../../sandbox/files/folder.ts";
+import { requireWithinLimit } from "../../../sandbox/files/listing.ts";
 import { readExactText, readText } from "../../input-files.ts";
 import { wholeEnvironment } from "../environment.ts";
 import { isFolder, type TaskFormat, unsupportedError } from "../format.ts";
 import { defineTask, type GraderNeeds, type Task } from "../task.ts";
 import { gradeApart, gradeShared, type Handover } from "./grader.ts";
 import { ARTIFACTS, runSolution, type SealedScript } from "./sealed-scripts.ts";
+import { filesOfTask, type TaskFolderOptions } from "./task-environment.ts";
+import type { ProjectTable } from "./task-toml.ts";
 import { type EnvironmentTable, environmentIn, type HarborConfig, hasNetwork, readHarborConfig } from "./task-toml.ts";
 
 const SCRIPT_TIMEOUT_SECONDS = 600;
 const HOOK_TIMEOUT_SECONDS = 60;
 const CANARY = /^\s*(?:[ \t]*(?:<!--[^\n]*canary[^\n]*-->|#[^\n]*canary GUID[^\n]*)\s*)+/i;
 
-export const listHarbor: TaskFormat = (source) =>
+export const listHarbor: TaskFormat = (source, options) =>
   source
     .folders((folder) => ["task.toml", "instruction.md"].some((name) => existsSync(join(folder, name))))
-    .map((folder) => ({ name: basename(folder), place: folder, load: () => loadTask(folder) }));
+    .map((folder) => ({ name: basename(folder), place: folder, load: () => loadTask(folder, options) }));
 
-export async function loadTask(folder: string): Promise<Task> {
+export async function loadTask(folder: string, options: TaskFolderOptions = {}): Promise<Task> {
   const config = readHarborConfig(join(folder, "task.toml"));
   const { agent = {}, solution, metadata } = config;
   const instruction = readText(join(folder, "instruction.md")).replace(CANARY, "").trim();
@@ -31,14 +34,7 @@ export async function loadTask(folder: string): Promise<Task> {
   if (!metadata?.rsi && ["environment", "tests"].some((part) => existsSync(join(folder, part, "docker-compose.yaml"))))
     throw unsupportedError(folder, "Compose");
 
-  const context = join(folder, "environment");
-  const base = {
-    ...wholeEnvironment(
-      existsSync(context) ? { path: context, hasFreshGit: metadata?.rsi?.git } : undefined,
-      config.environment?.docker_image,
-    ),
-    ...environmentIn(config.environment ?? {}),
-  };
+  const base = { ...filesOfTask(folder, config, options), ...environmentIn(config.environment ?? {}) };
   const environment = withProject(folder, metadata?.rsi, {
     ...base,
     user: agent.user?.toString(),
@@ -49,6 +45,7 @@ export async function loadTask(folder: string): Promise<Task> {
   const sealed = ["tests", "solution"]
     .map((part) => ({ path: join(folder, part) }))
     .filter(({ path }) => isFolder(path));
+  for (const part of sealed) requireWithinLimit(part);
   return defineTask({
     name: basename(folder),
     folder,
@@ -56,6 +53,7 @@ export async function loadTask(folder: string): Promise<Task> {
     environment,
     ...graderOf(folder, config, base),
     gradingHash: sha256(JSON.stringify([config, await Promise.all(sealed.map(hashFolder))])),
+    change: metadata?.rsi?.change,
     writtenBy: metadata?.rsi?.written_by,
     timeoutMs: agent.timeout_sec && agent.timeout_sec * 1000,
     solutionVariables: solution?.env,
@@ -65,11 +63,7 @@ export async function loadTask(folder: string): Promise<Task> {
   });
 }
 
-function withProject(
-  folder: string,
-  project: NonNullable<HarborConfig["metadata"]>["rsi"],
-  environment: Environment,
-): Environment {
+function withProject(folder: string, project: ProjectTable | undefined, environment: Environment): Environment {
   if (!project) return environment;
   const { files, login_shell: isLogin, setup, guide, guest } = project;
   const overlay = files && isFolder(join(folder, files)) ? [{ path: join(folder, files) }] : [];

@@ -5,7 +5,8 @@ import type { Environment } from "../../../sandbox/contract.ts";
 import { readToml, schemaProblem } from "../../input-files.ts";
 import { unsupportedError } from "../format.ts";
 
-export const PROJECT_FORMAT = 1;
+/** Version 2 added `repository`. A project without one is written as version 1, which every release opens. */
+export const PROJECT_FORMAT = 2;
 
 const text = { type: "string" } as const;
 const seconds = { type: "number", exclusiveMinimum: 0, maximum: 604_800 } as const;
@@ -17,6 +18,8 @@ const variables = {
   propertyNames: { pattern: "^[A-Za-z_]\\w*$" },
   additionalProperties: text,
 } as const;
+
+const commit = { type: "string", pattern: "^([0-9a-f]{40}|[0-9a-f]{64})$" } as const;
 
 const ENVIRONMENT = {
   type: "object",
@@ -55,6 +58,18 @@ const PROJECT = {
     files: { enum: ["files"] },
     written_by: text,
     git: { type: "boolean" },
+    repository: {
+      type: "object",
+      properties: {
+        paths: { type: "array", items: text },
+        commit,
+        without: { type: "array", items: text },
+        dockerfile: text,
+        setup: text,
+      },
+      required: ["commit"],
+    },
+    change: commit,
     login_shell: { type: "boolean" },
     setup: text,
     guide: text,
@@ -103,6 +118,7 @@ const SCHEMA = {
 } as const;
 
 export type HarborConfig = FromSchema<typeof SCHEMA>;
+export type ProjectTable = FromSchema<typeof PROJECT>;
 export type EnvironmentTable = FromSchema<typeof ENVIRONMENT>;
 
 export function readHarborConfig(path: string): HarborConfig {
