@@ -150,6 +150,8 @@ export class Curriculum {
     const plan = { ...offered, projects: offered.projects.slice(0, isBroad ? remaining : 1) };
     // An episode that ended in an error taught nothing, so its project may be set again.
     const judged = [...assignment.history.episodes, ...episodes].filter(({ verdict }) => verdict);
+    // On code that has changed, an earlier exploration's project is worth doing again.
+    const unrepeatable = assignment.history.codeNews ? episodes.filter(({ verdict }) => verdict) : judged;
     const problems = planProblems(plan, {
       allowsTarget: !isBroad,
       environments: isBroad ? assignment.tasks.map(({ name }) => name) : [],
@@ -160,7 +162,7 @@ export class Curriculum {
           instruction,
         })),
         ...this.#written.map(({ id, instruction }) => ({ name: `the project ${id}`, instruction })),
-        ...judged.map(({ id, instruction }) => ({ name: `the earlier episode ${id}`, instruction })),
+        ...unrepeatable.map(({ id, instruction }) => ({ name: `the earlier episode ${id}`, instruction })),
       ],
       hypotheses: [...this.#hypotheses.values()],
       episodes: judged.map(({ id }) => id),

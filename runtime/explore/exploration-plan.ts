@@ -105,7 +105,7 @@ export async function planExploration(options: ExploreRequest, design: Design): 
       const fault = await design.explore(run, exploration, {
         episodes: earlier.episodes.map(newsOf),
         hypotheses: earlier.hypotheses,
-        codeNews: !fixedProjects && environments[0] ? await describeCodeNews(run, environments[0]) : undefined,
+        codeNews: fixedProjects ? undefined : await describeCodeNews(run, environments),
       });
       if (!fault) await exploration.gateWhatIsLeft();
       return fault;

@@ -23,14 +23,21 @@ async function codeBehind(store: MemoryStore, commit: string): Promise<Record<"p
 }
 
 /** For the Curriculum: how the repository has moved on since the memory last met it. Undefined if it has not. */
-export async function describeCodeNews(run: Run, environment: Environment): Promise<string | undefined> {
+export async function describeCodeNews(run: Run, environments: readonly Environment[]): Promise<string | undefined> {
   const { memory: store, startCommit, backend, prompts } = run;
-  const code = codeOf(environment);
-  if (!code) return undefined;
-  const { repository, commit } = code;
+  const codes = environments.flatMap((environment) => codeOf(environment) ?? []);
+  const repository = codes[0]?.repository;
+  if (!repository) return undefined;
+  const newestOf = (commits: readonly string[]): string | undefined =>
+    commits.reduce<string | undefined>(
+      (newest, one) => (!newest || isAncestor(repository, newest, one) ? one : newest),
+      undefined,
+    );
+  const commit = newestOf(codes.map((code) => code.commit)) as string;
   const { practised, others } = await codeBehind(store, startCommit);
-  const [last] = [...practised, ...others];
+  const last = newestOf(practised) ?? newestOf(others);
   if (!last || last === commit || !isAncestor(repository, last, commit)) return undefined;
+  const environment = environments.find((one) => codeOf(one)?.commit === commit) as Environment;
   const subjects = readGit(repository, [
     "log",
     "--first-parent",

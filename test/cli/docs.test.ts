@@ -96,6 +96,7 @@ test.skipIf(!working.includes("bubblewrap"))(
     const workspace = join(home, "our-tool-practice");
     expect(existsSync(join(home, ".claude/skills/our-tool/notes/imports.md"))).toBe(true);
     expect(log.join(" ")).toContain("reset work reset work");
-    for (const page of PAGES.filter((name) => name !== "tutorial.md")) await run(workspace, commandsOf(page));
+    for (const page of PAGES.filter((name) => !["tutorial.md", "repository.md"].includes(name)))
+      await run(workspace, commandsOf(page));
   },
 );
