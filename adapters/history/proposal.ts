@@ -12,7 +12,7 @@ export interface Proposal {
 type Read = (path: string) => string | undefined;
 
 /** Outside the repository, so that no test runner or linter finds it. */
-const VENV = "/opt/venv";
+export const VENV = "/opt/venv";
 
 function forPython(read: Read): Proposal | undefined {
   const isPackage = ["pyproject.toml", "setup.py"].some((path) => read(path) !== undefined);

@@ -6,7 +6,7 @@ import type { Environment, Folder } from "../../sandbox/contract.ts";
 import { listFolder, requireWithinLimit } from "../../sandbox/files/listing.ts";
 import { resolveCommit } from "../../sandbox/files/repository.ts";
 import { isFolder } from "./format.ts";
-import { type Screening, screen, screenCommit } from "./screening.ts";
+import { type Imported, type Screening, screen, screenCommit } from "./screening.ts";
 
 /** An environment to practise in, from a folder of the user's. What no role may see is left out. */
 export function loadEnvironment(folder: Folder | undefined, image?: string, screening?: Screening): Environment {
@@ -36,9 +36,9 @@ export interface RepositoryOptions {
   /** The commands that install what the code needs, and that run its tests. */
   setup?: string;
   test?: string;
-  /** Host paths to leave out, and paths from the top of the repository that were imported into the memory. */
+  /** Host paths to leave out. */
   without?: string[];
-  imported?: readonly string[];
+  imported?: Imported;
 }
 
 /** An environment from the files that git tracks at one commit, as a new repository with no history. */

@@ -3,6 +3,7 @@ import { join, resolve } from "node:path";
 import { UserError } from "../../primitives/errors.ts";
 import type { PythonOptions } from "../../sandbox/harness.ts";
 import { jsonRecords, readText, schemaProblem } from "../input-files.ts";
+import type { Imported } from "./screening.ts";
 import type { Task } from "./task.ts";
 
 const MAX_FILE_MB = 400;
@@ -15,9 +16,9 @@ export interface FormatOptions extends PythonOptions {
   sites?: Readonly<Record<string, string>>;
   /** The folder of WebArena's login states. */
   logins?: string;
-  /** For tasks that name a commit: where its repository is now, and the paths there that were imported into the memory. */
+  /** For tasks that name a commit: where its repository is now, and what of it the memory has imported. */
   repo?: string;
-  imported?: readonly string[];
+  imported?: Imported;
 }
 
 /** A task that has been found and not yet read, so that one which is left out cannot fail. */

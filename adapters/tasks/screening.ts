@@ -7,13 +7,21 @@ import { UserError } from "../../primitives/errors.ts";
 import type { Folder, LeftOut } from "../../sandbox/contract.ts";
 import { listTree } from "../../sandbox/files/git-tree.ts";
 import { lineageOf, resolved } from "../../sandbox/files/listing.ts";
-import { askGit } from "../../sandbox/files/repository.ts";
+import { hasCommit, prefixOf } from "../../sandbox/files/repository.ts";
 
 export interface Screening {
   /** The workspace's folder. It may have stored nothing yet by which it could be recognised. */
   workspace?: string;
   /** Globs of files that are wanted although git ignores them, such as a build. */
   include?: readonly string[];
+}
+
+/** What the memory has imported. A sandbox of a repository must not hold it as well. */
+export interface Imported {
+  /** From the top of a checkout that was at this commit. */
+  places: { commit: string; path: string }[];
+  /** Git's ids of the contents of Markdown notes, by which a copy is known under any name. */
+  blobs: string[];
 }
 
 const WORKSPACE_FILES = [".rsi", ".env", "rsi.toml"];
@@ -93,12 +101,22 @@ export function screen(folder: Folder, { workspace, include = [] }: Screening = 
   };
 }
 
-/** The same for the files of a commit. `imported` are paths from the top of the repository, whose text the memory now holds. */
-export function screenCommit(folder: Folder & { commit: string }, imported: readonly string[] = []): Folder {
+/** The same for the files of a commit. */
+export function screenCommit(
+  folder: Folder & { commit: string },
+  { places, blobs }: Imported = { places: [], blobs: [] },
+): Folder {
   const { path: root, commit, without = [] } = folder;
-  const paths = new Set(listTree(root, commit).flatMap(({ path }) => lineageOf(path)));
+  const listing = listTree(root, commit);
+  const paths = new Set(listing.flatMap(({ path }) => lineageOf(path)));
   const has = (path: string): boolean => paths.has(path);
-  const prefix = askGit(root, "rev-parse", "--show-prefix") ?? "";
+  const prefix = prefixOf(root);
+  // The same path in another repository is another thing. The commit may also have been rebased away, so a document counts anyway.
+  const own = places.filter((place) => place.path.endsWith(".md") || hasCommit(root, place.commit));
+  const copies = listing.filter(
+    ({ size, source }) => size > 0 && typeof source !== "string" && blobs.includes(source.id),
+  );
+  const imported = [...own.map(({ path }) => path), ...copies.map(({ path }) => `${prefix}${path}`)];
   const named = new Set(without.flatMap((path) => [path, resolved({ path }).path]).map((path) => relative(root, path)));
 
   function reasonToLeave(path: string): LeftOut["reason"] | undefined {

@@ -2,7 +2,8 @@ import { existsSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { partition } from "es-toolkit/array";
 import { sumBy } from "es-toolkit/math";
-import { readLog } from "../../memory-dir/log.ts";
+import type { Imported } from "../../adapters/tasks/screening.ts";
+import { MAIN } from "../../memory-dir/store.ts";
 import { parseTaught, TAUGHT } from "../../memory-dir/taught.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { hashTree } from "../../primitives/files.ts";
@@ -11,7 +12,7 @@ import type { Listed } from "../../sandbox/contract.ts";
 import { asEntries, type Entry } from "../../sandbox/files/archive.ts";
 import { readListed } from "../../sandbox/files/folder.ts";
 import { listFolder } from "../../sandbox/files/listing.ts";
-import { askGit } from "../../sandbox/files/repository.ts";
+import { askGit, prefixOf } from "../../sandbox/files/repository.ts";
 import { Journal } from "../journal/journal.ts";
 import { claim } from "../workspace/claims.ts";
 import type { Workspace } from "../workspace/workspace.ts";
@@ -43,20 +44,25 @@ async function readImport(path: string, workspace: Workspace): Promise<Entry[]> 
   return [...(await readListed(wanted)), ...asEntries(clutter.map((file) => ({ ...file, content: Buffer.alloc(0) })))];
 }
 
-/** The paths from the top of its checkout, under its own name and under that of a link's target. None for the top itself. */
+/** Its checkout's commit and its path from the top, under its own name and under that of a link's target. None for the top itself. */
 function placesInCheckout(path: string): string[] {
   const places = [path, realpathSync(path)].flatMap((one) => {
-    const prefix = askGit(dirname(one), "rev-parse", "--show-prefix");
-    return prefix === undefined || existsSync(join(one, ".git")) ? [] : `${prefix}${basename(one)}`;
+    const commit = askGit(dirname(one), "rev-parse", "--verify", "--quiet", "HEAD");
+    return !commit || existsSync(join(one, ".git")) ? [] : `${commit} ${prefixOf(dirname(one))}${basename(one)}`;
   });
   return [...new Set(places)];
 }
 
-/** The paths in a repository that any branch of the memory has imported. A sandbox of that repository must not hold them as well. */
-export async function importedPaths(workspace: Workspace): Promise<string[]> {
-  const memory = await workspace.findMemory();
-  const commits = memory ? await readLog(memory, ["--branches", "--tags", "--grep=^Imported: "]) : [];
-  return [...new Set(commits.flatMap(({ trailers }) => trailers.Imported ?? []))];
+/** What any branch or snapshot has imported. */
+export async function readImported(workspace: Workspace): Promise<Imported> {
+  const memory = await workspace.on(MAIN).findMemory();
+  const format = "--format=%(trailers:key=Imported)";
+  const selection = ["--branches", "--tags", "--all-match", "--grep=^Import ", "--grep=^Person: "];
+  const log = (await memory?.git.text(["log", "--raw", "--no-abbrev", "--no-renames", format, ...selection])) ?? "";
+  return {
+    places: [...log.matchAll(/^Imported: (\w+) (.+)$/gm)].map(([, commit = "", path = ""]) => ({ commit, path })),
+    blobs: [...log.matchAll(/^:\d+ \d+ \w+ (\w+) [AM]\tnotes\/.*\.md$/gm)].map(([, id = ""]) => id),
+  };
 }
 
 /** Adds a folder's files, or one file, to the notes, over any of the same name. `commit` is null if that changes nothing. */

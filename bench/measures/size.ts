@@ -48,7 +48,9 @@ async function measure(bench: Bench, sandbox: SandboxName, flag: string, source:
         "--concurrency",
         `${episodes}`,
       ];
-      const run = await launch(bench, workspace, traffic, ["explore", "--broad", ...flags]);
+      // On one branch, the host would refuse the same projects again.
+      const branch = ["--branch", `of-${episodes}`, "--from", "empty"];
+      const run = await launch(bench, workspace, traffic, ["explore", "--broad", ...branch, ...flags]);
       assert(
         run.report.episodes?.filter(({ commit }) => commit).length === episodes,
         "Not every episode was committed.",

@@ -1,6 +1,8 @@
 import { resolve } from "node:path";
+import { isEqual } from "es-toolkit/predicate";
 import { UserError } from "../../primitives/errors.ts";
 import type { Agent } from "../../runtime/attempt/spec.ts";
+import { resolveCommit } from "../../sandbox/files/repository.ts";
 import { type Config, spelled } from "../config/config.ts";
 import { configure, flagsIn } from "../config/rsi-toml.ts";
 import { requireEmptyFolder } from "../output/destinations.ts";
@@ -109,16 +111,22 @@ export async function fromGit(flags: Flags & { count: number; out: string; rewri
   const workspace = workspaceFor(flags);
   const [out, config] = [resolve(flags.out), configure(workspace.folder, flags)];
   const { resume, stoppedRuns } = await import("./resume.ts");
-  const stopped = (await stoppedRuns(workspace)).findLast(
-    ({ invocation }) =>
-      invocation.kind === "from-git" &&
-      invocation.out === out &&
-      invocation.count === flags.count &&
-      (["repo", "test", "setup", "image", "dockerfile", "split"] as const).every(
-        (name) => invocation.config[name] === config[name],
-      ),
-  );
+  const asked = {
+    kind: "from-git",
+    count: flags.count,
+    out,
+    rewrites: flags.rewrite && Boolean(config.model),
+  } as const;
+  const essence = ({ kind, count, out, rewrites, config }: Invocation): unknown[] => [
+    ...[kind, count, out, rewrites],
+    ...(["repo", "ref", "test", "setup", "image", "dockerfile", "split"] as const).map((name) => config[name]),
+  ];
+  const wanted = essence({
+    ...asked,
+    config: { ...config, ref: config.repo && resolveCommit(config.repo, config.ref) },
+  });
+  const stopped = (await stoppedRuns(workspace)).findLast(({ invocation }) => isEqual(essence(invocation), wanted));
   if (stopped && !flags.dryRun) return resume(stopped.run, flags);
   requireEmptyFolder(flags.out);
-  return start(flags, { kind: "from-git", count: flags.count, out, rewrites: flags.rewrite && Boolean(config.model) });
+  return start(flags, asked);
 }

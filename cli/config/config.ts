@@ -1,4 +1,5 @@
 import type { ModelSettings, Price } from "../../adapters/models/model.ts";
+import type { Imported } from "../../adapters/tasks/screening.ts";
 import type { RoleName } from "../../audits/journal/events.ts";
 import { UserError } from "../../primitives/errors.ts";
 import type { Setting, SettingTable, ValueOf, Values } from "../../runtime/run/setting-types.ts";
@@ -23,8 +24,8 @@ export type SettingName = keyof Flags;
 export type Config = Flags & {
   roles?: Partial<Record<RoleName, ModelSettings>>;
   prices?: Record<string, Price>;
-  /** No setting: the paths of the repository that the memory has imported. */
-  imported?: string[];
+  /** No setting: a run reads it from the memory. */
+  imported?: Imported;
 };
 
 const TABLES = [HOST_SETTINGS, RUN_SETTINGS, KUBERNETES_SETTINGS, CONSOLIDATION_SETTINGS] as SettingTable[];

@@ -79,7 +79,7 @@ export function describeTasksFromGit(result: HistoryResult): string {
   const reasons = byReason.map(
     ([reason, all]) => `  ${all.length} since ${reason}, such as ${short(all[0]?.commit ?? null)}`,
   );
-  const isSplit = written.some(({ part }) => part);
+  const isSplit = new Set(written.map(({ part }) => part)).size > 1;
   return toTerminal([
     { rows: [["task", "part"], ...written.map(({ task, part }) => [task, part])] },
     {

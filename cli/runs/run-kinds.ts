@@ -2,7 +2,7 @@ import { pick } from "es-toolkit/object";
 import type { Part } from "../../adapters/tasks/load.ts";
 import type { Task } from "../../adapters/tasks/task.ts";
 import { isExploration, type RunKind } from "../../audits/journal/events.ts";
-import { importedPaths } from "../../audits/memory/importing.ts";
+import { readImported } from "../../audits/memory/importing.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
 import type { ArmChoice } from "../../runtime/evaluate/arms.ts";
 import { planBisect } from "../../runtime/evaluate/bisect.ts";
@@ -120,7 +120,7 @@ export const RUN_KINDS: Record<RunKind, Kind> = {
       const repo = required(config.repo, "repository", "--repo PATH", "repo");
       const test = required(config.test, "test command", "--test COMMAND", "test");
       // What was imported is left out when a task is loaded, and is no part of the task itself.
-      const code = { ...(await repositoryOptionsOf(common.workspace, config, [out])), test, imported: [] };
+      const code = { ...(await repositoryOptionsOf(common.workspace, config, [out])), test, imported: undefined };
       return planTasksFromGit({ ...common, repo, code, count, split: config.split, rewrites, out });
     },
     describe: describeTasksFromGit,
@@ -149,7 +149,7 @@ export const RUN_KINDS: Record<RunKind, Kind> = {
 };
 
 export async function planRun(workspace: Workspace, invocation: Invocation, resume?: string): Promise<RunPlan> {
-  const config = { ...invocation.config, imported: await importedPaths(workspace) };
+  const config = { ...invocation.config, imported: await readImported(workspace) };
   return RUN_KINDS[invocation.kind].plan(
     { workspace, resume, settings: settingsFrom(RUN_SETTINGS, config) },
     { ...invocation, config },

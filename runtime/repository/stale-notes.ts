@@ -1,4 +1,6 @@
 import { posix } from "node:path";
+import ignore from "ignore";
+import { VENV } from "../../adapters/history/proposal.ts";
 import { codeOf } from "../../adapters/tasks/environment.ts";
 import { placesOfLessons, placesOfNotes } from "../../audits/memory/leaks.ts";
 import { attachMemory } from "../../memory-dir/attachment.ts";
@@ -22,9 +24,9 @@ const INTERPRETERS: Record<string, string> = {
   ".js": "node",
   ".mjs": "node",
 };
-/** How programs say that something which they need is not there. A script that only wants its arguments says none of this. */
+/** How programs say that something which they need is not there. One that only lacks its arguments names no file, or an empty one. */
 const LACK =
-  /^.*(No such file or directory|command not found|: not found|ModuleNotFoundError|ImportError|No module named|Cannot find module|has no attribute|No rule to make target|Missing script).*$/m;
+  /^(?!.*(?:''|""|: : )).*(No such file or directory|command not found|: not found|ModuleNotFoundError|ImportError|No module named|Cannot find module|has no attribute|No rule to make target|Missing script).*$/m;
 
 export interface StaleNote {
   path: string;
@@ -82,7 +84,11 @@ function lostPathsOf(environment: Environment): (path: string) => boolean {
   const isShallow = askGit(repository, "rev-parse", "--is-shallow-repository") === "true";
   const seemsLost = (path: string): boolean =>
     isShallow && present.has(posix.dirname(path)) && posix.extname(path) !== "";
-  return (path) => !present.has(path) && (deleted.has(path) || seemsLost(path));
+  // A file that git now ignores is still in use, though it is not tracked.
+  const ignored = ignore({ ignorecase: false }).add(
+    askGit(repository, "cat-file", "blob", `${commit}:./.gitignore`) ?? "",
+  );
+  return (path) => !present.has(path) && (deleted.has(path) || seemsLost(path)) && !ignored.ignores(path);
 }
 
 function requireCode(environment: Environment): { repository: string; commit: string } {
@@ -111,7 +117,7 @@ async function whyBroken(
     await attachMemory(sandbox, notes);
     const { exitCode, output, overflow } = await sandbox.run({
       language: "bash",
-      code: `${commandFor(script)}`,
+      code: `PATH=${VENV}/bin:$PWD/.venv/bin:$PATH ${commandFor(script)}`,
       timeoutMs: SCRIPT_TIMEOUT_MS,
       maxOutputBytes: 8000,
     });

@@ -7,12 +7,16 @@ import { promisify } from "node:util";
 import type { Folder } from "../contract.ts";
 import { type Opened, openFolder, streamArchive } from "./folder.ts";
 
-/** No setting of the user's has a part in it, and the same files give the same commit. Its arguments go to `git add`. */
+/**
+ * No setting of the user's has a part in it, and the same files give the same commit. With `--force` they are
+ * a commit's files as git stores them, so no attribute may convert them again.
+ */
 const COMMIT = `unset $(git rev-parse --local-env-vars)
 export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
 export GIT_AUTHOR_NAME=rsi GIT_AUTHOR_EMAIL=rsi@localhost GIT_AUTHOR_DATE='2000-01-01T00:00:00Z'
 export GIT_COMMITTER_NAME=rsi GIT_COMMITTER_EMAIL=rsi@localhost GIT_COMMITTER_DATE='2000-01-01T00:00:00Z'
 git init --quiet --template= --initial-branch=main && git config user.name rsi && git config user.email rsi@localhost &&
+{ [ $# = 0 ] || { mkdir .git/info && echo '* !working-tree-encoding !filter -text' >.git/info/attributes; }; } &&
 git -c core.safecrlf=false -c core.bigFileThreshold=0 -c core.compression=1 add --all "$@" &&
 git -c gc.auto=0 -c maintenance.auto=false commit --quiet --allow-empty --message 'The environment' && git repack -dq`;
 

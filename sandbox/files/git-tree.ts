@@ -2,7 +2,7 @@ import { existsSync, statSync } from "node:fs";
 import { join, posix } from "node:path";
 import { UserError } from "../../primitives/errors.ts";
 import type { Listed } from "../contract.ts";
-import { askGit, hasCommit, readBlobs, readGit } from "./repository.ts";
+import { askGit, hasCommit, prefixOf, readBlobs, readGit } from "./repository.ts";
 
 const LFS_POINTER = /^version https:\/\/git-lfs\.github\.com\/spec\/v1\n(?:.*\n)*?oid sha256:([0-9a-f]{64})\n/;
 const MAX_POINTER_BYTES = 1024;
@@ -47,7 +47,7 @@ function commonFolder(repository: string): string {
 
 /** A submodule's objects are in its checkout or, for a worktree or an old commit, in the main repository's store. */
 function findSubmodule(repository: string, commit: string, { path, id }: { path: string; id: string }): string {
-  const full = `${askGit(repository, "rev-parse", "--show-prefix") ?? ""}${path}`;
+  const full = `${prefixOf(repository)}${path}`;
   const declared = askGit(repository, "config", "--blob", `${commit}:.gitmodules`, "--get-regexp", "\\.path$") ?? "";
   const name = [...declared.matchAll(/^submodule\.(.+)\.path (.+)$/gm)].find((match) => match[2] === full)?.[1] ?? full;
   const places = [

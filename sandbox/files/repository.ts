@@ -1,7 +1,9 @@
 import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { UserError } from "../../primitives/errors.ts";
 
-// Reads a user's git repository. Nothing here writes to it, or runs a program that its settings name.
+// Reads a user's git repository. Nothing here changes it, though git itself fetches what a partial clone lacks.
 
 const MAX_OUTPUT_BYTES = 1 << 30;
 
@@ -10,7 +12,10 @@ export function gitCall(repository: string, args: readonly string[]): [string, s
   const unset = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].flatMap((name) => ["-u", name]);
   const settings = ["safe.directory=*", "core.fsmonitor=false", "log.showSignature=false", "core.quotePath=false"];
   const options = ["--literal-pathspecs", "--no-replace-objects", ...settings.flatMap((setting) => ["-c", setting])];
-  return ["env", [...unset, "git", "-C", repository, ...options, ...args]];
+  // The store of a submodule that was removed still names its old checkout, which git would try to enter.
+  const isStore = ["HEAD", "objects", "refs"].every((name) => existsSync(join(repository, name)));
+  const place = ["-C", repository, ...(isStore ? ["--git-dir=.", "--work-tree=."] : [])];
+  return ["env", [...unset, "git", ...place, ...options, ...args]];
 }
 
 function run(repository: string, args: readonly string[], input?: string): { output?: Buffer; complaint: string } {
@@ -32,6 +37,11 @@ export function readGit(repository: string, args: readonly string[], input?: str
 /** Undefined if git fails. */
 export function askGit(repository: string, ...args: string[]): string | undefined {
   return run(repository, args).output?.toString().trim();
+}
+
+/** The path of a folder from the top of its checkout, with a slash at the end. Empty for the top. */
+export function prefixOf(folder: string): string {
+  return askGit(folder, "rev-parse", "--show-prefix") ?? "";
 }
 
 export function hasCommit(repository: string, commit: string): boolean {

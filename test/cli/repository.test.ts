@@ -4,6 +4,10 @@ import { join } from "node:path";
 import { parse } from "smol-toml";
 import { expect, test } from "vitest";
 import { loadRepository } from "../../adapters/tasks/environment.ts";
+import { saveProject } from "../../adapters/tasks/harbor/project.ts";
+import { loadTask } from "../../adapters/tasks/harbor/task-folder.ts";
+import { readImported } from "../../audits/memory/importing.ts";
+import { Workspace } from "../../audits/workspace/workspace.ts";
 import { readFolder } from "../../sandbox/files/folder.ts";
 import { onBothBackends, onOneBackend } from "../support/backends.ts";
 import { folderWith, write } from "../support/folders.ts";
@@ -49,7 +53,37 @@ test("an environment has what git tracks at the ref, with submodules, from a wor
   git("-C", shallow, "submodule", "update", "--init");
   expect(await filesOf(shallow)).toEqual(files);
   expect(() => loadRepository(shallow, { ref: first })).toThrow("has no commit");
+  git("rm", "vendor");
+  commit("Third");
+  expect(await filesOf(folder, { ref: "HEAD~" })).toEqual(files);
   expect(() => loadRepository(folderWith())).toThrow("not a git repository");
+});
+
+test("what was imported is left out by its path in its own repository, and by its text under any name", async () => {
+  const [{ folder, commit }, other] = [repositoryAt(), repositoryAt()];
+  const first = commit("First", { "CLAUDE.md": "Rules.", "skill/run.sh": "old", "src/a": "" });
+  commit("Second", { "CLAUDE.md": null, "AGENTS.md": "Rules.", "skill/run.sh": "new" });
+  other.commit("First", { "src/b": "" });
+  const workspace = workspaceWith();
+  for (const path of [`${folder}/AGENTS.md`, `${folder}/skill`, `${other.folder}/src`])
+    await workspace.json("memory", "import", path);
+  const imported = await readImported(new Workspace(workspace.folder, { searchPath: process.env.PATH }));
+  for (const ref of [first, "HEAD"]) expect(await filesOf(folder, { ref, imported })).toEqual({ "src/a": "" });
+});
+
+test("a saved project starts in the same folder of its repository, from wherever that is named", async () => {
+  const { folder, commit } = repositoryAt();
+  commit("First", { "web/a": "", "api/b": "" });
+  const project = join(folderWith(), "p");
+  await saveProject(
+    project,
+    { instruction: "Work.", environment: loadRepository(join(folder, "web")), files: [] },
+    "unused",
+  );
+  for (const repo of [undefined, folder, join(folder, "api")])
+    expect(
+      (await readFolder((await loadTask(project, { repo })).environment.files[0])).map(({ path }) => path),
+    ).toEqual(["a"]);
 });
 
 test("the content of Git LFS is brought along, or refused by name", async () => {
@@ -107,7 +141,8 @@ test("input past a limit is refused from its size", async () => {
 onBothBackends((sandbox) => {
   test("set-up runs once, every role has its result, and a project stores no copy", async () => {
     const { folder: repo, commit } = repositoryAt();
-    const code = commit("First", { "old/a": "a", "kept.txt": "k", Dockerfile: "FROM nothing-of-this-name" });
+    commit("First", { "old/a": "a", "kept.txt": "k", "run.ps1": "ls", Dockerfile: "FROM nothing-of-this-name" });
+    const code = commit("Second", { ".gitattributes": "*.ps1 text working-tree-encoding=UTF-16" });
     const work = "ls -A | grep -qx .git && rm -r old && mkdir old && echo b > old/b && rm kept.txt && cat /opt/stamp";
     const script = {
       curriculum: ONE_PROJECT,
@@ -125,7 +160,7 @@ onBothBackends((sandbox) => {
     });
     expect(model.requests).toEqual([]);
     const { run, episodes } = await json("explore", "--broad");
-    commit("Second", { "kept.txt": null });
+    commit("Third", { "kept.txt": null });
     const project = join(folder, ".rsi/runs", run, "projects/p");
     const again = await json("run", "--tasks", project, "--verifier-view", "readonly");
 
@@ -169,17 +204,23 @@ onOneBackend((sandbox) => {
 
   test("stale notes are named with no model, and the next Curriculum hears of them", async () => {
     const { folder: repo, commit } = repositoryAt();
-    commit("First", { "src/old.py": "", "src/kept.py": "", "tools/build.sh": "exit 0" });
+    commit("First", { "src/old.py": "", "src/kept.py": "", "tools/build.sh": "exit 0", "local.json": "" });
     const notes = {
-      "notes/layout.md": "Edit `src/old.py`, and /app/src/kept.py. Results go to out/new.csv.",
+      "notes/layout.md": "Edit `src/old.py`, and /app/src/kept.py. Results go to out/new.csv, settings to local.json.",
       "notes/build.sh": "sh tools/build.sh",
+      "notes/show.sh": 'cat "$1"',
       "notes/usage.sh": "echo 'usage: usage.sh NAME'; exit 2",
     };
     const { json, model } = await scripted(sandbox, {}, { files: notes, config: `repo = "${repo}"` });
     await json("memory", "import", "notes");
     expect(await json("memory", "check")).toMatchObject({ code: 0, stale: [] });
 
-    commit("Rework the build", { "src/old.py": null, "tools/build.sh": "echo needs a target; exit 3" });
+    commit("Rework the build", {
+      "src/old.py": null,
+      "local.json": null,
+      ".gitignore": "local.json",
+      "tools/build.sh": "echo needs a target; exit 3",
+    });
 
     expect([await json("memory", "check"), model.requests]).toMatchObject([
       {

@@ -7,6 +7,7 @@ import { type Environment, type Folder, foldersOf } from "../../../sandbox/contr
 import { hashFolder } from "../../../sandbox/files/folder.ts";
 import { copyFolder } from "../../../sandbox/files/fresh-git.ts";
 import { isSmall } from "../../../sandbox/files/listing.ts";
+import { prefixOf } from "../../../sandbox/files/repository.ts";
 import { PROJECT_FORMAT } from "./task-toml.ts";
 
 export interface ProjectDraft {
@@ -58,6 +59,7 @@ export async function describeProject(
   const [base] = foldersOf(environment);
   const repository = base?.commit && {
     paths: [relative(await realpath(folder), base.path), base.path],
+    folder: prefixOf(base.path) || undefined,
     commit: base.commit,
     without: base.without?.map((path) => relative(base.path, path)),
     dockerfile: environment.dockerfile,

@@ -49,16 +49,15 @@ function environmentFolderOf(task: string, hasFreshGit: boolean | undefined): Fo
   return { path, hasFreshGit };
 }
 
-/** Any repository that has the commit will do, so tasks go on working in a clone. */
+/** Any repository that has the commit will do, so tasks go on working in a clone, and after they are moved. */
 function findRepository(
   task: string,
-  { paths = [], commit }: NonNullable<ProjectTable["repository"]>,
+  { paths = [], folder = "", commit }: NonNullable<ProjectTable["repository"]>,
   given: string | undefined,
 ): string {
-  const around = [task, "."].flatMap((folder) => askGit(folder, "rev-parse", "--show-toplevel") ?? []);
-  const places = [...(given ? [given] : []), ...paths.map((path) => resolve(task, path)), ...around];
+  const places = [...(given ? [given] : []), ...paths.map((path) => resolve(task, path)), task, "."];
   const found = places.find((place) => hasCommit(place, commit));
-  if (found) return realpathSync(found);
+  if (found) return join(realpathSync(askGit(found, "rev-parse", "--show-toplevel") ?? found), join("/", folder));
   throw new UserError(`The task ${task} starts from the commit ${short(commit)}, and no repository here has it.`, {
     fix: "Name its repository with --repo PATH. In a shallow clone, run `git fetch --unshallow`.",
   });

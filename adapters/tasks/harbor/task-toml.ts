@@ -62,6 +62,7 @@ const PROJECT = {
       type: "object",
       properties: {
         paths: { type: "array", items: text },
+        folder: text,
         commit,
         without: { type: "array", items: text },
         dockerfile: text,
