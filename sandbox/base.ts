@@ -79,6 +79,7 @@ async function startInstalled(backend: Backend, environment: Environment, signal
     memory: true,
     network,
     isBrief: true,
+    isLarge: true,
     signal,
   });
   return preparing(sandbox, async () => {

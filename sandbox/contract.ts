@@ -191,6 +191,8 @@ export interface Launch {
   view?: View;
   /** No view of it will be asked for. */
   isBrief?: boolean;
+  /** It will be given very many files. */
+  isLarge?: boolean;
   /** Ends a wait for room. */
   signal?: AbortSignal;
   /** No network, the outside network, or that of another sandbox of this back end. */

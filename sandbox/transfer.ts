@@ -6,7 +6,7 @@ import { confine, type Entry, unpack } from "./files/archive.ts";
 
 const TIMEOUT_MS = 300_000;
 const MAX_CARRIED_MB = 512;
-const PART_BYTES = 8 << 20;
+const PART_BYTES = 2 << 20;
 
 /** Runs one of the host's own shell scripts. */
 export function shell(

@@ -172,7 +172,8 @@ class Bubblewrap implements Backend {
           child.stdin.destroy();
           child.stdout.destroy();
           await closed;
-          await this.#chores.remove(folder, { isStill: await hasEnded(await first) });
+          // A folder that is not known to be still is removed by `rm`, which needs less memory than Node for many files.
+          await this.#chores.remove(folder, { isStill: (await hasEnded(await first)) && !launch.isLarge });
         },
       },
       launch,

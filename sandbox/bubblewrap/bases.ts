@@ -54,7 +54,7 @@ export class BubblewrapBases implements BaseStore {
   }
 
   #own(id: string): Checkpoint {
-    return checkpointOf(id, () => this.#chores.remove(join(this.#folder, id), { isStill: true }));
+    return checkpointOf(id, () => this.#chores.remove(join(this.#folder, id)));
   }
 
   async #tryOverlay(): Promise<boolean> {

@@ -12,7 +12,7 @@ import { listFolder, requireWithinLimit } from "./listing.ts";
 import { gitCall, readBlobs, readGit } from "./repository.ts";
 
 /** Files are read a batch at a time. One that is larger than a batch is streamed. */
-const BATCH = { files: 2000, bytes: 8 << 20 };
+const BATCH = { files: 1000, bytes: 2 << 20 };
 const PIECE_BYTES = 1 << 20;
 const OVERLAP_BYTES = 1 << 14;
 

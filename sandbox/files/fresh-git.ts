@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { mkdir, mkdtemp, rm } from "node:fs/promises";
+import { mkdir, mkdtemp, readdir } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
@@ -36,8 +36,13 @@ export async function* openForSandbox(folder: Folder): AsyncGenerator<Opened> {
     await copyFolder(folder, copy);
     // A file that git tracked stays tracked, although a rule would ignore it.
     await promisify(execFile)("sh", ["-c", COMMIT, "sh", ...(folder.commit ? ["--force"] : [])], { cwd: copy });
-    yield* openFolder({ path: copy });
+    yield* openFolder(folder);
+    yield* openFolder({
+      path: copy,
+      without: (await readdir(copy)).flatMap((name) => (name === ".git" ? [] : join(copy, name))),
+    });
   } finally {
-    await rm(copy, { recursive: true, force: true });
+    // Node's own removal holds every path in memory at once.
+    await promisify(execFile)("rm", ["-rf", copy]);
   }
 }
