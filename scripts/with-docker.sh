@@ -40,9 +40,9 @@ if ! timeout 60 docker pull --quiet "$image" 2>/dev/null; then
   [ -f "$sources" ] || sources=/etc/apt/sources.list
   # shellcheck source=/dev/null
   suite=$(. /etc/os-release && echo "$VERSION_CODENAME")
-  # Like the real image it has `python` and `pip`, and it trusts what this machine trusts.
+  # Like the real image it has `python`, `pip` and `venv`, and it trusts what this machine trusts.
   # shellcheck disable=SC2016
-  mmdebstrap --quiet --variant=apt --include=python3,python3-pip,python-is-python3,procps \
+  mmdebstrap --quiet --variant=apt --include=python3,python3-pip,python3-venv,python-is-python3,procps \
     --customize-hook='copy-in /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs' \
     --customize-hook='rm "$1"/usr/lib/python3*/EXTERNALLY-MANAGED' "$suite" - "$sources" |
     docker import - "$image" >/dev/null

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { pick } from "es-toolkit/object";
 import { openEmbedder } from "../../adapters/models/embedders.ts";
@@ -56,7 +56,9 @@ async function hiddenPaths(workspace: Workspace, config: Config): Promise<string
     ...configs.flatMap(taskPaths),
     ...(await outputFolders(workspace)),
     ...(config.rules ? [config.rules] : []),
+    // An environment may hold the home folder, and with it the cache of bases.
     cacheFolder(process.env),
+    dirname(cacheFolder(process.env)),
   ];
 }
 

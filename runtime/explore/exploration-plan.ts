@@ -119,7 +119,7 @@ function requireUnanswered(heldOut: readonly Task[], environments: readonly Envi
   const answered = heldOut.find((task) => commits.some((commit) => isAnsweredAt(task, commit)));
   if (answered)
     throw new UserError(`The code to practise on holds the answer to the held-out task ${answered.name}.`, {
-      fix: `Practise on code from before it: leave out --ref, or give --ref ${short(commitBefore(heldOut) ?? null)}.`,
+      fix: `Practise on code from before it: leave out --ref, or give --ref ${short(commitBefore(heldOut) ?? null)}. Split tasks from history with \`rsi tasks from-git --split\`.`,
     });
 }
 

@@ -1,3 +1,4 @@
+import { codeOf } from "../../adapters/tasks/environment.ts";
 import type { Task } from "../../adapters/tasks/task.ts";
 import type { GateCheck, Undoing } from "../../audits/journal/events.ts";
 import { commitAttested } from "../../audits/memory/attested-commit.ts";
@@ -188,6 +189,7 @@ export class GateRound {
         Verdict: `${decision?.verdict}`,
         Judge: `${decision?.source}`,
         Model: models.actor.name,
+        Code: codeOf(cited.project.task.environment)?.commit ?? [],
         Reverts: undone.map(({ commit }) => commit),
       },
     };

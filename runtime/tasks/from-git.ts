@@ -13,10 +13,11 @@ import { count, oneLine } from "../../primitives/text.ts";
 import { RoleError, windowOf } from "../../roles/context.ts";
 import { writeRequest } from "../../roles/request-writer.ts";
 import { baseOf } from "../../sandbox/base.ts";
+import type { Checkpoint } from "../../sandbox/contract.ts";
 import { attemptAll } from "../attempt/attempt.ts";
 import { measuredSpec } from "../attempt/spec.ts";
 import type { Fault } from "../run/faults.ts";
-import { type Run, release } from "../run/run.ts";
+import { type Run, release, warn } from "../run/run.ts";
 import { type PlanOptions, type RunPlan, type RunResult, settingsIn } from "../run/run-plan.ts";
 
 const TEST_SECONDS = 600;
@@ -76,6 +77,9 @@ class Search {
   readonly skipped: HistoryReport["skipped"] = [];
   readonly #request: HistoryRequest;
   readonly #commits: readonly string[];
+  /** The bases of this wave's failed proofs, and the ids of those that a sound task needs. After a revert, two changes may share one. */
+  readonly #unwanted = new Map<string, Checkpoint>();
+  readonly #needed = new Set<string>();
 
   constructor(request: HistoryRequest, commits: readonly string[]) {
     this.#request = request;
@@ -83,7 +87,7 @@ class Search {
   }
 
   async perform(run: Run): Promise<Fault | undefined> {
-    const { count: asked, split, out } = this.#request;
+    const { split, out } = this.#request;
     const sound = await this.#findSound(run);
     const heldOut = split ? Math.max(1, Math.round(sound.length * split)) : 0;
     for (const [index, { commit, request }] of sound.entries()) {
@@ -96,7 +100,7 @@ class Search {
     if (sound.length > 0) return undefined;
     return {
       kind: "role",
-      message: `None of the changes made a sound task, of ${asked} that were asked for. Check --test with \`rsi doctor\`.`,
+      message: "No change made a sound task. `rsi doctor` shows whether the tests run.",
     };
   }
 
@@ -127,7 +131,14 @@ class Search {
         if (reason) this.skipped.push({ commit, reason });
         else sound.push(outcome.value);
       }
+      for (const [id, base] of this.#unwanted) if (!this.#needed.has(id)) await release(run, base);
+      this.#unwanted.clear();
     }
+    if (failures >= MAX_FAILURES_IN_A_ROW)
+      warn(
+        run,
+        `The search ends here, since ${failures} proofs in a row have failed. Older code may need another --setup or --image.`,
+      );
     return sound;
   }
 
@@ -143,7 +154,8 @@ class Search {
   async #disprove(run: Run, change: Change): Promise<string | undefined> {
     const { repo: repository, code } = this.#request;
     const folder = draftFolder(run, change.commit);
-    let [task, base]: [Task?, AsyncDisposable?] = [];
+    let task: Task;
+    let base: Checkpoint | undefined;
     try {
       const environment = loadRepository(repository, { ...code, ref: change.parent });
       await rm(folder, { recursive: true, force: true });
@@ -156,7 +168,8 @@ class Search {
       return `it cannot be set up. ${oneLine(run.journal.secrets.mask(error.message).slice(-300))}`;
     }
     const reason = await failedProof(run, task);
-    if (reason) await release(run, base);
+    if (base && reason) this.#unwanted.set(base.id, base);
+    else if (base) this.#needed.add(base.id);
     return reason;
   }
 

@@ -6,23 +6,24 @@ import { renameUnlessThere, sha256 } from "../../primitives/files.ts";
 import { type BaseStore, type Checkpoint, checkpointOf, type Environment, type Sandbox } from "../contract.ts";
 import type { Chores } from "./chores.ts";
 
-const BASE = "base-";
-
 /** Each base is a root folder in the user's cache. A sandbox lays its own root over it or, with no overlays, gets a copy. */
 export class BubblewrapBases implements BaseStore {
   readonly #folder: string;
+  /** Starts the ids of this workspace. A checkpoint may still name one from before the workspace was moved. */
+  readonly #prefix: string;
   readonly #chores: Chores;
   #canOverlay?: Promise<boolean>;
 
   constructor(cache: string, workspace: string, chores: Chores) {
-    this.#folder = join(cache, "bases", sha256(workspace).slice(0, 12));
+    this.#folder = join(cache, "bases");
+    this.#prefix = `base-${sha256(workspace).slice(0, 12)}-`;
     this.#chores = chores;
   }
 
   /** Undefined if that is not the id of a base, or the base is gone. */
   rootOf(id: string): string | undefined {
     const root = join(this.#folder, id, "root");
-    return /^base-\w+$/.test(id) && existsSync(root) ? root : undefined;
+    return /^base-[\w-]+$/.test(id) && existsSync(root) ? root : undefined;
   }
 
   /** That takes bubblewrap 0.11, Linux 5.11, and a temporary folder on a file system that can be an overlay's upper layer. */
@@ -32,23 +33,23 @@ export class BubblewrapBases implements BaseStore {
   }
 
   async find(_: Environment, key: string): Promise<Checkpoint | undefined> {
-    return this.rootOf(`${BASE}${key}`) ? this.#own(`${BASE}${key}`) : undefined;
+    return this.rootOf(`${this.#prefix}${key}`) ? this.#own(`${this.#prefix}${key}`) : undefined;
   }
 
   async save(_: Environment, key: string, sandbox: Sandbox): Promise<Checkpoint> {
     await mkdir(this.#folder, { recursive: true, mode: 0o700 });
-    const draft = await mkdtemp(join(this.#folder, "draft-"));
+    const draft = await mkdtemp(join(this.#folder, `${this.#prefix}draft-`));
     try {
       await this.#chores.copy(join(sandbox.id, "root"), draft);
-      await renameUnlessThere(draft, join(this.#folder, `${BASE}${key}`));
+      await renameUnlessThere(draft, join(this.#folder, `${this.#prefix}${key}`));
     } finally {
       if (existsSync(draft)) await this.#chores.remove(draft, { isStill: true });
     }
-    return this.#own(`${BASE}${key}`);
+    return this.#own(`${this.#prefix}${key}`);
   }
 
   async clear(): Promise<number> {
-    const ids = await readdir(this.#folder).catch(() => []);
+    const ids = (await readdir(this.#folder).catch(() => [])).filter((id) => id.startsWith(this.#prefix));
     for (const id of ids) await this.#own(id)[Symbol.asyncDispose]();
     return ids.length;
   }
