@@ -72,7 +72,7 @@ onOneBackend((sandbox) => {
     for (const name of ["copy", "moved"]) {
       const child = spawn(process.execPath, [MAIN, "resume", "--max-calls", "99", "--json"], {
         cwd: join(parent, name),
-        env,
+        env: { ...env, HOME: join(parent, name) },
       });
       expect(await resultOf(child)).toMatchObject({
         code: 0,

@@ -34,6 +34,7 @@ onOneBackend((sandbox) => {
       settings: {},
       size: { episodes: 1 },
       tasks,
+      environments: [],
       does: { learns: true },
       perform,
       report: async () => ({}),
