@@ -10,6 +10,7 @@ import { batchTime } from "./measures/batch.ts";
 import { hostAlone, podsAtOnce } from "./measures/cluster.ts";
 import { commitTime } from "./measures/commit.ts";
 import { floodMemory } from "./measures/flood.ts";
+import { gatewayTime } from "./measures/gateway.ts";
 import { helpTime } from "./measures/help.ts";
 import { logsMemory } from "./measures/logs.ts";
 import { rankingQuality } from "./measures/ranking.ts";
@@ -25,6 +26,7 @@ const MEASURES = new Map<string, Measure>([
   ["step", stepTime],
   ["batch", batchTime],
   ["wave", waveTime],
+  ["gateway", gatewayTime],
   ["pods", podsAtOnce],
   ["host", hostAlone],
   ["flood", floodMemory],

@@ -6,12 +6,12 @@ import { shell } from "../sandbox/transfer.ts";
 const LIST = `find . -type d -o ! -type f -exec printf 'other %s\\n' {} + -o \\
   -exec sha256sum {} + -perm -100 -exec printf 'executable %s\\n' {} +`;
 
-/** Fills the sandbox's empty `/memory`, and proves by hashing there that it holds exactly `files`. */
-export async function attachMemory(sandbox: Sandbox, files: readonly TreeFile[]): Promise<void> {
+/** Fills the sandbox's empty `/memory`, or another empty folder, and proves by hashing there that it holds exactly `files`. */
+export async function attachMemory(sandbox: Sandbox, files: readonly TreeFile[], folder = MEMORY): Promise<void> {
   const input = files.length > 0 ? await packFiles(files) : undefined;
   const { exitCode, output } = await shell(
     sandbox,
-    `cd ${MEMORY} && ${input ? "tar -xof - && " : ""}exec ${LIST}`,
+    `cd ${folder} && ${input ? "tar -xof - && " : ""}exec ${LIST}`,
     1 << 26,
     input,
   );

@@ -11,16 +11,16 @@ const IS_READ = "-atime -3650";
 export type ReadWatch = () => Promise<string[] | null>;
 
 /** Watches an attached memory by its files' access times, once a trial read has shown that the sandbox keeps them. */
-export async function watchReads(sandbox: Sandbox, files: readonly TreeFile[]): Promise<ReadWatch> {
+export async function watchReads(sandbox: Sandbox, files: readonly TreeFile[], folder = MEMORY): Promise<ReadWatch> {
   const trial = files.find(({ content }) => content.length > 0) ?? files[0];
   if (!trial) return async () => [];
   const path = quote(`./${trial.path}`);
-  const prepare = `cd ${MEMORY} && ${BACKDATE} ${path} && head -c 1 ${path} && [ -n "$(find ${path} ${IS_READ})" ] &&
+  const prepare = `cd ${folder} && ${BACKDATE} ${path} && head -c 1 ${path} && [ -n "$(find ${path} ${IS_READ})" ] &&
     find . -type f -exec ${BACKDATE} {} +`;
   if ((await shell(sandbox, prepare)).exitCode !== 0) return async () => null;
 
   return async () => {
-    const list = `cd ${MEMORY} && find . -type f && find . -type f ${IS_READ} -exec printf 'read %s\\n' {} +`;
+    const list = `cd ${folder} && find . -type f && find . -type f ${IS_READ} -exec printf 'read %s\\n' {} +`;
     const { exitCode, output } = await shell(sandbox, list, 1 << 26);
     const lines = new Set(output.toString().split("\n"));
     const paths = files.map((file) => file.path);

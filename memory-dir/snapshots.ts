@@ -49,9 +49,13 @@ export async function draftSnapshot(store: MemoryStore, name: string, commit: st
       fix: "Choose another name.",
     });
   }
+  return { name, commit, hash: await hashMemory(store, commit), exposed: await exposuresAt(store, commit) };
+}
+
+/** What the history of a commit says it was exposed to. */
+export async function exposuresAt(store: MemoryStore, commit: string): Promise<Exposure[]> {
   const trailers = (await readLog(store, ["--reverse", commit])).flatMap(({ trailers }) => trailers.Exposed ?? []);
-  const exposed = [...new Set(trailers)].map(parseExposure);
-  return { name, commit, hash: await hashMemory(store, commit), exposed };
+  return [...new Set(trailers)].map(parseExposure);
 }
 
 /** Resolves to the id of the tag object. */

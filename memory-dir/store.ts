@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { requireKnownVersion, UserError } from "../primitives/errors.ts";
-import type { TreeFile } from "../primitives/files.ts";
+import { hashTree, type TreeFile } from "../primitives/files.ts";
 import { short } from "../primitives/text.ts";
 import { Git } from "./git.ts";
 import { type CommitMessage, formatMessage, MEMORY_FORMAT, parseMessage } from "./message.ts";
@@ -124,6 +124,15 @@ export class MemoryStore {
       if (parent !== base) await this.#requireUntouched(change, parent, [...notes.keys()]);
       return write(this.git, { ref: this.ref, parent, message, edits });
     });
+  }
+
+  /** Keeps notes that are only to be measured, as a commit on no branch. The same notes give the same commit. */
+  async keepAside(files: readonly TreeFile[]): Promise<string> {
+    const ref = `refs/aside/${hashTree(files)}`;
+    const parent = await this.resolve(EMPTY);
+    const edits = files.flatMap((file) => edit(`notes/${file.path}`, file));
+    const message = { subject: "Keep a folder that was measured", trailers: {} };
+    return this.git.writing(ref, () => write(this.git, { ref, parent, message, edits, seconds: 0 }));
   }
 
   /** Records a write that was refused, as an empty commit beside the history. */

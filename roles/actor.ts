@@ -39,8 +39,8 @@ export interface ActorInput {
   /** Hears the questions of each `done` that is accepted. */
   raise(raised: Raised): void;
   workplace: ActorSandbox;
-  /** The attempt of another agent, which this Actor is only to learn from. */
-  record?: KeptTrajectory;
+  /** The attempt of another agent, which this Actor is only to learn from, and whether the sandbox holds its work. */
+  record?: { trajectory: KeptTrajectory; holdsWork: boolean };
   /** Where a resumed Actor had got to. */
   bookmark?: Bookmark;
 }
@@ -79,8 +79,8 @@ export class Actor {
     const advice = lessons.length > 0 ? [prompts.fill("actor-lessons", { lessons: describeLessons(lessons) })] : [];
     const statements =
       taught.length > 0 ? [prompts.fill("actor-taught", { statements: describeStatements(taught) })] : [];
-    const attempts = record && describeAttempts([{ trajectory: record }], windowOf(context, models.actor));
-    const earlier = attempts ? [prompts.fill("actor-record", { attempts })] : [];
+    const attempts = record && describeAttempts([record], windowOf(context, models.actor));
+    const earlier = attempts ? [prompts.fill(record.holdsWork ? "actor-successor" : "actor-record", { attempts })] : [];
     const opening = [withGuide(prompts, brief, guide), ...advice, ...statements, ...earlier].join("\n\n");
     this.#context = context;
     this.#conversation = new Conversation(

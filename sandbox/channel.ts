@@ -40,6 +40,7 @@ export interface Connection {
   checkpoint(sandbox: Sandbox): Promise<Checkpoint>;
   /** Absent where the back end has nothing to add for a grader. */
   forGrader?(sandbox: Sandbox, access: GraderAccess): Promise<Sandbox>;
+  relay?: Sandbox["relay"];
   /** Another way in, as this user or the image's own. Undefined if this one is that user's already. */
   join?(user: string | undefined): Promise<Connection | undefined>;
   /** Ends `output` and, unless it is shared, stops every process and deletes the files. Called once. */
@@ -148,6 +149,7 @@ class ChannelSandbox implements Sandbox {
   readonly id: string;
   readonly workdir: string;
   readonly hasPrivateFolder?: boolean;
+  readonly relay?: Sandbox["relay"];
   readonly #connection: Connection;
   readonly #launch: Launch;
   readonly #folder: string;
@@ -162,6 +164,7 @@ class ChannelSandbox implements Sandbox {
     this.id = connection.id;
     this.workdir = connection.workdir;
     this.hasPrivateFolder = connection.hasPrivateFolder;
+    this.relay = connection.relay;
     this.#connection = connection;
     this.#reader = new Reader(connection.output);
   }

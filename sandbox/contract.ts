@@ -1,8 +1,12 @@
+import type { Duplex } from "node:stream";
 import { UserError } from "../primitives/errors.ts";
 
 export const MEMORY = "/memory";
 /** Private to one sandbox: no checkpoint holds it, and it is writable in every view. */
 export const SCRATCH = "/scratch";
+/** An outside agent's program and its home. They lie in the scratch, so no checkpoint holds them. */
+export const AGENT_PROGRAM = `${SCRATCH}/.rsi-program`;
+export const AGENT_HOME = `${SCRATCH}/.rsi-home`;
 /** A program's path to the private folder of a grader's entry. Only that entry's own processes can follow it. */
 export const PRIVATE_FOLDER = "/proc/$PPID/fd/6";
 /** Where the host and the roles make files, and a user other than root could not make the folder. */
@@ -148,6 +152,13 @@ export interface GraderAccess {
   ports: readonly number[];
 }
 
+/** A port on a sandbox's loopback, whose connections arrive at the host. */
+export interface Relay extends AsyncDisposable {
+  port: number;
+  /** Resolves if it ends, with the fault that this is before its disposal. */
+  ended: Promise<SandboxError>;
+}
+
 /** Disposal stops every process and deletes the files. Disposing twice is harmless. */
 export interface Sandbox extends AsyncDisposable {
   readonly id: string;
@@ -164,6 +175,8 @@ export interface Sandbox extends AsyncDisposable {
   forGrader(access: GraderAccess): Promise<Sandbox>;
   /** Its programs have `PRIVATE_FOLDER`. Some back ends cannot give one. */
   readonly hasPrivateFolder?: boolean;
+  /** Present on a back end that runs outside agents. */
+  relay?(onConnection: (socket: Duplex) => void): Promise<Relay>;
   /** A PNG, where the back end has its own way to the screen. */
   screenshot?(): Promise<Buffer>;
   /** Asks the harness that set this machine up. */
@@ -178,6 +191,12 @@ export interface HarnessCall {
 
 export type View = "rollback" | "readonly" | "live" | "unprotected";
 
+/** Some of the files and folders that stand directly in a host folder. */
+export interface ProgramFiles {
+  folder: string;
+  paths: readonly string[];
+}
+
 export interface Launch {
   /** A grader may later give it a network, or join its loopback from another environment. */
   expectsGraderNetwork?: boolean;
@@ -186,6 +205,8 @@ export interface Launch {
   from?: Checkpoint;
   /** Give the sandbox an empty, writable `/memory`. */
   memory?: boolean;
+  /** Shown read-only in `AGENT_PROGRAM`. */
+  program?: ProgramFiles;
   /** Runs the image's own entry point. */
   boot?: boolean;
   view?: View;
@@ -205,6 +226,8 @@ export interface Capabilities {
   limits: { memory: boolean; processes: boolean };
   /** A checkpoint can be started as a second sandbox. */
   canFork: boolean;
+  /** It can show a program of the host, and relay a port. */
+  runsOutsideAgents?: boolean;
   /** Set if it can hold only this many candidates at once. */
   machines?: number;
   /** A sandbox may have a network that it was not given. */

@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 
 ruff format --check --quiet .
 ruff check --quiet .
-mypy --strict --no-error-summary examples/depot/source examples/hooks examples/desktop
+mypy --strict --no-error-summary examples/depot/source examples/hooks examples/desktop bench/caller.py test/support/command-agent.py
 # The graders share one module name, so mypy takes them one at a time.
 for grader in examples/depot/*/*/tests/grade.py; do
   MYPYPATH=examples/depot/source mypy --strict --no-error-summary "$grader"

@@ -1,6 +1,9 @@
 import { blocksOf, type LogEvent, type Row, rowOf, textOf } from "./log-events.ts";
 
-/** The program writes these in the person's name: a slash command and its output, a shell escape, and notices. */
+/** A skill or a saved prompt that a person called by its name. The program's own commands begin with the name. */
+const CALLED_SKILL =
+  /^\s*<command-message>.*?<command-name>(.*?)<\/command-name>(?:\s*<command-args>(.*)<\/command-args>)?/s;
+/** The program writes these in the person's name: its own slash commands and their output, a shell escape, and notices. */
 const NOT_TYPED = /^\s*(<(command-|local-command-|bash-|task-notification|system-reminder)|\[Request interrupted)/;
 /** What a person typed when refusing a tool call comes at the end of that call's result. */
 const WORDS_OF_REFUSAL = /the user said:\s*(.+)$/is;
@@ -27,6 +30,8 @@ export function claudeCodeEvents(row: Row): LogEvent[] {
   }
   if (row.interruptedByCancel) return [{ type: "interruption" }];
   if (row.promptSource === "system" || rowOf(row.origin).kind === "task-notification") return [];
+  const called = CALLED_SKILL.exec(textOf(blocks));
+  if (called) return [prompt(called.slice(1).join(" ").trim())];
   const typed = textOf(blocks.filter(({ text }) => !NOT_TYPED.test(`${text}`)));
   return typed.trim() ? [prompt(typed)] : [];
 }

@@ -1,4 +1,7 @@
 import Anthropic from "@anthropic-ai/sdk";
+import { Stream } from "@anthropic-ai/sdk/core/streaming";
+import { MessageStream } from "@anthropic-ai/sdk/lib/MessageStream";
+import type { ReplyReader } from "./forward.ts";
 import { expectingStream, fetchFor } from "./http.ts";
 import {
   type Endpoint,
@@ -11,6 +14,14 @@ import {
 } from "./model.ts";
 import { withRetries } from "./retry.ts";
 
+const READER: ReplyReader = {
+  async stream(response) {
+    const events = Stream.fromSSEResponse(response, new AbortController());
+    return toReply(await MessageStream.fromReadableStream(events.toReadableStream()).finalMessage());
+  },
+  whole: toReply,
+};
+
 export function anthropicModel(endpoint: Endpoint): Model {
   const client = new Anthropic({
     apiKey: endpoint.key,
@@ -19,25 +30,29 @@ export function anthropicModel(endpoint: Endpoint): Model {
     maxRetries: 0,
     fetch: expectingStream(fetchFor(endpoint)),
   });
-  return withRetries(endpoint, async (request, signal) => {
-    const body: Anthropic.MessageStreamParams = {
-      ...endpoint.extra,
-      model: endpoint.id,
-      max_tokens: request.maxOutputTokens,
-      // One mark for the tools and the system prompt, which all of a role's conversations share, and one at the end.
-      system: [{ type: "text", text: request.system, cache_control: { type: "ephemeral" } }],
-      messages: merged(request.messages.map(toParam)),
-      cache_control: { type: "ephemeral" },
-    };
-    if (request.tools.length > 0) {
-      body.tools = request.tools.map(({ name, description, parameters }) => ({
-        name,
-        description,
-        input_schema: parameters,
-      }));
-    }
-    return toReply(await client.messages.stream(body, { signal }).finalMessage());
-  });
+  return withRetries(
+    endpoint,
+    async (request, signal) => {
+      const body: Anthropic.MessageStreamParams = {
+        ...endpoint.extra,
+        model: endpoint.id,
+        max_tokens: request.maxOutputTokens,
+        // One mark for the tools and the system prompt, which all of a role's conversations share, and one at the end.
+        system: [{ type: "text", text: request.system, cache_control: { type: "ephemeral" } }],
+        messages: merged(request.messages.map(toParam)),
+        cache_control: { type: "ephemeral" },
+      };
+      if (request.tools.length > 0) {
+        body.tools = request.tools.map(({ name, description, parameters }) => ({
+          name,
+          description,
+          input_schema: parameters,
+        }));
+      }
+      return toReply(await client.messages.stream(body, { signal }).finalMessage());
+    },
+    { messages: READER },
+  );
 }
 
 interface Turn {

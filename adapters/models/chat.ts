@@ -1,4 +1,6 @@
+import { Stream } from "openai/core/streaming";
 import type { ChatCompletionChunk, ChatCompletionMessageParam } from "openai/resources/chat/completions";
+import type { ReplyReader } from "./forward.ts";
 import {
   dataUrl,
   type Endpoint,
@@ -32,45 +34,62 @@ interface Delta {
   [field: string]: unknown;
 }
 
+export const CHAT_READER: ReplyReader = {
+  stream: (response) => readChunks(Stream.fromSSEResponse(response, new AbortController())),
+  whole: (body) => readChunks([body]),
+};
+
 /** Chat Completions, for compatible servers. The SDK's own stream helper loses reasoning and unindexed calls. */
 export function chatModel(endpoint: Endpoint): Model {
   const client = openaiClient(endpoint);
   let limitField = "max_tokens";
-  return withRetries(endpoint, async (request, signal) => {
-    const tools = request.tools.map((tool) => ({ type: "function" as const, function: tool }));
-    const messages = [{ role: "system" as const, content: request.system }, ...toParams(request.messages)];
-    const send = () =>
-      client.chat.completions.create(
-        {
-          ...endpoint.extra,
-          model: endpoint.id,
-          messages: endpoint.name.startsWith("openrouter/anthropic/") ? withCacheMarks(messages) : messages,
-          ...(tools.length > 0 && { tools }),
-          [limitField]: request.maxOutputTokens,
-          stream: true,
-          stream_options: { include_usage: true },
-        },
-        { signal },
-      );
-    const chunks = await send().catch((error) => {
-      // Ollama reads only the old name of the limit, and OpenAI's reasoning models refuse it.
-      if (error.status !== 400 || !/use 'max_completion_tokens'/i.test(error.message)) throw error;
-      limitField = "max_completion_tokens";
-      return send();
-    });
-    const message: WireMessage = { role: "assistant", content: "" };
-    const last: Partial<ChatCompletionChunk> = {};
-    let finish: string | undefined;
-    for await (const chunk of chunks) {
-      const choice = chunk.choices?.[0] as { delta?: Delta; message?: Delta; finish_reason?: string } | undefined;
-      absorb(message, choice?.delta ?? choice?.message ?? {});
-      finish = choice?.finish_reason || finish;
-      last.usage = chunk.usage ?? last.usage;
-      last.model = chunk.model ?? last.model;
-    }
-    if (!finish || finish === "error") throw new ModelError("transient", "the reply ended early");
-    return toReply(message, finish, last, request.turn);
-  });
+  return withRetries(
+    endpoint,
+    async (request, signal) => {
+      const tools = request.tools.map((tool) => ({ type: "function" as const, function: tool }));
+      const messages = [{ role: "system" as const, content: request.system }, ...toParams(request.messages)];
+      const send = () =>
+        client.chat.completions.create(
+          {
+            ...endpoint.extra,
+            model: endpoint.id,
+            messages: endpoint.name.startsWith("openrouter/anthropic/") ? withCacheMarks(messages) : messages,
+            ...(tools.length > 0 && { tools }),
+            [limitField]: request.maxOutputTokens,
+            stream: true,
+            stream_options: { include_usage: true },
+          },
+          { signal },
+        );
+      const chunks = await send().catch((error) => {
+        // Ollama reads only the old name of the limit, and OpenAI's reasoning models refuse it.
+        if (error.status !== 400 || !/use 'max_completion_tokens'/i.test(error.message)) throw error;
+        limitField = "max_completion_tokens";
+        return send();
+      });
+      return readChunks(chunks, request.turn);
+    },
+    { chat: CHAT_READER },
+  );
+}
+
+/** `turn` goes into the ids of calls that have none. */
+async function readChunks(
+  chunks: AsyncIterable<ChatCompletionChunk> | Iterable<ChatCompletionChunk>,
+  turn = 0,
+): Promise<Reply> {
+  const message: WireMessage = { role: "assistant", content: "" };
+  const last: Partial<ChatCompletionChunk> = {};
+  let finish: string | undefined;
+  for await (const chunk of chunks) {
+    const choice = chunk.choices?.[0] as { delta?: Delta; message?: Delta; finish_reason?: string } | undefined;
+    absorb(message, choice?.delta ?? choice?.message ?? {});
+    finish = choice?.finish_reason || finish;
+    last.usage = chunk.usage ?? last.usage;
+    last.model = chunk.model ?? last.model;
+  }
+  if (!finish || finish === "error") throw new ModelError("transient", "the reply ended early");
+  return toReply(message, finish, last, turn);
 }
 
 /** Anthropic's models cache only what is marked, here the system prompt and the whole conversation. */

@@ -9,26 +9,29 @@ const PASSED_HEADERS = ["accept", "content-type", "user-agent", "anthropic-versi
  * The fetch of every provider's SDK. It follows no redirect, so a key goes only where it was sent. The SDKs add headers
  * from the host's variables, which may hold a token for another server, so only known ones and the key are sent.
  */
-export function fetchFor({ key, idleSeconds = DEFAULT_IDLE_SECONDS }: Endpoint): typeof fetch {
+export function fetchFor({ key, idleSeconds = DEFAULT_IDLE_SECONDS }: Endpoint, alsoPassed?: RegExp): typeof fetch {
   const credentials = key ? { authorization: `Bearer ${key}` } : {};
   const timeouts = { headersTimeout: idleSeconds * 1000, bodyTimeout: idleSeconds * 1000 };
   const dispatcher = new Agent(timeouts);
   return async (url, { method, headers, body, signal } = {}) => {
-    const passed = [...new Headers(headers)].filter(([name]) => PASSED_HEADERS.includes(name));
+    const passed = [...new Headers(headers)].filter(
+      ([name]) => PASSED_HEADERS.includes(name) || alsoPassed?.test(name),
+    );
     const request = { method, headers: [...passed, ...Object.entries(credentials)], body: body as string, signal };
     return (await undiciFetch(`${url}`, { ...request, redirect: "manual", dispatcher })) as Response;
   };
 }
 
-/**
- * For a request that asked for a stream. Compatible servers may answer it with one JSON document, and word their errors
- * in other shapes than the SDKs read. Both are put into the SDKs' shapes.
- */
-export function expectingStream(send: typeof fetch): typeof fetch {
+function isDocument({ headers }: Response): boolean {
+  return /json|html/.test(headers.get("content-type") ?? "");
+}
+
+/** Compatible servers word their errors in other shapes than the SDKs read, and some send them with the status 200. */
+export function withUsualErrors(send: typeof fetch): typeof fetch {
   return async (url, init) => {
     const response = await send(url, init);
     const { status, headers } = response;
-    if (response.ok && !/json|html/.test(headers.get("content-type") ?? "")) return response;
+    if (response.ok && !isDocument(response)) return response;
 
     const text = await response.text();
     const [body] = [parseJson(text)].flat() as ({ error?: { code?: unknown } } | undefined)[];
@@ -43,7 +46,16 @@ export function expectingStream(send: typeof fetch): typeof fetch {
       return failure(404, { message: `The server ${seen}; is the base URL right?` });
     }
     const code = Number(body.error?.code);
-    if (code >= 400 && code < 600) return failure(code, body.error);
+    return code >= 400 && code < 600 ? failure(code, body.error) : Response.json(body);
+  };
+}
+
+/** For a request that asked for a stream, which a compatible server may answer with one JSON document. */
+export function expectingStream(send: typeof fetch): typeof fetch {
+  return async (url, init) => {
+    const response = await withUsualErrors(send)(url, init);
+    if (!response.ok || !isDocument(response)) return response;
+    const body = (await response.json()) as { error?: unknown };
     return new Response(`${body.error ? "event: error\n" : ""}data: ${JSON.stringify(body)}\n\n`);
   };
 }

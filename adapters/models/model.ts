@@ -28,9 +28,21 @@ export interface AssistantMessage {
   raw?: unknown;
 }
 
-/** How a tool call ended, in words that do not vary from run to run. No model is sent it. */
+/**
+ * How a tool call ended, in words that do not vary from run to run. No model is sent it. Of an outside agent's call, the
+ * host knows only whether it gave a `result` or an `error`.
+ */
 export type ToolEnding =
-  `exit ${number}` | "timeout" | "image" | "no image" | "accepted" | "sent back" | "malformed" | "not run";
+  | `exit ${number}`
+  | "timeout"
+  | "image"
+  | "no image"
+  | "accepted"
+  | "sent back"
+  | "malformed"
+  | "not run"
+  | "result"
+  | "error";
 
 export type Message =
   | { role: "user"; text: string; image?: Image }
@@ -98,12 +110,27 @@ export interface ModelSettings {
   idleSeconds?: number;
 }
 
+export type Protocol = "messages" | "responses" | "chat";
+
+/** A request that an outside agent wrote, in a protocol that the model's server speaks. */
+export interface ForwardedRequest extends Pick<ModelRequest, "onRetry"> {
+  protocol: Protocol;
+  /** Such as `?beta=true`. */
+  query: string;
+  headers: Record<string, string>;
+  body: object;
+  /** Hears the reply as it arrives. Once it has heard anything, a failed call is not made again. */
+  onData(bytes: Buffer, contentType: string): void;
+}
+
 export interface Model {
   /** As the user names it, such as `anthropic/claude-opus-5-5`. */
   readonly name: string;
   readonly settings?: ModelSettings;
   /** Rejects with `ModelError`, or with `signal.reason`. */
   complete(request: ModelRequest, signal: AbortSignal): Promise<Reply>;
+  /** Like `complete`, for an outside agent. Absent if the model has no server. */
+  forward?(request: ForwardedRequest, signal: AbortSignal): Promise<Reply>;
   /** For a recording: whether this turn was a work log, so that a replay's conversation fills up where the original did. */
   isWorkLogTurn?(conversation: string, turn: number): boolean;
 }

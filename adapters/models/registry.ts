@@ -1,12 +1,14 @@
 import { UserError } from "../../primitives/errors.ts";
 import { suggestion } from "../input-files.ts";
-import type { Endpoint, Model, ModelSettings } from "./model.ts";
+import type { Endpoint, Model, ModelSettings, Protocol } from "./model.ts";
 
 interface Provider {
   baseUrl?: string;
   baseUrlVariable?: string;
   keyVariable?: string;
   needsKey: boolean;
+  /** Those in which an outside agent may call it, if not just Chat Completions. */
+  protocols?: Protocol[];
   load(): Promise<(endpoint: Endpoint) => Model>;
 }
 
@@ -18,6 +20,7 @@ const PROVIDERS: Record<string, Provider> = {
     baseUrlVariable: "ANTHROPIC_BASE_URL",
     keyVariable: "ANTHROPIC_API_KEY",
     needsKey: true,
+    protocols: ["messages"],
     load: async () => (await import("./anthropic.ts")).anthropicModel,
   },
   openai: {
@@ -25,6 +28,7 @@ const PROVIDERS: Record<string, Provider> = {
     baseUrlVariable: "OPENAI_BASE_URL",
     keyVariable: "OPENAI_API_KEY",
     needsKey: true,
+    protocols: ["responses", "chat"],
     load: async () => (await import("./responses.ts")).responsesModel,
   },
   openrouter: {
@@ -69,6 +73,12 @@ export async function openModel(name: string, options: ModelOptions = {}): Promi
 
   const endpoint = endpointOf(name, options);
   return (await (PROVIDERS[prefix] as Provider).load())(endpoint);
+}
+
+/** Those in which an outside agent can call a model. None if it has no server. */
+export function protocolsOf(name: string): Protocol[] {
+  const provider = PROVIDERS[name.split("/")[0] ?? ""];
+  return provider ? (provider.protocols ?? ["chat"]) : [];
 }
 
 /** The server of a model. Undefined if it has none, or none is given. */

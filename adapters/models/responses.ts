@@ -1,42 +1,63 @@
+import { Stream } from "openai/core/streaming";
 import { toResponseInputItems } from "openai/lib/responses/ResponseInputItems";
-import type { Response, ResponseInputItem, ResponseOutputItem } from "openai/resources/responses/responses";
+import type {
+  Response,
+  ResponseInputItem,
+  ResponseOutputItem,
+  ResponseStreamEvent,
+} from "openai/resources/responses/responses";
 import { sha256 } from "../../primitives/files.ts";
+import { CHAT_READER } from "./chat.ts";
+import type { ReplyReader } from "./forward.ts";
 import { dataUrl, type Endpoint, type Message, type Model, ModelError, outputTokensIn, type Reply } from "./model.ts";
 import { openaiClient } from "./openai-client.ts";
 import { withRetries } from "./retry.ts";
 
+const READER: ReplyReader = {
+  stream: (response) => readEvents(Stream.fromSSEResponse(response, new AbortController())),
+  whole: (body: Response) => toReply(body, body.output),
+};
+
 /** OpenAI's Responses API. Its reasoning models refuse tools on Chat Completions. */
 export function responsesModel(endpoint: Endpoint): Model {
   const client = openaiClient(endpoint);
-  return withRetries(endpoint, async (request, signal) => {
-    const events = await client.responses.create(
-      {
-        // Sends the turns of one conversation to the machine that holds its cache.
-        prompt_cache_key: sha256(request.conversation).slice(0, 32),
-        ...endpoint.extra,
-        model: endpoint.id,
-        instructions: request.system,
-        input: request.messages.flatMap(toItems),
-        tools: request.tools.map((tool) => ({ type: "function", strict: false, ...tool })),
-        max_output_tokens: request.maxOutputTokens,
-        store: false,
-        stream: true,
-      },
-      { signal },
-    );
-    const items: ResponseOutputItem[] = [];
-    for await (const event of events) {
-      if (event.type === "response.output_item.done") items.push(event.item);
-      if (event.type === "response.completed" || event.type === "response.incomplete") {
-        return toReply(event.response, items.length > 0 ? items : event.response.output);
-      }
-      if (event.type === "response.failed" || event.type === "error") {
-        const { code, message } = (event.type === "error" ? event : event.response.error) ?? {};
-        throw Object.assign(new Error(message ?? "the response failed"), { code });
-      }
+  return withRetries(
+    endpoint,
+    async (request, signal) => {
+      const events = await client.responses.create(
+        {
+          // Sends the turns of one conversation to the machine that holds its cache.
+          prompt_cache_key: sha256(request.conversation).slice(0, 32),
+          ...endpoint.extra,
+          model: endpoint.id,
+          instructions: request.system,
+          input: request.messages.flatMap(toItems),
+          tools: request.tools.map((tool) => ({ type: "function", strict: false, ...tool })),
+          max_output_tokens: request.maxOutputTokens,
+          store: false,
+          stream: true,
+        },
+        { signal },
+      );
+      return readEvents(events);
+    },
+    { responses: READER, chat: CHAT_READER },
+  );
+}
+
+async function readEvents(events: AsyncIterable<ResponseStreamEvent>): Promise<Reply> {
+  const items: ResponseOutputItem[] = [];
+  for await (const event of events) {
+    if (event.type === "response.output_item.done") items.push(event.item);
+    if (event.type === "response.completed" || event.type === "response.incomplete") {
+      return toReply(event.response, items.length > 0 ? items : event.response.output);
     }
-    throw new ModelError("transient", "the reply ended early");
-  });
+    if (event.type === "response.failed" || event.type === "error") {
+      const { code, message } = (event.type === "error" ? event : event.response.error) ?? {};
+      throw Object.assign(new Error(message ?? "the response failed"), { code });
+    }
+  }
+  throw new ModelError("transient", "the reply ended early");
 }
 
 function toItems(message: Message): ResponseInputItem[] {
@@ -63,9 +84,11 @@ function toReply({ status, incomplete_details, usage, model }: Response, items: 
   const isRefusal = incomplete_details?.reason === "content_filter" || parts.some((part) => part.type === "refusal");
   return {
     text: parts.map((part) => (part.type === "refusal" ? part.refusal : part.text)).join("\n"),
-    calls: items.flatMap((item) =>
-      item.type === "function_call" ? [{ id: item.call_id, name: item.name, arguments: item.arguments }] : [],
-    ),
+    calls: items.flatMap((item) => {
+      if (item.type === "function_call") return { id: item.call_id, name: item.name, arguments: item.arguments };
+      if (item.type !== "custom_tool_call") return [];
+      return { id: item.call_id, name: item.name, arguments: JSON.stringify({ input: item.input }) };
+    }),
     raw: items,
     stop: isRefusal ? "refusal" : status === "incomplete" ? "cut-off" : "complete",
     usage: usage

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pRetry, { type RetryContext } from "p-retry";
 import { messageOf } from "../../primitives/errors.ts";
+import { forwarderFor, type ReplyReaders } from "./forward.ts";
 import { type Endpoint, type Model, ModelError, type ModelFault, type ModelRequest, type Reply } from "./model.ts";
 import { classify, isUnreachable, mayBeBilled, retryAfterMs } from "./server-errors.ts";
 
@@ -33,17 +34,23 @@ async function withOwnSignal<Result>(
   return work(own.signal).finally(() => inFlight.delete(own));
 }
 
+/** One try of a call. `canRepeat` is asked after it has failed. */
+interface Call extends Pick<ModelRequest, "onRetry"> {
+  send(signal: AbortSignal): Promise<Reply>;
+  canRepeat?(): boolean;
+}
+
 /** Gives a provider's model its retries, and turns its errors into `ModelError`. The SDKs' own retries are turned off. */
-export function withRetries(endpoint: Endpoint, complete: Model["complete"]): Model {
+export function withRetries(endpoint: Endpoint, complete: Model["complete"], readers: ReplyReaders): Model {
   let hasAnswered = false;
   const { name, id: _id, key: _key, ...settings } = endpoint;
 
-  function completeWithRetries(request: ModelRequest, signal: AbortSignal): Promise<Reply> {
+  function callWithRetries(call: Call, signal: AbortSignal): Promise<Reply> {
     let failure: { error: unknown; spentMs: number };
     async function tryOnce(): Promise<Reply> {
       const since = Date.now();
       try {
-        const reply = await withOwnSignal(signal, (own) => complete(request, own));
+        const reply = await withOwnSignal(signal, call.send);
         hasAnswered = true;
         return reply;
       } catch (error) {
@@ -61,17 +68,31 @@ export function withRetries(endpoint: Endpoint, complete: Model["complete"]): Mo
     }
     // The wait is made here, since the server may say how long it has to be.
     async function onFailedAttempt({ error, attemptNumber, retriesLeft }: RetryContext): Promise<void> {
-      if (!(error instanceof ModelError) || error.kind !== "transient") throw error;
+      if (!(error instanceof ModelError) || error.kind !== "transient" || call.canRepeat?.() === false) throw error;
       // An outage would spoil every episode, so it stops the run, which can be resumed.
       if (retriesLeft === 0) throw explained(endpoint, "fatal", failure.error, " It was tried seven times.");
       const { message, mayBeBilled } = error;
       const retry = { message, mayBeBilled, spentMs: failure.spentMs, delayMs: delayMs(failure.error, attemptNumber) };
-      await request.onRetry?.(retry);
+      await call.onRetry?.(retry);
       await sleep(retry.delayMs, undefined, { signal }).catch(() => signal.throwIfAborted());
     }
     return pRetry(tryOnce, { retries: MAX_TRIES - 1, minTimeout: 0, onFailedAttempt });
   }
-  return { name, settings, complete: completeWithRetries };
+  const forward = forwarderFor(endpoint, readers);
+  return {
+    name,
+    settings,
+    complete: (request, signal) => callWithRetries({ ...request, send: (own) => complete(request, own) }, signal),
+    forward(request, signal) {
+      let isUntouched = true;
+      function onData(bytes: Buffer, contentType: string): void {
+        isUntouched = false;
+        request.onData(bytes, contentType);
+      }
+      const send = (own: AbortSignal): Promise<Reply> => forward({ ...request, onData }, own);
+      return callWithRetries({ ...request, send, canRepeat: () => isUntouched }, signal);
+    },
+  };
 }
 
 /** The SDKs word every fault of the network alike, and keep the reason as its cause. */

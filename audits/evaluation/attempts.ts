@@ -1,4 +1,4 @@
-import type { Arm, Choice, Ending, Reads } from "../journal/events.ts";
+import type { Arm, Choice, Ending, Reads, Uptake } from "../journal/events.ts";
 import { failedCheckIn, type Verdict, verdictOf } from "../journal/feedback.ts";
 import { type EpisodeState, type RunState, retryOf } from "../journal/run-state.ts";
 import { scalingOf, sumOf, type Usage } from "../journal/spending.ts";
@@ -26,6 +26,7 @@ export interface Attempt {
   damage?: string;
   failedCheck?: string;
   reads: Reads;
+  uptake?: Uptake;
   /** The paths of the lessons that it was given. */
   lessons?: string[];
   /** With `--scale`. `extra` is the part of `usage` that a plain attempt would not have had. */
@@ -106,6 +107,7 @@ function toAttempt(state: RunState, episode: EpisodeState, isGraded: boolean): A
     error,
     suspended,
     reads,
+    uptake: episode.uptake,
     lessons,
     servedBy,
     servedByRole: episode.servedByRole,

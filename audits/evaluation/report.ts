@@ -2,6 +2,7 @@ import { groupBy } from "es-toolkit/array";
 import type { Exposure } from "../../memory-dir/snapshots.ts";
 import type { Arm, Leak } from "../journal/events.ts";
 import type { Sources } from "../memory/source-text.ts";
+import { type ArmTally, tallyArm } from "./arm-tally.ts";
 import { type Agreement, type Attempt, agreementOf, type Scored } from "./attempts.ts";
 import { type ArmSummary, type Comparison, compareArms, effectOfScores, mayHurt, withhold } from "./comparison.ts";
 import { type Investment, type Payback, paybackOf } from "./payback.ts";
@@ -16,6 +17,10 @@ export interface ArmMemory {
   /** Null for empty memory. */
   commit: string | null;
   without?: string;
+  /** Of an arm that the user has labelled: its memory's name, and its model and its agent if those are not the run's. */
+  name?: string;
+  model?: string;
+  agent?: string;
 }
 
 export interface Contrast extends Comparison {
@@ -60,6 +65,8 @@ export interface Report extends Contrast, Design {
   exposures: { task: string; through: Exposure["through"][] }[];
   /** With several snapshots, each against the baseline, in the order given. */
   curve: ({ snapshot: string; commits: number; mean: number | null } & Pick<Contrast, "arm" | "effect">)[] | null;
+  /** Absent in results of release 0.1.0. */
+  byArm?: ArmTally[];
   agreement: Agreement;
   /** The `--fail-*` conditions that were met, in words. */
   failures: string[];
@@ -75,9 +82,9 @@ export interface Conditions {
 export interface ReportInput extends Conditions {
   attempts: Attempt[];
   memories: Report["memories"];
-  /** The arms of the snapshots that are measured, oldest first, and those that they are measured against. */
-  measured: readonly Arm[];
-  references: readonly Arm[];
+  /** The comparisons, the headline first, and the arms of a learning curve, oldest first. */
+  pairs: readonly [Arm, Arm | null][];
+  curve?: readonly Arm[];
   exposures: Report["exposures"];
   design: Design;
   /** That of the effects' intervals, if not the usual one. */
@@ -85,7 +92,7 @@ export interface ReportInput extends Conditions {
 }
 
 export function reportOn(findings: ReportInput): Report {
-  const { attempts, memories, measured, references, exposures, design, tail } = findings;
+  const { attempts, memories, pairs, exposures, design, tail } = findings;
   const memoryOf = (arm: Arm | null) => memories.find((memory) => memory.arm === arm);
   const exposed = exposures.map(({ task }) => task);
   const seen = attempts.filter(({ task }) => exposed.includes(task));
@@ -94,7 +101,7 @@ export function reportOn(findings: ReportInput): Report {
   const isUnfinished = attempts.filter(({ suspended }) => !suspended).length < design.planned;
 
   function contrast(arm: Arm, against: Arm | null): Contrast {
-    const modelsDiffer = against !== null && areServedDifferently(attempts, arm, against);
+    const modelsDiffer = against !== null && areServedDifferently(attempts, memories, [arm, against]);
     const withheld = isUnfinished ? "unfinished" : modelsDiffer ? "models" : undefined;
     function compare(some: readonly Attempt[]): Comparison {
       const comparison = compareArms(some, arm, against, tail);
@@ -115,16 +122,11 @@ export function reportOn(findings: ReportInput): Report {
     };
   }
 
-  const comparisons = measured
-    .toReversed()
-    .flatMap((arm) =>
-      (references.length > 0 ? references : [null])
-        .filter((against) => against !== arm)
-        .map((against) => contrast(arm, against)),
-    );
-  const curve = measured.map((arm) => {
+  const comparisons = pairs.map(([arm, against]) => contrast(arm, against));
+  const baseline = pairs[0]?.[1] ?? null;
+  const curve = (findings.curve ?? []).map((arm) => {
     const { label, exploration } = memoryOf(arm) as Report["memories"][number];
-    const { arms, effect } = contrast(arm, references[0] === arm ? null : (references[0] ?? null));
+    const { arms, effect } = contrast(arm, baseline === arm ? null : baseline);
     return { arm, snapshot: label, commits: exploration.commits, mean: arms.memory.mean, effect };
   });
   const first = comparisons[0] as Contrast;
@@ -138,6 +140,7 @@ export function reportOn(findings: ReportInput): Report {
     exposed,
     exposures,
     curve: curve.length > 1 ? curve : null,
+    byArm: memories.map(({ arm }) => tallyArm(arm, heldOut.length > 0 ? heldOut : attempts)),
     agreement: agreementOf(attempts),
     failures: doubt
       ? unproven(findings, doubt)
@@ -154,20 +157,26 @@ export function reportOn(findings: ReportInput): Report {
 /** Whether another trial could decide the headline. None mends errors in every pair, or arms that are served by different models. */
 export function needsTrial(
   attempts: readonly Scored[],
-  { exposed, against, tail }: { exposed: readonly string[]; against: Arm; tail: number },
+  {
+    exposed,
+    memories,
+    arms,
+    tail,
+  }: { exposed: readonly string[]; memories: readonly ArmMemory[]; arms: [Arm, Arm]; tail: number },
 ): boolean {
   const heldOut = attempts.filter(({ task }) => !exposed.includes(task));
-  const effect = effectOfScores(heldOut.length > 0 ? heldOut : attempts, ["memory", against], tail);
-  return effect.tasks > 0 && !isDecided(effect) && !areServedDifferently(attempts, "memory", against);
+  const effect = effectOfScores(heldOut.length > 0 ? heldOut : attempts, arms, tail);
+  return effect.tasks > 0 && !isDecided(effect) && !areServedDifferently(attempts, memories, arms);
 }
 
-/** The Verifier's model counts only where its verdict is the score. */
-function areServedDifferently(attempts: readonly Scored[], ...arms: Arm[]): boolean {
+/** The Actor's model counts only where the arms are meant to share it, and the Verifier's where its verdict is the score. */
+function areServedDifferently(attempts: readonly Scored[], memories: readonly ArmMemory[], arms: Arm[]): boolean {
+  const sharesModel = new Set(memories.flatMap(({ arm, model }) => (arms.includes(arm) ? [model] : []))).size === 1;
   const compared = attempts.filter(({ arm }) => arms.includes(arm));
   return Object.values(groupBy(compared, ({ task, trial }) => `${trial} ${task}`)).some((pair) =>
     (["actor", "verifier"] as const).some((role) => {
       const ids = pair.map(({ servedByRole }) => `${servedByRole[role]?.toSorted() ?? ""}`).filter(Boolean);
-      return new Set(ids).size > 1 && (role === "actor" || pair[0]?.scoredBy === "verifier");
+      return new Set(ids).size > 1 && (role === "actor" ? sharesModel : pair[0]?.scoredBy === "verifier");
     }),
   );
 }

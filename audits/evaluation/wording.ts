@@ -146,9 +146,12 @@ const SHOWN_SETTINGS = {
 };
 
 /** A result of release 0.1.0 has only its sandbox. */
-export type Setup = Pick<RunStart, "sandbox"> & Partial<Pick<RunStart, "models" | "settings">>;
+export type Setup = Pick<RunStart, "sandbox"> & Partial<Pick<RunStart, "models" | "agents" | "settings">>;
 
-export function describeSetup({ sandbox, models, settings }: Setup, attempts: readonly Attempt[] = []): string[] {
+export function describeSetup(
+  { sandbox, models, agents = [], settings }: Setup,
+  attempts: readonly Attempt[] = [],
+): string[] {
   if (!models || !settings) return [];
   const roles = Object.entries(models).flatMap(([role, model]) => (role === "curriculum" ? [] : `${role} ${model}`));
   const values = Object.entries(SHOWN_SETTINGS).flatMap(([key, flag]) => {
@@ -167,6 +170,7 @@ export function describeSetup({ sandbox, models, settings }: Setup, attempts: re
   });
   return [
     `Models: ${roles.join(", ") || "none"}. Sandbox: ${[sandbox, ...networks].join(", ")}.`,
+    ...agents.flatMap(({ name, version }) => (version ? `Agent: ${name} ${version}.` : [])),
     `Settings: ${values.join(", ")}.`,
   ];
 }

@@ -26,6 +26,10 @@ export async function toAtif(workspace: Workspace, run: string): Promise<TreeFil
   for await (const event of readJournal(workspace.journalOf(run))) {
     state.add(event);
     if (event.type === "conversation.started") conversations.set(event.conversation, { start: event, said: [] });
+    if (event.type === "agent.exited") {
+      const id = `${state.start?.kind}/${event.episode}/agent`;
+      if (!conversations.get(id)?.said.length) conversations.set(id, withoutModel(id, event, state));
+    }
     if (event.type === "conversation.resumed") conversations.get(event.conversation)?.said.splice(event.messages);
     if (event.type === "message.sent" || event.type === "model.replied" || event.type === "tool.answered")
       conversations.get(event.conversation)?.said.push(event);
@@ -40,6 +44,23 @@ export async function toAtif(workspace: Workspace, run: string): Promise<TreeFil
     })),
     ...[...images].map((path) => ({ path, content: readFileSync(join(workspace.runFolder(run), path)) })),
   ].map((file) => ({ ...file, executable: false }));
+}
+
+/** A command that called no model has only its instruction and its output. */
+function withoutModel(
+  conversation: string,
+  { at, episode, agent, output }: EventOf<"agent.exited">,
+  state: RunState,
+): Told {
+  const ref = { at, conversation, episode, role: "actor" } as const;
+  const reply = { text: output, calls: [], stop: "complete" as const, usage: null };
+  return {
+    start: { type: "conversation.started", ...ref, agent, model: "none", system: "", tools: [] },
+    said: [
+      { type: "message.sent", ...ref, text: state.episodes.get(episode)?.instruction ?? "" },
+      { type: "model.replied", ...ref, turn: 1, reply, costUsd: null },
+    ],
+  };
 }
 
 function trajectoryOf({ start, said }: Told, state: RunState): object {
@@ -62,8 +83,8 @@ function trajectoryOf({ start, said }: Told, state: RunState): object {
     schema_version: "ATIF-v1.8",
     session_id: `${state.start?.run}/${start.conversation}`,
     agent: {
-      name: "rsi",
-      version: state.start?.rsi,
+      name: start.agent?.name ?? "rsi",
+      version: start.agent ? (start.agent.version ?? "unknown") : state.start?.rsi,
       model_name: start.model,
       tool_definitions: start.tools.map((tool) => ({ type: "function", function: tool })),
     },

@@ -12,7 +12,7 @@ import type { LiveState } from "../../sandbox/live-state.ts";
 import type { Rewards, Scoring } from "../evaluation/rewards.ts";
 import type { Feedback, Verdict } from "./feedback.ts";
 import type { Plan } from "./plan.ts";
-import type { Assessment, KeptTrajectory } from "./trajectory.ts";
+import type { Assessment, KeptTrajectory, TrajectoryStep } from "./trajectory.ts";
 
 export type RunKind = "broad" | "deep" | "eval" | "run" | "bisect" | "generate" | "from-git" | "teach";
 /** What became of a past change: why it made no task or, if a model worded one, its request. */
@@ -36,8 +36,8 @@ export type RoleName = "actor" | "verifier" | "curriculum" | "vision" | "bank";
 export type ServedBy = Partial<Record<RoleName, string[]>>;
 /** `memory` and `baseline` are the arms of the first comparison. Any others have names of their own. */
 export type Arm = string;
-/** Why a role stopped working. With `wrecked`, one of its programs ended the sandbox. */
-export type Ending = "done" | "step-limit" | "timeout" | "stall" | "refusal" | "budget" | "wrecked";
+/** Why a role stopped working. With `wrecked`, one of its programs ended the sandbox. `crash` is an outside agent's. */
+export type Ending = "done" | "step-limit" | "timeout" | "stall" | "refusal" | "budget" | "wrecked" | "crash";
 
 /** What an episode is doing. With `waiting`, it has its verdict, and waits to be chosen or to learn. */
 export type Stage = AttemptStage | "waiting" | LearningStage;
@@ -125,6 +125,18 @@ export interface Undoing {
   evidence: string;
 }
 
+/** An outside agent. A command has no version. */
+export interface AgentVersion {
+  name: string;
+  version: string | null;
+}
+
+/** Whether an attempt's model was told of the notes, and whether it got to see any. Null where that could not be observed. */
+export interface Uptake {
+  offered: boolean;
+  opened: boolean | null;
+}
+
 export interface RunStart {
   run: string;
   kind: RunKind;
@@ -132,6 +144,8 @@ export interface RunStart {
   sandbox: string;
   models: Partial<Record<RoleName, string>>;
   modelSettings: Partial<Record<RoleName, ModelSettings>>;
+  /** The outside agents that it runs. */
+  agents?: AgentVersion[];
   settings: Scoring & Record<string, unknown>;
   prompts: Record<string, string>;
   /** The memory's commit. */
@@ -172,6 +186,9 @@ export interface Submission {
   /** The Actor's words after `done`, and otherwise the reason why it ended. */
   summary: string;
   checks: { description: string; code: string }[];
+  /** Of an outside agent: its steps in all rounds so far, and how many conversations those took. */
+  actions?: TrajectoryStep[];
+  conversations?: number;
 }
 
 /** The files of memory that were opened. Null where that could not be observed. */
@@ -229,7 +246,13 @@ export type JournalEvent =
   | { type: "episode.suspended"; episode: string }
   | { type: "episode.stage"; episode: string; stage: Stage }
   | { type: "episode.ended"; episode: string; error?: string; fault?: FaultKind }
-  | ({ type: "conversation.started"; model: string; system: string; tools: readonly ToolSpec[] } & ConversationRef)
+  | ({
+      type: "conversation.started";
+      model: string;
+      system: string;
+      tools: readonly ToolSpec[];
+      agent?: AgentVersion;
+    } & ConversationRef)
   | ({ type: "conversation.resumed"; messages: number } & ConversationRef)
   | ({ type: "model.called"; turn: number; ceiling: Amount } & ConversationRef)
   | ({ type: "message.sent"; text: string; image?: string } & ConversationRef)
@@ -264,9 +287,19 @@ export type JournalEvent =
       type: "attempt.ended";
       episode: string;
       reads?: Reads;
+      uptake?: Uptake;
       candidate?: SavedCandidate;
       bookmark?: Bookmark;
     } & Submission)
+  | {
+      type: "agent.exited";
+      episode: string;
+      agent: AgentVersion;
+      /** Null if the host stopped it. */
+      exitCode: number | null;
+      /** The end of what it printed. */
+      output: string;
+    }
   | ({ type: "verdict.given"; episode: string } & Finding)
   | ({ type: "feedback.given"; episode: string } & Feedback)
   | ({ type: "questions.raised"; episode: string } & Raised)
@@ -317,7 +350,7 @@ export type JournalEvent =
   | { type: "memory.refused"; episode: string; reasons: string[] }
   | { type: "memory.committing"; episode: string | null; hash: string }
   | { type: "memory.committed"; episode: string | null; commit: string; hash?: string }
-  | { type: "memory.exported"; folder: string; workspace?: string }
+  | { type: "memory.exported"; folder: string; workspace?: string; commit?: string }
   | { type: "snapshot.frozen"; name: string; commit: string; hash: string; tag: string };
 
 export type Recorded<Event = JournalEvent> = Event & { at: string };

@@ -14,6 +14,7 @@ import type {
   ServedBy,
   Stage,
   Undoing,
+  Uptake,
 } from "./events.ts";
 import { isInfrastructure } from "./events.ts";
 import { addFeedback, decide, type Feedback, type FeedbackSource, type Verdict } from "./feedback.ts";
@@ -58,6 +59,7 @@ export interface EpisodeState extends Omit<EpisodeIdentity, "episode"> {
   diagnosis?: string;
   /** Over all its submissions, and absent before the end of the first, or with no Actor. */
   reads?: Reads;
+  uptake?: Uptake;
   /** The paths of the lessons that it was given. Absent if the bank had no part in it. */
   lessons?: string[];
   /** The first of several parallel tries has this, once one of them has been chosen. */
@@ -87,6 +89,11 @@ export interface GateState {
 /** The reads of two rounds of one attempt. They are unknown if either's are. */
 export function joinReads(earlier: Reads = [], later: Reads | undefined): Reads | undefined {
   return earlier && later && [...new Set([...earlier, ...later])];
+}
+
+function joinUptake(earlier: Uptake | undefined, later: Uptake | undefined): Uptake | undefined {
+  if (!earlier || !later) return later ?? earlier;
+  return { offered: earlier.offered || later.offered, opened: earlier.opened || later.opened };
 }
 
 export function retryOf(id: string): string {
@@ -283,7 +290,11 @@ function changeTo(episode: EpisodeState, event: Recorded): Partial<EpisodeState>
       };
     }
     case "attempt.ended":
-      return { ending: event.ending, reads: joinReads(episode.reads, event.reads) };
+      return {
+        ending: event.ending,
+        reads: joinReads(episode.reads, event.reads),
+        uptake: joinUptake(episode.uptake, event.uptake),
+      };
     case "verdict.given":
       return {
         ...judged(episode, { ...event, source: "verifier" }),

@@ -24,7 +24,7 @@ export const ASSESSMENT_SCHEMA = {
   type: "object",
   properties: {
     score: { type: "number", minimum: 0, maximum: 1 },
-    outcome: { enum: ["success", "failure", "partial", "error"] },
+    outcome: { type: "string", enum: ["success", "failure", "partial", "error"] },
     reasoning: { type: "string" },
   },
   required: ["score", "outcome", "reasoning"],
@@ -34,7 +34,7 @@ export const ASSESSMENT_SCHEMA = {
 export type Assessment = FromSchema<typeof ASSESSMENT_SCHEMA & { additionalProperties: false }>;
 
 const text = { type: "string" } as const;
-const STEP_SCHEMA = {
+export const STEP_SCHEMA = {
   type: "object",
   properties: { action: text, thought: text, observation: text, isError: { type: "boolean" } },
   required: ["action"],
@@ -55,11 +55,16 @@ export const TRAJECTORY_SCHEMA = {
       items: { ...STEP_SCHEMA, type: ["string", "object"] },
     },
     outcome: {
+      type: "string",
       enum: ["success", "failure", "partial", "error"],
       description: "Give error if a fault of the infrastructure ended it.",
     },
     reward: { type: "number", minimum: 0, maximum: 1 },
-    verdict: { enum: ["pass", "fail", "unverified"], description: "That of an independent check, if there was one." },
+    verdict: {
+      type: "string",
+      enum: ["pass", "fail", "unverified"],
+      description: "That of an independent check, if there was one.",
+    },
     report: { ...text, description: "What that check found." },
     metadata: { type: "object" },
     timestamp: { type: ["string", "number"] },
@@ -102,7 +107,10 @@ export const TOLD = "(was told)";
 
 /** Whether a tool call that ended so went wrong. One that was sent back or not run is no step of its own. */
 function isFailure(ending: ToolEnding | undefined): boolean {
-  return ending !== undefined && !["exit 0", "image", "no image", "accepted", "sent back", "not run"].includes(ending);
+  return (
+    ending !== undefined &&
+    !["exit 0", "image", "no image", "accepted", "sent back", "not run", "result"].includes(ending)
+  );
 }
 
 /** The steps of a conversation, after its opening. */

@@ -1,8 +1,14 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { partition } from "es-toolkit/array";
+import { partition, uniqWith } from "es-toolkit/array";
 import { sumBy } from "es-toolkit/math";
+import { isEqual } from "es-toolkit/predicate";
+import { type Unwrapped, unwrapSkill } from "../../adapters/exports/skill-import.ts";
+import { lessonPath } from "../../adapters/exports/skill-layout.ts";
+import { readSkillRecord } from "../../adapters/exports/skill-record.ts";
 import type { Imported } from "../../adapters/tasks/screening.ts";
+import { lessonsAt } from "../../memory-dir/bank/tree.ts";
+import { type Exposure, formatExposure } from "../../memory-dir/snapshots.ts";
 import { MAIN } from "../../memory-dir/store.ts";
 import { parseTaught, TAUGHT } from "../../memory-dir/taught.ts";
 import { UserError } from "../../primitives/errors.ts";
@@ -20,8 +26,18 @@ import { commitAttested } from "./attested-commit.ts";
 import { clutterIn, LIMITS } from "./checks.ts";
 import { type Person, requireClean } from "./edits.ts";
 
-/** The files of a folder, or one file. Too much is refused from the sizes, before anything is read. */
-async function readImport(path: string, workspace: Workspace): Promise<Entry[]> {
+/** The notes in a folder or in one file, and what is known of them if they are a skill that `rsi` wrote. */
+export async function readImport(path: string, workspace: Workspace): Promise<Unwrapped & { exposed: Exposure[] }> {
+  const entries = await readEntries(path, workspace);
+  const record = readSkillRecord(path);
+  return {
+    ...(record ? unwrapSkill(entries, record) : { entries, unedited: new Set() }),
+    exposed: record?.exposed ?? [],
+  };
+}
+
+/** Too much is refused from the sizes, before anything is read. */
+async function readEntries(path: string, workspace: Workspace): Promise<Entry[]> {
   const found = statSync(path, { throwIfNoEntry: false });
   if (!found?.isDirectory() && !found?.isFile())
     throw new UserError(`${path} is not a folder or a file.`, {
@@ -45,12 +61,14 @@ async function readImport(path: string, workspace: Workspace): Promise<Entry[]> 
 }
 
 /** Its checkout's commit and its path from the top, under its own name and under that of a link's target. None for the top itself. */
-function placesInCheckout(path: string): string[] {
-  const places = [path, realpathSync(path)].flatMap((one) => {
+export function placesOfImport(path: string): Imported["places"] {
+  const places = (existsSync(path) ? [path, realpathSync(path)] : []).flatMap((one) => {
     const commit = askGit(dirname(one), "rev-parse", "--verify", "--quiet", "HEAD");
-    return !commit || existsSync(join(one, ".git")) ? [] : `${commit} ${prefixOf(dirname(one))}${basename(one)}`;
+    return !commit || existsSync(join(one, ".git"))
+      ? []
+      : { commit, path: `${prefixOf(dirname(one))}${basename(one)}` };
   });
-  return [...new Set(places)];
+  return uniqWith(places, isEqual);
 }
 
 /** What any branch or snapshot has imported. */
@@ -73,10 +91,16 @@ export async function importNotes(
   { replace = false } = {},
 ): Promise<{ commit: string | null; files: number; dropped: string[] }> {
   const path = resolve(folder);
-  const incoming = await readImport(path, workspace);
+  const { entries, unedited, description, exposed } = await readImport(path, workspace);
   const existing = await workspace.findMemory();
   const base = await existing?.head();
   const before = existing && base ? await existing.notes(base) : [];
+  const lessons = new Set((existing && base ? await lessonsAt(existing, base) : []).map(lessonPath));
+  // Of a skill that this memory has the files of, only the edits come back.
+  const incoming = entries.flatMap((entry) => {
+    const own = unedited.has(entry.path) && before.find((note) => note.path === entry.path);
+    return own ? asEntries([own]) : unedited.has(entry.path) && lessons.has(entry.path) ? [] : [entry];
+  });
   const names = new Set(incoming.map((file) => file.path));
   const kept = before.filter(({ path }) => !names.has(path) && (!replace || path === TAUGHT));
   const { files, dropped } = requireClean([...asEntries(kept), ...incoming], person.secrets, folder);
@@ -88,7 +112,14 @@ export async function importNotes(
   using _claim = claim(workspace, { activity: "an import", owns: "notes" });
   const message = {
     subject: `Import ${basename(path)}`,
-    trailers: { Person: person.name, Code: person.code ?? [], Imported: placesInCheckout(path), Dropped: dropped },
+    trailers: {
+      Person: person.name,
+      Code: person.code ?? [],
+      Imported: placesOfImport(path).map((place) => `${place.commit} ${place.path}`),
+      Description: description ?? [],
+      Exposed: exposed.map(formatExposure),
+      Dropped: dropped,
+    },
   };
   const change = { base: base ?? (await memory.head()), files, message };
   return {

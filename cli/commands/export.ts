@@ -1,93 +1,80 @@
-import { basename, resolve } from "node:path";
-import { type Skill, toSkill } from "../../adapters/exports/skill.ts";
-import type { Secrets } from "../../audits/journal/secrets.ts";
-import { provenanceOf } from "../../audits/memory/provenance.ts";
-import { describeSource } from "../../audits/memory/source-text.ts";
-import { lineSources, type SourceRange } from "../../audits/memory/sources.ts";
+import { mkdir } from "node:fs/promises";
+import { homedir } from "node:os";
+import { basename, relative, resolve } from "node:path";
+import type { NotesPlace } from "../../adapters/exports/note-paths.ts";
+import { applyChanges, planChanges } from "../../adapters/exports/owned-files.ts";
+import { planSkill } from "../../adapters/exports/project-sync.ts";
+import type { Skill } from "../../adapters/exports/skill-layout.ts";
+import { fingerprint, readSkillRecord } from "../../adapters/exports/skill-record.ts";
+import { lineSources } from "../../audits/memory/sources.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
-import { UserError } from "../../primitives/errors.ts";
-import { type TreeFile, writeFiles } from "../../primitives/files.ts";
-import { packageVersion } from "../../primitives/installation.ts";
 import { count, oneLine, short } from "../../primitives/text.ts";
-import { configure, goalOf } from "../config/rsi-toml.ts";
-import { recordExport, requireEmptyFolder } from "../output/destinations.ts";
+import { exportsOf, recordExport, requireEmptyFolder } from "../output/destinations.ts";
+import { describeFlagged } from "../output/skill-text.ts";
 import { type OutputFlags, present } from "../output/terminal.ts";
-import { invocationsIn, secretsAt } from "../wiring/host.ts";
+import { type ExportFlags, exportedMemory, requireSomething, requireUnedited } from "../wiring/skill-source.ts";
 import { type BranchFlag, workspaceFor } from "../wiring/workspaces.ts";
 
-const MAX_FLAGS_SHOWN = 20;
-
-type Flags = OutputFlags & BranchFlag & { at?: string; format: "dir" | "skills"; description?: string };
+type Flags = OutputFlags & BranchFlag & ExportFlags & { format: "dir" | "skills" };
 
 export async function exportFolder(folder: string, flags: Flags): Promise<void> {
   const workspace = workspaceFor(flags);
-  const memory = await workspace.requireMemory();
-  const commit = await memory.resolve(flags.at);
-  requireEmptyFolder(folder);
-  const notes = await memory.notes(commit);
-  const secrets = await secretsAt(workspace);
-  requireNoSecret(notes, secrets);
-  const name = basename(resolve(folder));
-  let skill: Skill | undefined;
-  if (flags.format === "skills") {
-    if (notes.length === 0)
-      throw new UserError("The memory is empty, so there is no skill to write.", {
-        fix: "Explore first, or name a snapshot with --at.",
-      });
-    const description = secrets.mask(flags.description?.trim() || (await descriptionOf(workspace, name, notes)));
-    const provenance = { generator: `rsi-runtime ${packageVersion()}`, ...(await provenanceOf(memory, commit)) };
-    const restsOn = (lines: readonly SourceRange[]): string =>
-      [...new Set(lines.map(({ source }) => describeSource(source)))].join(" and ");
-    const sources = new Map(
-      provenance.files.map(({ path, lines }) => [path, lines.length > 0 ? `rests on ${restsOn(lines)}` : ""]),
-    );
-    skill = toSkill({ name, description, notes, sources, provenance });
-  }
-  await writeFiles(folder, skill?.files ?? notes);
-  recordExport(workspace, folder);
+  const source = await exportedMemory(workspace, flags);
+  const { commit, notes, lessons } = source;
+  const isSkill = flags.format === "skills";
+  const owned = isSkill ? readSkillRecord(folder) : await plainExportIn(workspace, folder);
+  if (!owned) requireEmptyFolder(folder);
+  if (isSkill) requireSomething(source);
+  const { skill, changes } = isSkill
+    ? planSkill(folder, { ...source, name: basename(resolve(folder)) }, placeOf(folder))
+    : {
+        skill: undefined as Skill | undefined,
+        changes: planChanges(folder, notes, { ...owned } as Record<string, string>),
+      };
+  requireUnedited(changes, flags);
+  await mkdir(folder, { recursive: true });
+  await applyChanges(changes);
+  recordExport(workspace, folder, isSkill ? undefined : commit);
 
   const { rewritten, flagged } = skill ?? {};
-  const lines = Object.fromEntries(await lineSources(memory, commit));
-  present(flags, { commit, folder, files: notes.length, sources: lines, rewritten, flagged }, () =>
+  const sources = Object.fromEntries(await lineSources(await workspace.requireMemory(), commit));
+  const result = {
+    commit,
+    folder,
+    files: notes.length,
+    lessons: isSkill ? lessons.length : 0,
+    sources,
+    rewritten,
+    flagged,
+  };
+  const hasLessons = lessons.length > 0;
+  present(flags, result, () =>
     [
-      `Exported ${count(notes.length, "file")} at ${short(commit)} to ${folder}.`,
-      ...(skill ? describeSkill(name, skill) : []),
+      `Exported ${count(notes.length, "file")}${skill && hasLessons ? ` and ${count(lessons.length, "lesson")}` : ""} at ${short(commit)} to ${folder}.`,
+      ...(!skill && hasLessons
+        ? [
+            `A plain folder leaves out the ${count(lessons.length, "lesson")}. Use --format skills, or \`rsi bank export\`.`,
+          ]
+        : []),
+      ...(skill ? [...describeFlagged(skill), "`rsi memory sync` puts it where Claude Code and Codex look."] : []),
     ]
       .map((line) => oneLine(line))
       .join("\n"),
   );
 }
 
-/** Notes from before a secret was named, or from a clone, have passed no audit for it. */
-function requireNoSecret(notes: readonly TreeFile[], secrets: Secrets): void {
-  for (const { path, content } of notes) {
-    const found = secrets.findIn(content);
-    if (!found) continue;
-    throw new UserError(`${path}, line ${found.line}, holds ${found.kind}, so nothing was exported.`, {
-      fix: "Take it out in a `git clone .rsi/memory.git`, run `rsi memory import --replace` on its notes/, and replace that secret, which stays in the history.",
-    });
-  }
+/** The fingerprints of the notes that this workspace last exported to a plain folder. Undefined if it never did. */
+async function plainExportIn(workspace: Workspace, folder: string): Promise<Record<string, string> | undefined> {
+  const commit = (await exportsOf(workspace)).findLast((one) => one.folder === resolve(folder))?.commit;
+  const notes = commit && (await (await workspace.requireMemory()).notes(commit));
+  return notes ? Object.fromEntries(notes.map(({ path, content }) => [path, fingerprint(content)])) : undefined;
 }
 
-/** By the goal of the last exploration, or else of rsi.toml, or else by the names of the notes. */
-async function descriptionOf(workspace: Workspace, name: string, notes: readonly TreeFile[]): Promise<string> {
-  const explored = (await invocationsIn(workspace)).findLast(
-    ({ config, branch = "main" }) => config.goal && branch === workspace.branch,
-  );
-  const goal = explored?.config.goal ?? goalOf(configure(workspace.folder, {}));
-  const topics = notes.map(({ path }) => path.replace(/\.\w+$/, "").replace(/[-_/]+/g, " ")).join("; ");
-  return `Pitfalls and working commands for ${name}, learned by practice. Use when a task involves ${name}, before running its commands. ${goal ? `The work it covers: ${goal}` : `Topics: ${topics}`}`;
-}
-
-function describeSkill(name: string, { rewritten, flagged }: Skill): string[] {
-  return [
-    ...(rewritten.length > 0 ? [`Rewrote /memory as $SKILL_DIR/notes in ${count(rewritten.length, "file")}.`] : []),
-    ...flagged
-      .slice(0, MAX_FLAGS_SHOWN)
-      .map(({ file, line, path }) => `Check ${file}, line ${line}: ${path} exists only in the sandbox.`),
-    ...(flagged.length > MAX_FLAGS_SHOWN
-      ? [`provenance.json lists ${flagged.length - MAX_FLAGS_SHOWN} more such paths.`]
-      : []),
-    `Claude Code looks for it in .claude/skills/${name} and Codex in .agents/skills/${name}, in a project or in your home folder.`,
-  ];
+/** How commands are to name a skill's folder: from the project whose agents look there, from the home, or else from here. */
+function placeOf(folder: string): NotesPlace {
+  const [, top, path = ""] = /^(.*)\/(\.(?:agents|claude|codex)\/skills\/[^/]+)$/.exec(resolve(folder)) ?? [];
+  if (top !== undefined)
+    return top === homedir() ? { folder: `~/${path}`, isInProject: false } : { folder: path, isInProject: true };
+  const fromHere = relative(".", folder);
+  return { folder: !fromHere || fromHere.startsWith("..") ? resolve(folder) : fromHere, isInProject: false };
 }

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { type CallToolResult, fromJsonSchema, type JsonSchemaType, McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
-import { TRAJECTORY_SCHEMA, type Trajectory } from "../../audits/journal/trajectory.ts";
+import { STEP_SCHEMA, TRAJECTORY_SCHEMA, type Trajectory } from "../../audits/journal/trajectory.ts";
 import { requireNote } from "../../audits/memory/audit-log.ts";
 import { readSnapshot } from "../../memory-dir/snapshots.ts";
 import { messageOf, UserError } from "../../primitives/errors.ts";
@@ -15,6 +15,14 @@ import { type BankFlags, openBank, readTaught } from "../wiring/open-bank.ts";
 const MAX_NOTES = 8;
 const MAX_NOTE_LENGTH = 100_000;
 const READS = { readOnlyHint: true, openWorldHint: false };
+/** Without this, Claude Code shows the model only a tool's name until it has searched for the tool. */
+const ALWAYS_LOADED = { "anthropic/alwaysLoad": true };
+/** Gemini refuses a schema that has a list of types. */
+const TRAJECTORY_FIELDS = {
+  ...TRAJECTORY_SCHEMA.properties,
+  actions: { ...TRAJECTORY_SCHEMA.properties.actions, items: { anyOf: [{ type: "string" }, STEP_SCHEMA] } },
+  timestamp: { anyOf: [{ type: "string" }, { type: "number" }] },
+};
 
 function input<Arguments>(properties: object, required: string[]) {
   return fromJsonSchema<Arguments>({
@@ -124,6 +132,7 @@ export async function mcp(flags: BankFlags): Promise<void> {
           ["task"],
         ),
         annotations: READS,
+        _meta: ALWAYS_LOADED,
       },
       recall,
     );
@@ -133,6 +142,7 @@ export async function mcp(flags: BankFlags): Promise<void> {
         description: "Read a note or a script, by the path that recall gave.",
         inputSchema: input<{ path: string }>({ path: { type: "string" } }, ["path"]),
         annotations: READS,
+        _meta: ALWAYS_LOADED,
       },
       readNote,
     );
@@ -141,8 +151,10 @@ export async function mcp(flags: BankFlags): Promise<void> {
       "post_task",
       {
         description: "Record a finished task. It is judged, and its lessons are kept for later tasks.",
-        inputSchema: input<Trajectory>(TRAJECTORY_SCHEMA.properties, [...TRAJECTORY_SCHEMA.required]),
-        annotations: { destructiveHint: false },
+        inputSchema: input<Trajectory>(TRAJECTORY_FIELDS, [...TRAJECTORY_SCHEMA.required]),
+        // It only adds to this workspace's bank. Codex asks for approval unless both hints say so.
+        annotations: { destructiveHint: false, openWorldHint: false },
+        _meta: ALWAYS_LOADED,
       },
       postTask,
     );

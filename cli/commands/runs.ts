@@ -10,6 +10,7 @@ import { describeGraderOutputs } from "../output/grader-text.ts";
 import type { RunOutput } from "../output/result-text.ts";
 import { describeGate, describeLeaks } from "../output/run-text.ts";
 import { type OutputFlags, paint, present, table } from "../output/terminal.ts";
+import { describeAgentSteps, readAgentSteps } from "../output/trajectory-text.ts";
 import { describeResult } from "../runs/run-kinds.ts";
 import { workspaceAt } from "../wiring/workspaces.ts";
 import { exportFiles, exportRecording, type FolderFormat } from "./run-exports.ts";
@@ -66,14 +67,17 @@ async function show(workspace: Workspace, run: string, flags: OutputFlags): Prom
   const state = await RunState.read(workspace.journalOf(run));
   const { start, end, plans, leaks } = state;
   const head = headOf(workspace, run, state);
+  const steps = await readAgentSteps(workspace.journalOf(run));
   const episodes = [...state.episodes.values()].map((episode) => ({
     ...episode,
+    actions: steps.get(episode.id),
     usage: state.spending.of(episode.id),
   }));
   const detail = {
     ...head,
     sandbox: start?.sandbox,
     models: start?.models,
+    agents: start?.agents,
     modelSettings: start?.modelSettings,
     servedBy: [...state.servedBy],
     settings: start?.settings,
@@ -83,7 +87,10 @@ async function show(workspace: Workspace, run: string, flags: OutputFlags): Prom
     result: end?.result ?? null,
   };
   present(flags, detail, () => {
-    const models = Object.entries(start?.models ?? {}).map(([role, model]) => `${role} ${model}`);
+    const models = [
+      ...(start?.agents ?? []).map(({ name, version }) => `the agent ${name} ${version ?? ""}`.trim()),
+      ...Object.entries(start?.models ?? {}).map(([role, model]) => `${role} ${model}`),
+    ];
     const rows = episodes.map(
       ({ id, stage, verdict, source, reward, actorSteps, ending, commit, refused, error, suspended, usage }) => {
         const note =
@@ -113,7 +120,10 @@ async function show(workspace: Workspace, run: string, flags: OutputFlags): Prom
       (start?.kind === "eval" || start?.kind === "bisect") && end
         ? describeResult(end.result as RunOutput)
         : table([["episode", "verdict", "reward", "steps", "commit", "spending", ""], ...rows]),
-      ...episodes.flatMap(({ id, graderOutputs }) => describeGraderOutputs(id, graderOutputs)),
+      ...episodes.flatMap(({ id, actions, graderOutputs }) => [
+        ...describeAgentSteps(id, actions),
+        ...describeGraderOutputs(id, graderOutputs),
+      ]),
       ...plans.map((plan, index) =>
         describePlan(
           plan,

@@ -1,8 +1,10 @@
 import { resolve } from "node:path";
+import { uniq } from "es-toolkit/array";
 import { isEqual } from "es-toolkit/predicate";
+import { isOutside, parseAgent } from "../../adapters/agents/choice.ts";
 import { UserError } from "../../primitives/errors.ts";
-import type { Agent } from "../../runtime/attempt/spec.ts";
 import { resolveCommit } from "../../sandbox/files/repository.ts";
+import { parseArms } from "../config/arm-flags.ts";
 import { type Config, spelled } from "../config/config.ts";
 import { configure, flagsIn } from "../config/rsi-toml.ts";
 import { requireEmptyFolder } from "../output/destinations.ts";
@@ -26,6 +28,11 @@ async function start(
     config: adjust(configure(workspace.folder, flags)),
     flags: flagsIn(flags),
   };
+  const agents = [invocation.config.agent, ...(asked.arms?.arms ?? []).map(({ agent }) => agent)];
+  if (flags.agentProgram && !agents.some((name) => isOutside(parseAgent(name))))
+    throw new UserError("--agent-program is for an outside agent, and none is named.", {
+      fix: "Add --agent claude-code, codex or command:COMMAND.",
+    });
   if (flags.dryRun) await dryRun(workspace, invocation, flags);
   else conclude(flags, await launch(workspace, invocation));
 }
@@ -64,9 +71,10 @@ export function explore({
   return start({ ...flags, [broad ? "practiceTasks" : "targets"]: tasks }, { kind, from }, adjust);
 }
 
-export function evaluate(
+export async function evaluate(
   flags: Flags & {
-    frozen: string[];
+    frozen?: string[];
+    arm?: string[];
     against?: string[];
     ablate?: string[];
     baseline: boolean;
@@ -75,12 +83,15 @@ export function evaluate(
   },
 ): Promise<void> {
   const { frozen: snapshot, against, ablate, baseline, verifier, out } = flags;
-  return start(flags, {
-    kind: "eval",
-    arms: { snapshot, against, ablate, baseline },
-    verifier,
-    out: out && resolve(out),
-  });
+  const named = flags.arm && (await parseArms(workspaceFor(flags), flags.arm));
+  /** If every arm names a model and the run names none, the first arm's is the Verifier's. */
+  function withModels(config: Config): Config {
+    const model = config.model ?? (named?.every((arm) => arm.model) ? named[0]?.model : undefined);
+    for (const arm of named ?? []) if (arm.model === model) arm.model = undefined;
+    return { ...config, model, armModels: named && uniq(named.flatMap((arm) => arm.model ?? [])) };
+  }
+  const arms = { snapshot, against, ablate, baseline, arms: named };
+  return start(flags, { kind: "eval", arms, verifier, out: out && resolve(out) }, withModels);
 }
 
 export async function bisect(flags: Flags & { good: string; bad?: string }): Promise<void> {
@@ -88,17 +99,15 @@ export async function bisect(flags: Flags & { good: string; bad?: string }): Pro
   await start(flags, { kind: "bisect", range: { good, bad } });
 }
 
-export function run(
-  flags: Flags & { agent: Agent; frozen?: string; verifier: boolean; learn?: boolean },
-): Promise<void> {
-  const { agent, frozen: snapshot, verifier, repairs, learn } = flags;
+export function run(flags: Flags & { frozen?: string; verifier: boolean; learn?: boolean }): Promise<void> {
+  const { frozen: snapshot, verifier, repairs, learn } = flags;
   const misplaced = (["feedback", "check", "rules"] as const).find((name) => flags[name] !== undefined);
   if (misplaced && !learn)
     throw new UserError(`--${misplaced} is for learning, and this run does not learn.`, {
       fix: "Add --learn, or leave it out.",
     });
   // `repairs` in rsi.toml is meant for evaluations.
-  return start(flags, { kind: "run", agent, snapshot, verifier, learn }, (config) => ({ ...config, repairs }));
+  return start(flags, { kind: "run", snapshot, verifier, learn }, (config) => ({ ...config, repairs }));
 }
 
 export function generate(flags: Flags & { count: number; out: string }): Promise<void> {

@@ -24,6 +24,8 @@ export type SettingName = keyof Flags;
 export type Config = Flags & {
   roles?: Partial<Record<RoleName, ModelSettings>>;
   prices?: Record<string, Price>;
+  /** No setting: the models that the arms of an evaluation name, besides the Actor's. */
+  armModels?: string[];
   /** No setting: a run reads it from the memory. */
   imported?: Imported;
 };

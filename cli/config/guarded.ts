@@ -2,7 +2,7 @@ import { BASE_URL_VARIABLES, baseUrlVariableOf, isLoopback, keyOf } from "../../
 import { runsCode } from "../../adapters/tasks/load.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
 import { readDotEnv, variablesFor } from "../wiring/host.ts";
-import { roleModels } from "../wiring/openers.ts";
+import { armModels, roleModels } from "../wiring/openers.ts";
 import { TASK_SETTINGS } from "../wiring/task-sources.ts";
 import { type Config, SETTING_NAMES, SETTINGS, spelled } from "./config.ts";
 import { REDIRECTS, type Risk, type Subsystem } from "./host-settings.ts";
@@ -22,7 +22,7 @@ export async function guardedIn(workspace: Workspace, config: Config, flags: Con
   const models =
     config.model || config.bankModel ? roleModels({ ...config, model: config.model ?? config.bankModel }) : [];
   const clients = [
-    ...models.map(({ name, settings }) => ({ name, url: settings.baseUrl })),
+    ...[...models, ...armModels(config)].map(({ name, settings }) => ({ name, url: settings.baseUrl })),
     { name: config.embedder ?? "", url: config.embedderUrl },
   ];
   const isHarmless = (address: string): boolean =>

@@ -160,6 +160,13 @@ export const HOST_SETTINGS = {
     splitSeed: { ...integer(0, 2 ** 53 - 1), help: "decides which tasks are held out (default: 1)" },
     part: { ...choice("practice", "held-out"), help: "the part of the split to take, if not the command's own" },
   }),
+  ...group("Agents:", ATTEMPTING, {
+    agentProgram: {
+      ...path("PATH"),
+      risk: forSandboxes("is shown to sandboxes"),
+      help: "a Linux build of the agent in place of npm's, or a file or folder for a command's PATH",
+    },
+  }),
   ...group("Models:", WITH_MODELS, {
     model: { ...text("MODEL"), on: WITH_BANK_MODEL, help: "the Actor's model, such as anthropic/claude-opus-5-5" },
     verifierModel: { ...text("MODEL"), help: "the Verifier's model, if not the Actor's" },

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { relative, resolve, sep } from "node:path";
+import type { NamedArm } from "../../runtime/evaluate/arms.ts";
 import type { Invocation } from "../runs/invocation.ts";
 import { type Config, SETTINGS, type SettingName } from "./config.ts";
 
@@ -25,6 +26,19 @@ export function relocate(invocation: Invocation, workspace: string): Invocation 
         SETTINGS[name as SettingName]?.type === "path" ? move(`${value}`) : value,
       ]),
     );
-  const { config, flags, out } = invocation;
-  return { ...invocation, workspace, config: moveAll(config), flags: moveAll(flags), out: out && move(out) };
+  const moveArm = ({ memory, program, ...arm }: NamedArm): NamedArm => ({
+    ...arm,
+    memory: typeof memory === "string" ? memory : { path: move(memory.path) },
+    program: program && move(program),
+  });
+  // Release 0.1.0 recorded the agent beside the config.
+  const { config, flags, out, arms, agent } = invocation as Invocation & { agent?: string };
+  return {
+    ...invocation,
+    workspace,
+    config: moveAll({ ...(agent && { agent }), ...config }),
+    flags: moveAll(flags),
+    out: out && move(out),
+    arms: arms && { ...arms, arms: arms.arms?.map(moveArm) },
+  };
 }

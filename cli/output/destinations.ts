@@ -24,16 +24,22 @@ export async function writeNewFile(path: string, text: string): Promise<void> {
   });
 }
 
-export function recordExport(workspace: Workspace, folder: string): void {
+/** `commit` is given for a plain folder, which has no record of its own. */
+export function recordExport(workspace: Workspace, folder: string, commit?: string): void {
   workspace.prepare();
-  const exported = { folder: resolve(folder), workspace: workspace.folder };
+  const exported = { folder: resolve(folder), workspace: workspace.folder, commit };
   new Journal(workspace.ledger, new Secrets()).append({ type: "memory.exported", ...exported });
+}
+
+export async function exportsOf(workspace: Workspace): Promise<{ folder: string; commit?: string }[]> {
+  const exports = [];
+  for await (const event of readJournal(workspace.ledger, ["memory.exported"]))
+    exports.push({ folder: relocatePath(event.folder, event.workspace, workspace.folder), commit: event.commit });
+  return exports;
 }
 
 /** Where exports, reports and generated tasks have gone. No role may find those in its environment. */
 export async function outputFolders(workspace: Workspace): Promise<string[]> {
-  const folders = (await invocationsIn(workspace)).flatMap(({ out }) => out ?? []);
-  for await (const event of readJournal(workspace.ledger, ["memory.exported"]))
-    folders.push(relocatePath(event.folder, event.workspace, workspace.folder));
-  return folders;
+  const outs = (await invocationsIn(workspace)).flatMap(({ out }) => out ?? []);
+  return [...outs, ...(await exportsOf(workspace)).map(({ folder }) => folder)];
 }

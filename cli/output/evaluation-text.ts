@@ -1,3 +1,4 @@
+import { describeArms, describeTradeOff } from "../../audits/evaluation/arm-wording.ts";
 import type { Attempt } from "../../audits/evaluation/attempts.ts";
 import type { Comparison, FigureName } from "../../audits/evaluation/comparison.ts";
 import type { Contrast, Report } from "../../audits/evaluation/report.ts";
@@ -90,12 +91,15 @@ function comparisonSection(
   };
 }
 
-function contrastSections(contrast: Contrast, labelOf: (arm: string) => string): Section[] {
+function contrastSections(result: EvaluateResult, contrast: Contrast, labelOf: (arm: string) => string): Section[] {
   const { arm, against, scope, onExposed, payback } = contrast;
   const labels = [arm, against ?? []].flat().map(labelOf);
   const { lines = [], ...main } = comparisonSection(contrast, labels, scope);
   return [
-    { ...main, lines: [...lines, ...(payback ? [describePayback(payback)] : [])] },
+    {
+      ...main,
+      lines: [...lines, ...describeTradeOff(result, contrast), ...(payback ? [describePayback(payback)] : [])],
+    },
     ...(onExposed && scope === "held-out" ? [comparisonSection(onExposed, labels, "exposed")] : []),
   ];
 }
@@ -119,8 +123,15 @@ export function evaluationSections(result: EvaluateResult): Section[] {
   return [
     attemptsSection(attempts, labelOf),
     { lines: cautions },
-    ...comparisons.flatMap((contrast) => contrastSections(contrast, labelOf)),
+    describeArms(result) ?? {},
+    ...comparisons.flatMap((contrast) => contrastSections(result, contrast, labelOf)),
     ...(curve ? [curveSection(curve, result.against && labelOf(result.against))] : []),
-    { lines: [...notes, `Snapshot ${snapshot.name} (${short(snapshot.hash)}), seed ${seed}.`, describeRun(result)] },
+    {
+      lines: [
+        ...notes,
+        `${memories[0]?.name ? "Memory" : "Snapshot"} ${snapshot.name} (${short(snapshot.hash)}), seed ${seed}.`,
+        describeRun(result),
+      ],
+    },
   ];
 }

@@ -14,7 +14,7 @@ import { remark, toJson } from "./terminal.ts";
 
 function toCsv({ attempts, memories, exposed, modelWritten }: EvaluateResult): string {
   const heading =
-    "task,arm,memory,trial,exposed,model_written,score,scored_by,reward,first_verdict,verdict,ending,steps,tokens,cost_usd,seconds,served_by,error";
+    "task,arm,memory,trial,exposed,model_written,score,scored_by,reward,first_verdict,verdict,ending,steps,tokens,cost_usd,seconds,served_by,error,notes_offered,notes_opened";
   const names = rewardNames(attempts);
   const rows = attempts.map((one) => [
     ...[
@@ -27,6 +27,7 @@ function toCsv({ attempts, memories, exposed, modelWritten }: EvaluateResult): s
     ],
     ...[one.score, one.scoredBy, one.reward, one.firstVerdict, one.verdict, one.ending],
     ...[one.steps, tokensOf(one.usage), one.usage.costUsd, one.seconds, one.servedBy.join(" "), one.error],
+    ...[one.uptake?.offered, one.uptake?.opened],
     ...names.map((name) => one.rewards?.[name]),
   ]);
   const columns = [...heading.split(","), ...names.map((name) => oneLine(`reward_${name}`))];

@@ -71,7 +71,12 @@ export function createProgram(): Command {
     .action(async (name, flags) => (await import("../commands/freeze.ts")).freezeCommand(name, flags));
   command(rsi, "eval", "measure a snapshot against no memory, or against others", "eval")
     .addOption(dryRun())
-    .requiredOption("--frozen <NAME>", "the snapshot; repeat it, oldest first, for a learning curve", collect)
+    .option("--frozen <NAME>", "the snapshot; repeat it, oldest first, for a learning curve", collect)
+    .option(
+      "--arm <LABEL=MEMORY[,model=M][,agent=A]>",
+      "in place of --frozen: an arm with a snapshot, `empty` or a path; may be repeated",
+      collect,
+    )
     .option("--against <SNAPSHOT>", "compare with this snapshot, or with `empty`; may be repeated", collect)
     .option("--ablate <FILE>", "compare with the snapshot less this file or folder; may be repeated", collect)
     .option("--out <DIR>", "write the report's files here too")
@@ -81,11 +86,6 @@ export function createProgram(): Command {
   command(rsi, "run", "attempt each task once", "run")
     .addOption(dryRun())
     .option("--learn", "take the tasks as a stream, and learn from each before the next")
-    .addOption(
-      new Option("--agent <NAME>", "oracle runs the solution, nop does nothing")
-        .choices(["actor", "oracle", "nop"])
-        .default("actor"),
-    )
     .option("--frozen <NAME>", "attach this snapshot, not the latest memory")
     .addOption(branch())
     .option("--no-verifier", "run the Actor alone")
@@ -109,7 +109,7 @@ export function createProgram(): Command {
     )
     .action(async (names, flags) => (await import("../commands/runs.ts")).runs(names, flags));
   addAudit(rsi.command("audit").description("review the history of the memory"));
-  addMemory(rsi.command("memory").description("read, import and export the notes"));
+  addMemory(rsi.command("memory").description("read, import, export and sync the notes"));
   addBank(rsi);
   const tasks = rsi.command("tasks").description("check and make tasks");
   command(tasks, "check <PATH>", "read tasks and name each fault", "check")
@@ -200,11 +200,21 @@ function addMemory(memory: Command): void {
   )
     .option("--replace", "delete the notes that the folder does not have")
     .action(async (folder, flags) => (await load()).importFolder(folder, flags));
-  command(memory, "export <DIR>", "copy the notes to a new folder, as they are or as an Agent Skill")
+  command(memory, "export <DIR>", "copy the notes to a folder, as they are or as an Agent Skill")
     .addOption(at())
     .addOption(new Option("--format <FORMAT>", "the layout").choices(["dir", "skills"]).default("dir"))
     .option("--description <TEXT>", "when an agent is to use the skill, if not told by the goal")
+    .addOption(flagFor("namespace", "the part of the bank whose lessons come along"))
+    .option("--force", "overwrite what was edited since the last export")
     .action(async (folder, flags) => (await import("../commands/export.ts")).exportFolder(folder, flags));
+  command(memory, "sync <DIR>", "put the memory into a project, where Claude Code and Codex find it")
+    .addOption(at())
+    .option("--name <NAME>", "the skill's name (default: the one that it has, or project-notes)")
+    .option("--description <TEXT>", "when an agent is to use the skill, if not told by the goal")
+    .addOption(flagFor("namespace", "the part of the bank whose lessons come along"))
+    .option("--check", "write nothing, and exit with 4 if the project is out of date or was edited")
+    .option("--force", "overwrite what was edited by hand")
+    .action(async (project, flags) => (await import("../commands/sync.ts")).sync(project, flags));
   command(memory, "check", "name the notes whose paths or scripts no longer exist or work in the repository", "stale")
     .addOption(at())
     .action(async (flags) => (await import("../commands/memory-check.ts")).checkMemory(flags));

@@ -1,8 +1,10 @@
+import { parseAgent, usesModel } from "../../adapters/agents/choice.ts";
 import { baseUrlOf } from "../../adapters/models/registry.ts";
 import { runsCode } from "../../adapters/tasks/load.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
 import { count, oneLine } from "../../primitives/text.ts";
 import { Prompts } from "../../roles/prompts.ts";
+import { outsideAgentsOf, requireSpokenModels } from "../../runtime/agents/readiness.ts";
 import { boundsOfRun } from "../../runtime/run/bounds.ts";
 import { settleSettings } from "../../runtime/run/prerequisites.ts";
 import type { RunPlan } from "../../runtime/run/run-plan.ts";
@@ -12,7 +14,7 @@ import { describeGuarded, untrustedIn } from "../config/trust-record.ts";
 import { describeLeftOut, leftOutOf } from "../output/left-out.ts";
 import { type OutputFlags, present } from "../output/terminal.ts";
 import { variablesFor } from "../wiring/host.ts";
-import { roleModels } from "../wiring/openers.ts";
+import { armModels, roleModels, wantsModels } from "../wiring/openers.ts";
 import type { Invocation } from "./invocation.ts";
 import { planRun, RUN_KINDS } from "./run-kinds.ts";
 
@@ -21,7 +23,7 @@ async function planWithoutCode(
   workspace: Workspace,
   invocation: Invocation,
 ): Promise<Omit<RunPlan, "perform" | "report" | "recorded"> & { isUncounted?: true }> {
-  const { kind, config, agent = "actor" } = invocation;
+  const { kind, config } = invocation;
   for (const path of RUN_KINDS[kind].taskPaths(invocation)) {
     if (!path || !(await runsCode(path))) continue;
     const summary = `The tasks at ${path} are code, which a dry run does not run, so they are not counted.`;
@@ -31,7 +33,7 @@ async function planWithoutCode(
       kind,
       summary,
       settings: settingsFrom(RUN_SETTINGS, config),
-      does: { usesModels: agent === "actor" },
+      does: { usesModels: usesModel(parseAgent(config.agent)) },
     };
   }
   return planRun(workspace, invocation);
@@ -46,7 +48,9 @@ export async function dryRun(workspace: Workspace, invocation: Invocation, flags
   const leftOut = leftOutOf(plan.environments);
   new Prompts(config.prompts);
   const variables = variablesFor(workspace);
-  const roles = (plan.does.usesModels ? roleModels(config) : []).map(({ role, name, settings }) => ({
+  requireSpokenModels(plan, config.model);
+  const arms = armModels(config).map((model) => ({ ...model, role: `arm with ${model.name}` }));
+  const roles = (wantsModels(plan, config) ? [...roleModels(config), ...arms] : []).map(({ role, name, settings }) => ({
     role,
     name,
     settings: { ...settings, baseUrl: baseUrlOf(name, { ...settings, variables }) },
@@ -80,6 +84,7 @@ export async function dryRun(workspace: Workspace, invocation: Invocation, flags
         summary,
         ...(names.length > 0 ? [`Tasks: ${names.join(", ")}.`] : []),
         ...roles.map(({ role, name }) => `Model of the ${role}: ${name}.`),
+        ...outsideAgentsOf(plan).map(({ name }) => `Outside agent: ${name}.`),
         ...describeLeftOut(leftOut),
         ...(!isUncounted
           ? [

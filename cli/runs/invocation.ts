@@ -1,5 +1,4 @@
 import type { RunKind } from "../../audits/journal/events.ts";
-import type { Agent } from "../../runtime/attempt/spec.ts";
 import type { ArmChoice } from "../../runtime/evaluate/arms.ts";
 import type { Config } from "../config/config.ts";
 
@@ -21,7 +20,6 @@ export interface Invocation {
   rewrites?: boolean;
   range?: { good: string; bad: string };
   snapshot?: string;
-  agent?: Agent;
   /** Only the tasks of just these names. */
   names?: string[];
   /** The ids of the statements to which the memory is to be mended. */

@@ -1,3 +1,4 @@
+import { parseAgent, usesModel } from "../../adapters/agents/choice.ts";
 import { readRecording } from "../../adapters/models/replay.ts";
 import { codeOf } from "../../adapters/tasks/environment.ts";
 import { differences, record } from "../../audits/journal/recording.ts";
@@ -5,17 +6,20 @@ import { RunState } from "../../audits/journal/run-state.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
 import { count } from "../../primitives/text.ts";
 import { Prompts } from "../../roles/prompts.ts";
+import { outsideAgentsOf, requireSpokenModels } from "../../runtime/agents/readiness.ts";
 import { executeRun } from "../../runtime/run/execute.ts";
 import type { RunOptions, RunPlan, RunResult } from "../../runtime/run/run-plan.ts";
 import type { Backend } from "../../sandbox/contract.ts";
+import { goalOf } from "../config/rsi-toml.ts";
 import { requireTrust } from "../config/trust-record.ts";
 import { describeLeftOut, leftOutOf } from "../output/left-out.ts";
 import { Progress } from "../output/progress.ts";
 import { writeReport } from "../output/report-files.ts";
 import type { RunOutput } from "../output/result-text.ts";
 import { type OutputFlags, present, remark } from "../output/terminal.ts";
+import { requireSafeAgents } from "../wiring/agent-guards.ts";
 import { hostVariablesOf, requireNoKeyIn, secretValuesAt, valuesOf } from "../wiring/host.ts";
-import { backendFor, bankPartsOf, modelsOf } from "../wiring/openers.ts";
+import { armModelsOf, backendFor, bankPartsOf, modelsOf, wantsModels } from "../wiring/openers.ts";
 import { resetWith } from "../wiring/reset.ts";
 import { INTERRUPTED, Interruption } from "./interruption.ts";
 import type { Invocation } from "./invocation.ts";
@@ -25,12 +29,15 @@ const EXIT_CODES = { finished: 0, error: 1, budget: 3, failed: 4, interrupted: I
 
 /** Plans a run, lends it what the host has, and performs it or takes it up again. */
 export async function launch(workspace: Workspace, invocation: Invocation, resume?: string): Promise<RunOutput> {
-  const { config, agent = "actor" } = invocation;
-  await requireTrust(workspace, invocation, agent === "actor" ? undefined : ["tasks", "bank", "sandboxes"]);
+  const { config } = invocation;
+  const isModelless = invocation.kind === "run" && !usesModel(parseAgent(config.agent));
+  await requireTrust(workspace, invocation, isModelless ? ["tasks", "bank", "sandboxes"] : undefined);
   const plan = await planRun(workspace, invocation, resume);
+  requireSpokenModels(plan, config.model);
   const leftOut = leftOutOf(plan.environments);
   for (const line of describeLeftOut(leftOut)) remark(line);
-  const models = plan.does.usesModels ? await modelsOf(workspace, config) : undefined;
+  const models = wantsModels(plan, config) ? await modelsOf(workspace, config) : undefined;
+  await requireSafeAgents(plan, workspace, config);
   const secretVariables = valuesOf(workspace, config.secret);
   await requireNoKeyIn(plan.environments, workspace, config);
   const bank = await bankPartsOf(workspace, config);
@@ -44,6 +51,13 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
     workspace,
     backend: () => backendFor(workspace, config, plan.environments),
     models,
+    armModels: await armModelsOf(workspace, config),
+    agentProgram: config.agentProgram,
+    outsideAgents: {
+      variables: process.env,
+      goal: outsideAgentsOf(plan).length > 0 ? goalOf(config) : undefined,
+      onFetch: (spec) => remark(`Fetching ${spec} from npm, once. It has a few hundred megabytes.`),
+    },
     prompts: new Prompts(resume ? undefined : config.prompts),
     resume,
     ...bank,

@@ -1,8 +1,9 @@
 import { pick } from "es-toolkit/object";
+import { parseAgent, usesModel } from "../../adapters/agents/choice.ts";
 import type { Part } from "../../adapters/tasks/load.ts";
 import type { Task } from "../../adapters/tasks/task.ts";
 import { isExploration, type RunKind } from "../../audits/journal/events.ts";
-import { readImported } from "../../audits/memory/importing.ts";
+import { placesOfImport, readImported } from "../../audits/memory/importing.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
 import type { ArmChoice } from "../../runtime/evaluate/arms.ts";
 import { planBisect } from "../../runtime/evaluate/bisect.ts";
@@ -90,12 +91,15 @@ export const RUN_KINDS: Record<RunKind, Kind> = {
   },
   run: {
     taskPaths: ({ config, learn }) => [config.tasks, learn ? config.heldOut : undefined],
-    async plan(common, { config, snapshot, agent = "actor", verifier, learn, names }) {
+    async plan(common, { config, snapshot, verifier, learn, names }) {
       const tasks = await measuredTasks(config, learn ? "practice" : "held-out", names);
       const heldOut = learn ? await heldOutOf(config, config.tasks) : [];
       // A `scale` in rsi.toml is meant for the Actor.
-      const settings = { ...common.settings, ...(agent !== "actor" && !learn && { scale: undefined }) };
-      return planTasks({ ...common, settings, tasks, agent, snapshot, verifier, learn, heldOut });
+      const settings = {
+        ...common.settings,
+        ...(!usesModel(parseAgent(config.agent)) && !learn && { scale: undefined }),
+      };
+      return planTasks({ ...common, settings, tasks, snapshot, verifier, learn, heldOut });
     },
     describe: describeAttempts,
   },
@@ -149,9 +153,14 @@ export const RUN_KINDS: Record<RunKind, Kind> = {
 };
 
 export async function planRun(workspace: Workspace, invocation: Invocation, resume?: string): Promise<RunPlan> {
-  const config = { ...invocation.config, imported: await readImported(workspace) };
+  const { places, blobs } = await readImported(workspace);
+  // An arm's folder must stay out of the sandboxes, just as if it had been imported.
+  const folders = (invocation.arms?.arms ?? []).flatMap(({ memory }) =>
+    typeof memory === "string" ? [] : memory.path,
+  );
+  const config = { ...invocation.config, imported: { places: [...places, ...folders.flatMap(placesOfImport)], blobs } };
   return RUN_KINDS[invocation.kind].plan(
-    { workspace, resume, settings: settingsFrom(RUN_SETTINGS, config) },
+    { workspace, resume, agentProgram: config.agentProgram, settings: settingsFrom(RUN_SETTINGS, config) },
     { ...invocation, config },
   );
 }

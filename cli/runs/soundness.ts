@@ -51,7 +51,7 @@ async function attempt(
 ): Promise<Map<string, Trial>> {
   if (names.length === 0) return new Map();
   const all = { only: undefined, limit: undefined, split: undefined, part: undefined };
-  const invocation = { kind: "run", agent, names, config: { ...config, ...all }, flags } as const;
+  const invocation = { kind: "run", names, config: { ...config, ...all, agent }, flags } as const;
   const { run, status, error, attempts } = (await launch(workspace, invocation)) as RunTasksResult;
   if (status === "interrupted") process.exit(INTERRUPTED);
   const isScoredOrFailed = attempts.filter((one) => one.score !== null || one.error).length === names.length;

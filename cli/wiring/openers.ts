@@ -3,7 +3,7 @@ import { dirname, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { pick } from "es-toolkit/object";
 import { openEmbedder } from "../../adapters/models/embedders.ts";
-import type { ModelSettings } from "../../adapters/models/model.ts";
+import type { Model, ModelSettings } from "../../adapters/models/model.ts";
 import { openModel, parseModelName } from "../../adapters/models/registry.ts";
 import { loadEnvironment, loadRepository, type RepositoryOptions } from "../../adapters/tasks/environment.ts";
 import { isFolder } from "../../adapters/tasks/format.ts";
@@ -15,6 +15,7 @@ import { cacheFolder } from "../../primitives/installation.ts";
 import { oneLine } from "../../primitives/text.ts";
 import type { Models } from "../../roles/context.ts";
 import type { BankOptions } from "../../runtime/bank/bank-options.ts";
+import type { RunPlan } from "../../runtime/run/run-plan.ts";
 import { type BackendOptions, findBackend } from "../../sandbox/choice.ts";
 import type { Backend, Environment } from "../../sandbox/contract.ts";
 import { type Config, parsePairs, settingsFrom } from "../config/config.ts";
@@ -72,24 +73,35 @@ export function roleModels(config: Config): { role: RoleName; name: string; sett
     vision: config.visionModel,
     bank: config.bankModel,
   };
+  return (Object.entries(named) as [RoleName, string | undefined][]).flatMap(([role, name]) =>
+    name ? { role, name, settings: { ...modelSettingsOf(config, name), ...config.roles?.[role] } } : [],
+  );
+}
+
+/** The models that arms name. The Actor's own table in rsi.toml is not for them. */
+export function armModels(config: Config): { name: string; settings: ModelSettings }[] {
+  return (config.armModels ?? []).map((name) => ({ name, settings: modelSettingsOf(config, name) }));
+}
+
+function modelSettingsOf(config: Config, name: string): ModelSettings {
+  const { model = name, verifierModel, curriculumModel, visionModel, bankModel, armModels: others = [] } = config;
   // The base URL is for one provider only, so that no other provider's key is sent there.
-  const served = Object.values(named).some((name) => name?.startsWith("compat/"))
-    ? "compat"
-    : parseModelName(actor).prefix;
-  return (Object.entries(named) as [RoleName, string | undefined][]).flatMap(([role, name]) => {
-    if (!name) return [];
-    const baseUrl = parseModelName(name).prefix === served ? config.baseUrl : undefined;
-    return {
-      role,
-      name,
-      settings: {
-        baseUrl,
-        maxOutputTokens: config.maxOutputTokens,
-        price: config.prices?.[name],
-        ...config.roles?.[role],
-      },
-    };
-  });
+  const names = [model, verifierModel, curriculumModel, visionModel, bankModel, ...others];
+  const served = names.some((one) => one?.startsWith("compat/")) ? "compat" : parseModelName(model).prefix;
+  return {
+    baseUrl: parseModelName(name).prefix === served ? config.baseUrl : undefined,
+    maxOutputTokens: config.maxOutputTokens,
+    price: config.prices?.[name],
+  };
+}
+
+export function wantsModels({ does }: Pick<RunPlan, "does">, config: Config): boolean {
+  return Boolean(does.usesModels && (config.model || config.armModels?.length || !does.mayLackModels));
+}
+
+export function armModelsOf(workspace: Workspace, config: Config): Promise<Model[]> {
+  const variables = variablesFor(workspace);
+  return Promise.all(armModels(config).map(({ name, settings }) => openModel(name, { ...settings, variables })));
 }
 
 export async function modelsOf(workspace: Workspace, config: Config): Promise<Models> {

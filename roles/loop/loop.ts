@@ -30,7 +30,7 @@ export interface Job<Arguments, Value> {
 }
 
 export type LoopEnd<Value> =
-  { ending: "done"; value: Value } | { ending: Exclude<Ending, "done" | "wrecked">; reason: string };
+  { ending: "done"; value: Value } | { ending: Exclude<Ending, "done" | "wrecked" | "crash">; reason: string };
 
 /** The tool loop of every role. Each way in which the model can stop is an outcome; only faults reject. */
 export function work<Arguments, Value>(

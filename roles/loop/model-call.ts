@@ -3,7 +3,6 @@ import {
   isMetered,
   type Model,
   ModelError,
-  type ModelRequest,
   type Reply,
   type Retry,
   type TokenUsage,
@@ -25,7 +24,10 @@ export type CallContext = Pick<RoleContext, "budget" | "signal"> &
 export interface ModelCall {
   model: Model;
   caller: ConversationRef;
-  request: Omit<ModelRequest, "conversation" | "onRetry">;
+  turn: number;
+  maxOutputTokens: number;
+  /** Sends it to the model, which awaits `onRetry` before each further try. */
+  send(onRetry: (retry: Retry) => Promise<void>): Promise<Reply>;
   /** The most tokens that the request can have, and about how many it has. */
   inputTokens: { atMost: number; likely: number };
   workLog?: true;
@@ -42,8 +44,7 @@ export async function callModel(
   call: ModelCall,
 ): Promise<{ reply: Reply; estimate?: TokenUsage }> {
   const { budget, journal, signal, stop, servedBy } = context;
-  const { model, caller, request, inputTokens, workLog, onWait } = call;
-  const { turn, maxOutputTokens } = request;
+  const { model, caller, turn, maxOutputTokens, inputTokens, workLog, onWait } = call;
   const cost = await maxCostUsd(model, inputTokens.atMost, maxOutputTokens);
   const ceiling = { calls: 1, tokens: inputTokens.atMost + maxOutputTokens, costUsd: cost ?? 0 };
   let reservation: Reservation | undefined;
@@ -95,8 +96,7 @@ export async function callModel(
 
   try {
     await reserve();
-    const send = async (): Promise<Reply> =>
-      model.complete({ ...request, conversation: caller.conversation, onRetry }, signal);
+    const send = async (): Promise<Reply> => call.send(onRetry);
     const reply = await send().catch(fail);
     if (servedBy && reply.servedBy) servedBy[caller.role] = union(servedBy[caller.role] ?? [], [reply.servedBy]);
     const estimate = isMetered(model.name) ? estimateUsage(reply, inputTokens.likely) : undefined;

@@ -107,10 +107,14 @@ export class Transcript {
 
   async ask(maxOutputTokens: number, { workLog }: { workLog?: true } = {}): Promise<Reply> {
     const { model, system, tools } = this.#config;
+    const turn = ++this.turns;
+    const request = { conversation: this.id, turn, system, tools, messages: [...this.messages], maxOutputTokens };
     const { reply, estimate } = await callModel(this.#context, {
       model,
       caller: this.#ref,
-      request: { turn: ++this.turns, system, tools, messages: [...this.messages], maxOutputTokens },
+      turn,
+      maxOutputTokens,
+      send: (onRetry) => model.complete({ ...request, onRetry }, this.#context.signal),
       // A token has at least one byte, which bounds what has not been measured.
       inputTokens: { atMost: this.#measuredTokens + this.#addedBytes, likely: this.tokens },
       workLog,

@@ -1,3 +1,4 @@
+import { isOutside } from "../../adapters/agents/choice.ts";
 import type { Finding, Reads, SavedCandidate, ServedBy, Stage, Submission } from "../../audits/journal/events.ts";
 import { type Feedback, verdictOf } from "../../audits/journal/feedback.ts";
 import type { Round } from "../../audits/journal/resume-state.ts";
@@ -5,8 +6,10 @@ import { joinReads } from "../../audits/journal/run-state.ts";
 import type { KeptTrajectory } from "../../audits/journal/trajectory.ts";
 import { type ReadWatch, watchReads } from "../../memory-dir/reads.ts";
 import type { TreeFile } from "../../primitives/files.ts";
+import type { Actor } from "../../roles/actor.ts";
 import { type Sandbox, SandboxError } from "../../sandbox/contract.ts";
 import { fillVariables } from "../../sandbox/variables.ts";
+import { type Observed, outsideRound } from "../agents/outside-round.ts";
 import type { LearningInput } from "../learning/learner.ts";
 import { faultOf } from "../run/faults.ts";
 import { type Run, warn } from "../run/run.ts";
@@ -42,7 +45,9 @@ export class AttemptWork implements AttemptSteps {
     this.id = spec.id;
     this.retry = retry;
     this.servedBy = Object.assign(this.episode.roles.servedBy, earlier?.servedByRole);
-    this.#rules = { ...spec.rules, gradesLast: !run.backend.capabilities.canFork };
+    // Evidence is a list of checks, which only the built-in Actor can hand in.
+    const evidenceRounds = spec.agent === "actor" ? spec.rules.evidenceRounds : 0;
+    this.#rules = { ...spec.rules, evidenceRounds, gradesLast: !run.backend.capabilities.canFork };
   }
 
   async open(): Promise<Opening> {
@@ -77,24 +82,26 @@ export class AttemptWork implements AttemptSteps {
     if (this.#recalled) return this.#handover();
     const { episode } = this;
     episode.enter("acting");
+    const { agent } = episode.spec;
+    if (isOutside(agent)) return this.#submit(() => outsideRound(episode, agent));
     const agents = {
-      actor: async () => (await episode.actor({ notes: this.#notes })).attempt(),
+      actor: () => this.#observe((actor) => actor.attempt()),
       oracle: () => this.#solve(),
       nop: async () => NOTHING_SAID,
     };
-    return this.#submit(agents[episode.spec.agent]);
+    return this.#submit(agents[agent]);
   }
 
   async recheck(): Promise<Handover> {
     // An Actor that ran out of steps or time gets no more by this route.
     if (this.#submission?.ending !== "done") return this.#handover();
     const place = await this.#goBackToWork("rechecking");
-    return this.#submit(async () => (await this.episode.actor()).recheck(place));
+    return this.#submitAgain((actor) => actor.recheck(place), "agent-recheck");
   }
 
   async sendBack(feedback: Feedback): Promise<Handover> {
     const place = await this.#goBackToWork(feedback.verdict === "fail" ? "repairing" : "evidencing");
-    return this.#submit(async () => (await this.episode.actor()).answer(feedback, place));
+    return this.#submitAgain((actor) => actor.answer(feedback, place), "agent-repair", { report: feedback.report });
   }
 
   async grade(): ReturnType<AttemptSteps["grade"]> {
@@ -148,7 +155,7 @@ export class AttemptWork implements AttemptSteps {
   /** What the Actor did, with the Verifier's verdict. It never has the reward, so a try can be chosen by it. */
   trajectory(): KeptTrajectory {
     const { id, run, spec } = this.episode;
-    const { ending, summary } = this.#submission as Submission;
+    const { ending, summary, actions } = this.#submission as Submission;
     const finding = this.#findings.at(-1);
     const judgement: Partial<KeptTrajectory> = finding
       ? { verdict: finding.verdict, report: finding.report }
@@ -159,7 +166,7 @@ export class AttemptWork implements AttemptSteps {
       id: `${run.id}/${id}`,
       task: spec.task.name,
       input: spec.task.instruction,
-      actions: this.episode.steps(),
+      actions: actions ?? this.episode.steps(),
       ...judgement,
       // The run's budget says nothing of the Actor.
       ...(ending === "budget" && { outcome: "error" as const }),
@@ -190,8 +197,34 @@ export class AttemptWork implements AttemptSteps {
   }
 
   async #openSandbox(): Promise<void> {
+    const { run, spec, candidate } = this.episode;
+    if (isOutside(spec.agent)) {
+      // It gets its notes as a skill in its home.
+      const { build } = await run.programs.of(spec.agent, spec.task.environment);
+      await candidate.open([], { boot: true, program: build });
+      return;
+    }
     this.#notes = await this.episode.notes();
-    this.#watchReads = await watchReads(await this.episode.candidate.open(this.#notes, { boot: true }), this.#notes);
+    this.#watchReads = await watchReads(await candidate.open(this.#notes, { boot: true }), this.#notes);
+  }
+
+  /** Has the built-in Actor work, and sees what it took of its memory. Lessons and statements are in its prompt. */
+  async #observe(work: (actor: Actor) => Promise<Submission>): Promise<Observed> {
+    const { episode } = this;
+    const submission = await work(await episode.actor({ notes: this.#notes }));
+    const reads = usesNotes(episode.run.settings) ? await this.#watchReads?.() : undefined;
+    const isShown = episode.lessons.length + (await episode.taught()).length > 0;
+    const opened = isShown || (reads === null ? null : Boolean(reads?.length));
+    return { ...submission, reads, uptake: { offered: isShown || this.#notes.length > 0, opened } };
+  }
+
+  /** The Actor goes on in its conversation. An outside agent starts afresh, with the prompt of this name after the task. */
+  #submitAgain(work: (actor: Actor) => Promise<Submission>, prompt: string, values = {}): Promise<Handover> {
+    const { episode } = this;
+    const { agent } = episode.spec;
+    if (!isOutside(agent)) return this.#submit(() => this.#observe(work));
+    const request = episode.run.prompts.fill(prompt, values);
+    return this.#submit(() => outsideRound(episode, agent, { request, earlier: this.#submission }));
   }
 
   /** The Actor goes on in a fork if its sandbox is gone, or has held the grader. */
@@ -205,13 +238,12 @@ export class AttemptWork implements AttemptSteps {
   }
 
   /** Has the agent work, and saves what it leaves. A sandbox that its own programs have ended is its result, and no fault. */
-  async #submit(work: () => Promise<Submission>): Promise<Handover> {
+  async #submit(work: () => Promise<Observed>): Promise<Handover> {
     const { run, spec, candidate } = this.episode;
     try {
       const submission = await work();
-      const reads = spec.agent === "actor" && usesNotes(run.settings) ? await this.#watchReads?.() : undefined;
       const { isVerified, isGraded, isChecked, rechecks } = spec.rules;
-      const record = (saved?: SavedCandidate): void => this.#record(submission, reads, saved);
+      const record = (saved?: SavedCandidate): void => this.#record(submission, saved);
       run.health.requireDiskSpace();
       // Checks that were accepted ran on a checkpoint of just this state.
       if (isVerified || isGraded || isChecked || rechecks > 0)
@@ -221,21 +253,26 @@ export class AttemptWork implements AttemptSteps {
       if (!(error instanceof SandboxError && error.origin === "inside") || spec.isUnscored) throw error;
       await run.health.examine(faultOf(error));
       run.signal.throwIfAborted();
-      this.#record({ ending: "wrecked", summary: error.message, checks: [] }, null);
+      this.#record({
+        ending: "wrecked",
+        summary: error.message,
+        checks: [],
+        reads: null,
+        actions: isOutside(spec.agent) ? [] : undefined,
+      });
       if (spec.rules.isGraded) recordReward(this.episode, lowestReward(run.settings, error.message));
     }
     return this.#handover();
   }
 
-  #record(submission: Submission, reads: Reads | undefined, candidate?: SavedCandidate): void {
+  #record(submission: Observed, candidate?: SavedCandidate): void {
     const { id: episode, run } = this.episode;
     this.#submission = submission;
-    this.#reads = joinReads(this.#reads, reads);
+    this.#reads = joinReads(this.#reads, submission.reads);
     run.journal.append({
       type: "attempt.ended",
       episode,
       ...submission,
-      reads,
       candidate,
       bookmark: this.episode.markConversation(),
     });

@@ -2,7 +2,7 @@ import { wantsNetwork } from "../../adapters/tasks/task.ts";
 import type { SavedCandidate } from "../../audits/journal/events.ts";
 import { attachMemory } from "../../memory-dir/attachment.ts";
 import type { TreeFile } from "../../primitives/files.ts";
-import type { Launch } from "../../sandbox/contract.ts";
+import type { Launch, ProgramFiles } from "../../sandbox/contract.ts";
 import {
   type Checkpoint,
   type Environment,
@@ -85,16 +85,19 @@ export class Candidate {
 
   /**
    * Starts the Actor's sandbox, from the saved state if there is one, with `notes` as its memory. With `boot`, a fork
-   * starts the image's own services again.
+   * starts the image's own services again. `program` is that of an outside agent.
    */
-  async open(notes: readonly TreeFile[], { boot = false } = {}): Promise<Sandbox> {
+  async open(
+    notes: readonly TreeFile[],
+    { boot = false, program }: { boot?: boolean; program?: ProgramFiles } = {},
+  ): Promise<Sandbox> {
     const prefetched = await this.#takePrefetchedFork();
     await this.releaseSandbox();
     this.sandbox =
       prefetched ??
       (await (this.#wasSaved
-        ? this.fork({ memory: true, boot })
-        : startFresh(this.#run.backend, this.#environment, this.#launch)));
+        ? this.fork({ memory: true, boot, program })
+        : startFresh(this.#run.backend, this.#environment, { ...this.#launch, program })));
     await attachMemory(this.sandbox, notes);
     return this.sandbox;
   }
@@ -129,7 +132,7 @@ export class Candidate {
     return this.#view(this.#checkpoint(), this.live, asked);
   }
 
-  async fork(launch: { memory: boolean; boot?: boolean; network?: boolean }): Promise<Sandbox> {
+  async fork(launch: Pick<Launch, "memory" | "boot" | "program"> & { network?: boolean }): Promise<Sandbox> {
     const environment = this.#environment;
     return this.#run.backend.start({
       environment,

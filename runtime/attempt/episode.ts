@@ -1,10 +1,10 @@
 import type { Bookmark, Raised, ServedBy, Stage } from "../../audits/journal/events.ts";
-import { type KeptTrajectory, stepsOf, type TrajectoryStep } from "../../audits/journal/trajectory.ts";
+import { stepsOf, type TrajectoryStep } from "../../audits/journal/trajectory.ts";
 import type { Lesson } from "../../memory-dir/bank/lesson.ts";
 import { statementsAt } from "../../memory-dir/store.ts";
 import { type Statement, TAUGHT } from "../../memory-dir/taught.ts";
 import { isWithin, type TreeFile } from "../../primitives/files.ts";
-import { Actor, actorConversation } from "../../roles/actor.ts";
+import { Actor, type ActorInput, actorConversation } from "../../roles/actor.ts";
 import type { RoleContext } from "../../roles/context.ts";
 import { notesOf } from "../../roles/inventory.ts";
 import { transcriptId } from "../../roles/loop/conversation.ts";
@@ -26,6 +26,8 @@ export class Episode {
   bookmark?: Bookmark;
   /** It has begun in this process, and has neither ended nor been suspended. */
   isOpen = false;
+  /** Those that its Actor was given in this process. */
+  lessons: Lesson[] = [];
   #actor?: Actor;
   #taught?: Statement[];
 
@@ -118,14 +120,22 @@ export class Episode {
   }
 
   /** The one Actor of this episode. It needs the candidate's sandbox to be open, and `notes` only when it is first made. */
-  async actor({ notes = [], record }: { notes?: readonly TreeFile[]; record?: KeptTrajectory } = {}): Promise<Actor> {
+  async actor({
+    notes = [],
+    record,
+  }: {
+    notes?: readonly TreeFile[];
+    record?: ActorInput["record"];
+  } = {}): Promise<Actor> {
     const { task } = this.spec;
-    this.#actor ??= new Actor(this.roles, {
+    if (this.#actor) return this.#actor;
+    if (!this.bookmark && !record?.holdsWork) this.lessons = await this.#findLessons();
+    this.#actor = new Actor(this.roles, {
       episode: this.id,
       task,
       guide: task.environment.guide,
       notes: notesOf(notes),
-      lessons: this.bookmark ? [] : await this.#lessons(),
+      lessons: this.lessons,
       workplace: { sandbox: () => this.candidate.sandbox as Sandbox, openView: () => this.candidate.viewForChecks() },
       taught: await this.taught(),
       raise: (raised) => this.raise(raised),
@@ -153,7 +163,7 @@ export class Episode {
   }
 
   /** An embedder's fault stops the run, so that no attempt runs quietly without its lessons. */
-  async #lessons(): Promise<Lesson[]> {
+  async #findLessons(): Promise<Lesson[]> {
     const { lessons, resumed, health } = this.run;
     const { task, memory: commit, without, isUnscored = false, waitsTo } = this.spec;
     if (!commit) return [];

@@ -1,3 +1,4 @@
+import type { Agent } from "../../adapters/agents/choice.ts";
 import type { Task } from "../../adapters/tasks/task.ts";
 import type { EpisodeIdentity, Reads, ServedBy } from "../../audits/journal/events.ts";
 import { decide, type Feedback, verdictOf } from "../../audits/journal/feedback.ts";
@@ -6,8 +7,6 @@ import type { Fault } from "../run/faults.ts";
 import type { Run } from "../run/run.ts";
 import { parseScale } from "../run/scale.ts";
 import type { Settings } from "../run/settings.ts";
-/** `oracle` runs the task's reference solution, and `nop` does nothing. Neither needs a model. */
-export type Agent = "actor" | "oracle" | "nop";
 
 /** What follows the Actor's work. */
 export interface AttemptRules {
@@ -84,7 +83,7 @@ export function practiceSpec(
   given: Pick<CommonSpec, "id" | "task" | "memory"> & Partial<CommonSpec>,
 ): PracticeSpec {
   const rules = { ...NO_RULES, isVerified: true, evidenceRounds: run.settings.evidenceRounds };
-  return withJudges(run, { agent: "actor", models: run.models, rules, isUnscored: true, ...given });
+  return withJudges(run, { agent: run.agent, models: run.models, rules, isUnscored: true, ...given });
 }
 
 /** Makes practice of an attempt, with the judges that the run's settings name. */
@@ -106,7 +105,7 @@ export function decideUnder({ graderDecides }: AttemptRules, feedback: readonly 
 
 /** An attempt whose score is reported. A task with no grader gets no repairs, since its verdict is its score. */
 export function measuredSpec(
-  { settings, models }: Run,
+  { settings, models, agent }: Run,
   {
     isVerified = true,
     ...given
@@ -121,7 +120,7 @@ export function measuredSpec(
     evidenceRounds,
     rechecks: parseScale(scale).rechecks,
   };
-  return { id: `${given.task.name}.${given.arm}.${given.trial}`, agent: "actor", models, rules, ...given };
+  return { id: `${given.task.name}.${given.arm}.${given.trial}`, agent, models, rules, ...given };
 }
 
 /** A comparison scores the unaided attempt, unless its settings ask for help. */

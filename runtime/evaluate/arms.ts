@@ -6,10 +6,23 @@ import { type Exposure, readSnapshot, type Snapshot } from "../../memory-dir/sna
 import { EMPTY, type MemoryStore } from "../../memory-dir/store.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { isWithin } from "../../primitives/files.ts";
+import type { Entry } from "../../sandbox/files/archive.ts";
+
+export interface NamedArm {
+  label: string;
+  /** A snapshot or `empty`, or else the path of a folder or a file. */
+  memory: string | { path: string };
+  /** The name of a model, and the values of `--agent` and `--agent-program`, if not those of the run. */
+  model?: string;
+  agent?: string;
+  program?: string;
+}
 
 export interface ArmChoice {
   /** Several give a learning curve, oldest first. The last is the arm `memory`. */
-  snapshot: string | readonly string[];
+  snapshot?: string | readonly string[];
+  /** In place of all the rest: arms that may differ in their memory, their model and their agent. */
+  arms?: readonly NamedArm[];
   /** Snapshots, or `empty`, to compare with. With none and no ablation, it is empty memory. */
   against?: readonly string[];
   /** For each of these files or folders, compares with the last snapshot without it. */
@@ -19,10 +32,15 @@ export interface ArmChoice {
 }
 
 export interface Arms {
-  snapshot: Snapshot;
+  /** The memory of the headline's own arm. */
+  snapshot: Pick<Snapshot, "name" | "hash">;
   memories: ArmMemory[];
-  measured: Arm[];
-  references: Arm[];
+  /** Each is an arm and the one that it is set against. The first is the headline. */
+  pairs: [Arm, Arm | null][];
+  /** The arms of a learning curve, oldest first. */
+  curve?: Arm[];
+  /** The notes of the arms that are folders. Those have no commit until the run begins. */
+  folders?: Map<Arm, { path: string; entries: Entry[] }>;
   /** What any of their memories was exposed to. */
   exposed: Exposure[];
 }
@@ -30,7 +48,11 @@ export interface Arms {
 /** Every memory gets one arm, however many comparisons it is in. Only a snapshot set against itself gets two. */
 export async function chooseArms(store: MemoryStore | undefined, choice: ArmChoice): Promise<Arms> {
   const { against = [], ablate = [], baseline = true } = choice;
-  const names = [...new Set([choice.snapshot].flat())];
+  const names = [...new Set([choice.snapshot ?? []].flat())];
+  if (names.length === 0)
+    throw new UserError("There is nothing to measure.", {
+      fix: "Name a snapshot with --frozen NAME, or arms with --arm.",
+    });
   const isPlain = against.length + ablate.length === 0;
   if (!baseline && !isPlain) {
     throw new UserError("--no-baseline leaves nothing to compare with, but --against or --ablate asks for that.", {
@@ -65,7 +87,12 @@ export async function chooseArms(store: MemoryStore | undefined, choice: ArmChoi
   }
   const earlier: Arm[] = [];
   for (const name of names.slice(0, -1)) earlier.push(await armOf(name, `snapshot-${name}`));
-  return { snapshot, memories, measured: [...earlier, "memory"], references, exposed };
+  const curve = [...earlier, "memory"];
+  const pairs = curve
+    .toReversed()
+    .flatMap((arm) => (references.length > 0 ? references : [null]).map((other): [Arm, Arm | null] => [arm, other]))
+    .filter(([arm, other]) => arm !== other);
+  return { snapshot, memories, pairs, curve, exposed };
 }
 
 async function requireNotes(store: MemoryStore, { name, commit }: Snapshot, fileOrFolder: string): Promise<void> {

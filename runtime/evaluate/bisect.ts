@@ -8,7 +8,14 @@ import { attemptAll } from "../attempt/attempt.ts";
 import { measuredSpec, UNAIDED } from "../attempt/spec.ts";
 import { executeRun } from "../run/execute.ts";
 import type { Run } from "../run/run.ts";
-import { type PlanOptions, type RunOptions, type RunPlan, type RunResult, settingsIn } from "../run/run-plan.ts";
+import {
+  type PlanOptions,
+  type RunOptions,
+  type RunPlan,
+  type RunResult,
+  settingsIn,
+  workingAgentIn,
+} from "../run/run-plan.ts";
 import { withDefaults } from "../run/settings.ts";
 import { type Judgement, PATIENCE, Search, type SearchEnd } from "./search.ts";
 
@@ -111,6 +118,7 @@ export async function planBisect(options: BisectRequest): Promise<RunPlan<Bisect
     size: { episodes: tasks.length * (between + 2) * withDefaults(settings).repeats * PATIENCE },
     tasks,
     environments: tasks.flatMap((task) => environmentsOf(task, true)),
+    attempters: [{ agent: workingAgentIn(options, "a bisection") }],
     does: { usesModels: true, verifies: true, grades: true, compares: true },
     exposes: "bisect",
     recorded: range,

@@ -1,4 +1,6 @@
 import { range } from "es-toolkit/math";
+import { type Agent, needsModel, parseAgent, usesModel } from "../../adapters/agents/choice.ts";
+import type { Model } from "../../adapters/models/model.ts";
 import { environmentsOf, type Task } from "../../adapters/tasks/task.ts";
 import { reportAttempt, type Scored } from "../../audits/evaluation/attempts.ts";
 import { exposureBySelection } from "../../audits/evaluation/exposure.ts";
@@ -7,24 +9,26 @@ import { type ArmMemory, needsTrial, type Report, reportOn } from "../../audits/
 import { MAX_TRIALS, sequentialTail } from "../../audits/evaluation/statistics.ts";
 import type { Arm } from "../../audits/journal/events.ts";
 import type { RunState } from "../../audits/journal/run-state.ts";
+import { requireClean } from "../../audits/memory/edits.ts";
 import { countSources } from "../../audits/memory/sources.ts";
 import type { Snapshot } from "../../memory-dir/snapshots.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { shuffled } from "../../primitives/shuffle.ts";
 import { count } from "../../primitives/text.ts";
-import type { Backend } from "../../sandbox/contract.ts";
+import type { Models } from "../../roles/context.ts";
 import { attemptAll } from "../attempt/attempt.ts";
 import { attemptAllBestOfK } from "../attempt/best-of-k.ts";
 import { type AttemptResult, type AttemptSpec, type MeasuredSpec, measuredSpec, UNAIDED } from "../attempt/spec.ts";
 import { tasksSeenInCode } from "../repository/code-news.ts";
 import { executeRun } from "../run/execute.ts";
 import { requireMemoryToGive } from "../run/lesson-supply.ts";
-import type { Run } from "../run/run.ts";
+import type { Run, SandboxHost } from "../run/run.ts";
 import { type PlanOptions, type RunOptions, type RunPlan, type RunResult, settingsIn } from "../run/run-plan.ts";
 import { parseScale } from "../run/scale.ts";
 import { withDefaults } from "../run/settings.ts";
 import { type ArmChoice, type Arms, chooseArms } from "./arms.ts";
 import { type ArmSearch, searchArms, withoutCopies } from "./fairness.ts";
+import { chooseNamedArms } from "./named-arms.ts";
 export type EvaluateOptions = EvaluateRequest & RunOptions;
 
 interface EvaluateRequest extends PlanOptions, ArmChoice {
@@ -34,7 +38,8 @@ interface EvaluateRequest extends PlanOptions, ArmChoice {
 }
 
 interface EvaluateReport extends Report {
-  snapshot: Pick<Snapshot, "name" | "hash" | "commit">;
+  /** The memory of the first arm. It has no commit if it is empty. */
+  snapshot: Pick<Snapshot, "name" | "hash"> & { commit: string | null };
   seed: number;
   /** With `untilClear`, as many as it took. */
   trials: number;
@@ -53,18 +58,28 @@ export async function planEvaluation(options: EvaluateRequest): Promise<RunPlan<
   const { trials, untilClear, failOnRegression, repairs } = withDefaults(settings);
   const fix = "Keep one of them.";
   const comparing = (failOnRegression && "--fail-on-regression") || (untilClear && "--until-clear");
-  if (comparing && options.baseline === false)
-    throw new UserError(`${comparing} needs a baseline, and --no-baseline leaves that out.`, { fix });
+  if (comparing && (options.baseline === false || options.arms?.length === 1))
+    throw new UserError(`${comparing} needs a baseline, and there is none.`, {
+      fix: "Leave out --no-baseline, or add a second --arm.",
+    });
   if (repairs && !verifier)
     throw new UserError("--repairs needs the Verifier's report, and --no-verifier leaves that out.", { fix });
   const store = await workspace.findMemory();
-  const arms = await chooseArms(store, options);
-  await requireMemoryToGive(store, arms.snapshot.commit, withDefaults(settings));
-
+  const arms = await (options.arms?.length ? chooseNamedArms(workspace, options) : chooseArms(store, options));
   const { memories } = arms;
+  for (const { commit } of options.arms?.length ? memories : memories.slice(0, 1))
+    if (commit) await requireMemoryToGive(store, commit, withDefaults(settings));
   const evaluation = new Evaluation(options, arms);
   const { tasks } = evaluation;
+  const unsolved =
+    memories.some(({ arm }) => evaluation.agentOf(arm) === "oracle") && tasks.find(({ solve }) => !solve);
+  if (unsolved)
+    throw new UserError(`The task ${unsolved.name} has no solution for the oracle to run.`, {
+      fix: "Add solution/solve.sh to it.",
+    });
   const labels = memories.map(({ label }) => label).join(", ");
+  const attempters = memories.map(({ arm, model }) => ({ agent: evaluation.agentOf(arm), model }));
+  const verifies = tasks.some(({ grade }) => !grade) || (verifier && attempters.some(({ agent }) => usesModel(agent)));
   const more = untilClear ? ", and more until the effect is decided" : "";
   return {
     kind: "eval",
@@ -73,15 +88,18 @@ export async function planEvaluation(options: EvaluateRequest): Promise<RunPlan<
     size: { episodes: tasks.length * memories.length * (untilClear ? MAX_TRIALS : trials) },
     tasks: options.tasks,
     environments: options.tasks.flatMap((task) => environmentsOf(task, true)),
+    attempters,
     does: {
       usesModels: true,
-      verifies: verifier || tasks.some(({ grade }) => !grade),
+      mayLackModels: !verifies && !settings.scale && !attempters.some(({ agent }) => needsModel(agent)),
+      solves: attempters.some(({ agent }) => agent === "oracle"),
+      verifies,
       grades: true,
       compares: memories.length > 1,
     },
     exposes: memories.some(({ without }) => without) ? "ablation" : undefined,
     recorded: { memories, verifier },
-    prepare: ({ backend }) => evaluation.search(backend, Boolean(settings.acceptSharedNotes || options.resume)),
+    prepare: (host) => evaluation.prepare(host, Boolean(settings.acceptSharedNotes || options.resume)),
     perform: (run) => evaluation.perform(run),
     report: (run, state) => evaluation.report(run, state),
   };
@@ -101,8 +119,21 @@ class Evaluation {
     this.#arms = arms;
   }
 
-  async search(backend: Backend, acceptsSharedNotes: boolean): Promise<void> {
-    const store = await this.#options.workspace.requireMemory();
+  agentOf(arm: Arm): Agent {
+    const own = this.#options.arms?.find(({ label }) => label === arm);
+    const usual = settingsIn(this.#options).agent;
+    const agent = own?.agent ?? usual;
+    // The run's program is for its own agent or, if it names none, for whichever the arms do.
+    return parseAgent(agent, own?.program ?? (agent === usual || !usual ? this.#options.agentProgram : undefined));
+  }
+
+  /** Audits and keeps the arms that are folders, and searches every memory for what would make the comparison unfair. */
+  async prepare({ backend, secrets }: SandboxHost, acceptsSharedNotes: boolean): Promise<void> {
+    const store = await this.#options.workspace.createMemory();
+    for (const memory of this.#arms.memories) {
+      const folder = this.#arms.folders?.get(memory.arm);
+      if (folder) memory.commit = await store.keepAside(requireClean(folder.entries, secrets, folder.path).files);
+    }
     this.#found = await searchArms(this.#arms.memories, this.tasks, { store, backend, acceptsSharedNotes });
   }
 
@@ -110,7 +141,7 @@ class Evaluation {
     const { trials, untilClear, scale } = run.settings;
     const scored: Scored[] = [];
     const exposed = (await this.#exposures(run)).map(({ task }) => task);
-    const against = this.#arms.references[0] as Arm;
+    const { pairs, memories } = this.#arms;
     do {
       const next = range(this.#trials + 1, Math.max(trials, this.#trials + 1) + 1);
       const specs = next.flatMap((trial) => this.#specsInOrder(run, trial));
@@ -120,12 +151,12 @@ class Evaluation {
     } while (
       untilClear &&
       this.#trials < MAX_TRIALS &&
-      needsTrial(scored, { exposed, against, tail: sequentialTail(this.#trials) })
+      needsTrial(scored, { exposed, memories, arms: pairs[0] as [Arm, Arm], tail: sequentialTail(this.#trials) })
     );
   }
 
   async report(run: Run, state: RunState): Promise<EvaluateReport> {
-    const { snapshot, memories, measured, references } = this.#arms;
+    const { snapshot, memories, pairs, curve } = this.#arms;
     const { seed, scale, untilClear, failUnder, failOnRegression } = run.settings;
     const trials = Math.max(this.#trials, run.settings.trials);
     const { tasks } = this;
@@ -140,8 +171,8 @@ class Evaluation {
     const report = reportOn({
       attempts: specs.flatMap(({ id, rules }) => reportAttempt(state, id, { ...rules, ...parseScale(scale) }) ?? []),
       memories: await Promise.all(withCosts),
-      measured,
-      references,
+      pairs,
+      curve,
       exposures: await this.#exposures(run),
       tail: untilClear ? sequentialTail(trials) : undefined,
       design: {
@@ -153,17 +184,25 @@ class Evaluation {
       failUnder,
       failOnRegression,
     });
-    return { snapshot: { name: snapshot.name, hash: snapshot.hash, commit: snapshot.commit }, seed, trials, ...report };
+    return {
+      snapshot: { name: snapshot.name, hash: snapshot.hash, commit: memories[0]?.commit ?? null },
+      seed,
+      trials,
+      ...report,
+    };
   }
 
-  #specOf(run: Run, task: Task, { arm, commit: memory, without }: ArmMemory, trial: number): MeasuredSpec {
+  #specOf(run: Run, task: Task, { arm, commit: memory, without, model }: ArmMemory, trial: number): MeasuredSpec {
+    const agent = this.agentOf(arm);
     return measuredSpec(run, {
       task,
       arm,
       trial,
       memory,
       without,
-      isVerified: this.#options.verifier !== false || !task.grade,
+      agent,
+      models: model ? withActor(run, model) : run.models,
+      isVerified: (this.#options.verifier !== false && usesModel(agent)) || !task.grade,
     });
   }
 
@@ -193,4 +232,10 @@ class Evaluation {
 
 function scoredOf({ task, arm = "memory", trial = 1 }: AttemptSpec, { score, servedBy = {} }: AttemptResult): Scored {
   return { task: task.name, arm, trial, score, scoredBy: task.grade ? "grader" : "verifier", servedByRole: servedBy };
+}
+
+/** The run's models with another for the Actor. Those that judge stay the same in every arm. */
+function withActor({ models, armModels }: Run, name: string): Models {
+  const { actor, verifier = actor, bank = actor } = models;
+  return { ...models, verifier, bank, actor: armModels.find((model) => model.name === name) as Model };
 }

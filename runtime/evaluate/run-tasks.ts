@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import { nameOfAgent, needsModel, usesModel } from "../../adapters/agents/choice.ts";
 import { environmentsOf, type Task } from "../../adapters/tasks/task.ts";
 import { type Attempt, reportAttempt } from "../../audits/evaluation/attempts.ts";
 import type { EpisodeState } from "../../audits/journal/run-state.ts";
@@ -8,13 +9,20 @@ import { UserError } from "../../primitives/errors.ts";
 import { count } from "../../primitives/text.ts";
 import { Attempts, attemptAll, requireEnded } from "../attempt/attempt.ts";
 import { attemptAllBestOfK, endWaiting, tryAndChoose } from "../attempt/best-of-k.ts";
-import { type Agent, type AttemptResult, type AttemptSpec, measuredSpec, withJudges } from "../attempt/spec.ts";
+import { type AttemptResult, type AttemptSpec, measuredSpec, withJudges } from "../attempt/spec.ts";
 import { planFeedback, requireRoomToLearn } from "../learning/feedback-plan.ts";
 import { learn } from "../learning/learner.ts";
 import { executeRun } from "../run/execute.ts";
 import { requireMemoryToGive } from "../run/lesson-supply.ts";
 import type { Run } from "../run/run.ts";
-import { type PlanOptions, type RunOptions, type RunPlan, type RunResult, settingsIn } from "../run/run-plan.ts";
+import {
+  agentIn,
+  type PlanOptions,
+  type RunOptions,
+  type RunPlan,
+  type RunResult,
+  settingsIn,
+} from "../run/run-plan.ts";
 import { parseScale } from "../run/scale.ts";
 import { usesNotes, withDefaults } from "../run/settings.ts";
 
@@ -22,7 +30,6 @@ export type RunTasksOptions = RunTasksRequest & RunOptions;
 
 interface RunTasksRequest extends PlanOptions {
   tasks: readonly Task[];
-  agent?: Agent;
   /** Without it, the Actor gets the latest memory. */
   snapshot?: string;
   /** False runs the Actor alone. */
@@ -47,17 +54,18 @@ export async function runTasks(options: RunTasksOptions): Promise<RunTasksResult
 }
 
 export async function planTasks(options: RunTasksRequest): Promise<RunPlan<TasksReport>> {
-  const { workspace, tasks, agent = "actor", snapshot, learn: learns = false, verifier = true, heldOut = [] } = options;
+  const { workspace, tasks, snapshot, learn: learns = false, verifier = true, heldOut = [] } = options;
   const asked = settingsIn(options, learns ? { memory: "bank", feedback: "verifier" } : {});
   const environments = tasks.map(({ environment }) => environment);
   const feedback = learns ? planFeedback(asked, { tasks, environments, resume: options.resume }) : undefined;
   const given = feedback?.settings ?? { ...asked, feedback: undefined, check: undefined, rules: undefined };
   const settings = withDefaults(given);
-  const [isActor, { scale }] = [agent === "actor", settings];
+  const agent = agentIn(options);
+  const [isWorking, { scale }] = [usesModel(agent), settings];
   const unsolved = agent === "oracle" && tasks.find((task) => !task.solve);
   if (unsolved)
     refuse(`The task ${unsolved.name} has no solution for the oracle to run.`, "Add solution/solve.sh to it.");
-  if (!isActor && (learns || scale))
+  if (!isWorking && (learns || scale))
     refuse(`The agent ${agent} neither learns nor scales.`, "Leave out --learn and --scale.");
   if (learns && snapshot !== undefined)
     refuse("A snapshot never changes, so --frozen cannot learn.", "Keep one of --frozen and --learn.");
@@ -66,7 +74,7 @@ export async function planTasks(options: RunTasksRequest): Promise<RunPlan<Tasks
   const store = await workspace.findMemory();
   await isNewBranch(store, workspace.branch);
   const frozen = snapshot === undefined ? undefined : (await readSnapshot(store, snapshot)).commit;
-  if (isActor && !learns && !options.resume)
+  if (isWorking && !learns && !options.resume)
     await requireMemoryToGive(store, frozen ?? (await store?.head()), settings);
 
   const specsOf = (run: Run): AttemptSpec[] =>
@@ -75,20 +83,27 @@ export async function planTasks(options: RunTasksRequest): Promise<RunPlan<Tasks
         task,
         arm: "memory",
         trial: 1,
-        agent,
         memory: frozen ?? run.startCommit,
-        isVerified: verifier && isActor,
+        isVerified: verifier && isWorking,
       }),
     );
   return {
     kind: "run",
-    summary: `Attempt ${count(tasks.length, "task")} once each, with the agent ${agent}${scale ? `, scaled as ${scale}` : ""}${learns ? ", and learn from each before the next" : ""}.`,
+    summary: `Attempt ${count(tasks.length, "task")} once each, with the agent ${nameOfAgent(agent)}${scale ? `, scaled as ${scale}` : ""}${learns ? ", and learn from each before the next" : ""}.`,
     settings: given,
     size: { episodes: tasks.length },
     tasks,
     environments: tasks.flatMap((task) => environmentsOf(task, true)),
-    does: { usesModels: isActor, verifies: verifier && isActor, grades: true, solves: agent === "oracle", learns },
-    recorded: { agent, snapshot, verifier, learns, standard: feedback?.standard },
+    attempters: [{ agent }],
+    does: {
+      usesModels: isWorking,
+      mayLackModels: !needsModel(agent) && !verifier && !learns && !scale,
+      verifies: verifier && isWorking,
+      grades: true,
+      solves: agent === "oracle",
+      learns,
+    },
+    recorded: { agent: settings.agent ?? "actor", snapshot, verifier, learns, standard: feedback?.standard },
     async prepare(host) {
       if (learns && usesNotes(settings))
         requireRoomToLearn(host, tasks, "Pass --memory bank, or practise with `rsi explore`.");

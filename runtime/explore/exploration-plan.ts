@@ -15,7 +15,7 @@ import { planFeedback, requireRoomToLearn } from "../learning/feedback-plan.ts";
 import { commitBefore, describeCodeNews, isAnsweredAt } from "../repository/code-news.ts";
 import type { Fault } from "../run/faults.ts";
 import type { Run } from "../run/run.ts";
-import type { PlanOptions, RunPlan, RunResult } from "../run/run-plan.ts";
+import { type PlanOptions, type RunPlan, type RunResult, workingAgentIn } from "../run/run-plan.ts";
 import { withDefaults } from "../run/settings.ts";
 import { newsOf, readEarlier } from "./earlier-runs.ts";
 import { Exploration } from "./exploration.ts";
@@ -87,6 +87,7 @@ export async function planExploration(options: ExploreRequest, design: Design): 
     size: { ...size, checks: gate ? size.episodes * gateSample : 0 },
     tasks,
     environments: [...practised, ...graded.flatMap((task) => environmentsOf(task, true).slice(1))],
+    attempters: [{ agent: workingAgentIn(options, "an exploration") }],
     does: { usesModels: true, verifies: true, grades: feedback.byGrader, learns: true },
     recorded: { goal, from, fixedProjects: fixedProjects?.length, standard: feedback.standard },
     async prepare(host) {

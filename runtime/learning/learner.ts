@@ -1,3 +1,4 @@
+import { isOutside } from "../../adapters/agents/choice.ts";
 import { codeOf } from "../../adapters/tasks/environment.ts";
 import type { Task } from "../../adapters/tasks/task.ts";
 import type { Leak, LearningStage } from "../../audits/journal/events.ts";
@@ -128,7 +129,9 @@ export class Learner implements LearningSteps {
   async restore(): Promise<void> {
     const { episode, trajectory, isRule } = this.#input;
     this.#episode.enter("restoring");
-    this.#writer = await NoteWriter.open(this.#episode, episode || isRule ? undefined : trajectory);
+    const isOwnAttempt = episode?.spec.agent === "actor";
+    const record = isOwnAttempt || isRule ? undefined : { trajectory, holdsWork: Boolean(episode) };
+    this.#writer = await NoteWriter.open(this.#episode, record);
   }
 
   prefetchNext(): void {
@@ -255,6 +258,7 @@ export class Learner implements LearningSteps {
       ...(!isRule && { Task: task.name, Verdict: this.#verdict() }),
       Judge: [decide(feedback)?.source ?? [], judge === "verdict" ? [] : judge].flat(),
       Model: models.actor.name,
+      Agent: isOutside(this.#episode.spec.agent) ? this.#episode.spec.agent.name : [],
       Code: codeOf(task.environment)?.commit ?? [],
     };
   }

@@ -1,12 +1,11 @@
 import { partition } from "es-toolkit/array";
 import type { Feedback } from "../../audits/journal/feedback.ts";
-import type { KeptTrajectory } from "../../audits/journal/trajectory.ts";
 import { type Audit, auditFiles, LIMITS } from "../../audits/memory/checks.ts";
 import type { NoteReader } from "../../audits/memory/note-usage.ts";
 import { attachMemory, detachMemory } from "../../memory-dir/attachment.ts";
 import { TAUGHT } from "../../memory-dir/taught.ts";
 import { hashTree, type TreeFile } from "../../primitives/files.ts";
-import type { Actor } from "../../roles/actor.ts";
+import type { Actor, ActorInput } from "../../roles/actor.ts";
 import { notesOf } from "../../roles/inventory.ts";
 import type { LoopEnd } from "../../roles/loop/loop.ts";
 import { MEMORY, type Sandbox } from "../../sandbox/contract.ts";
@@ -32,8 +31,8 @@ export class NoteWriter {
     this.before = parts.before;
   }
 
-  /** The Actor of the episode's own attempt goes on in a fork of what it left. With `record`, a new Actor reads that in a fresh sandbox. */
-  static async open(episode: Episode, record?: KeptTrajectory): Promise<NoteWriter> {
+  /** The Actor of the episode's own attempt goes on in a fork of what it left. With `record`, a new Actor reads that first. */
+  static async open(episode: Episode, record?: ActorInput["record"]): Promise<NoteWriter> {
     const { memory, settings } = episode.run;
     const base = await memory.head();
     const before = usesNotes(settings) ? await memory.notes(base) : [];

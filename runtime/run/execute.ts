@@ -1,7 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
+import { memoize } from "es-toolkit/function";
 import { pickBy } from "es-toolkit/object";
 import pLimit from "p-limit";
+import { parseAgent } from "../../adapters/agents/choice.ts";
 import { openEmbedder } from "../../adapters/models/embedders.ts";
 import type { Model } from "../../adapters/models/model.ts";
 import type { Recorded, RoleName, RunKind, RunStart } from "../../audits/journal/events.ts";
@@ -10,6 +12,7 @@ import { QuestionList, readQuestions } from "../../audits/journal/questions.ts";
 import { ResumeState } from "../../audits/journal/resume-state.ts";
 import { RunState } from "../../audits/journal/run-state.ts";
 import { Secrets } from "../../audits/journal/secrets.ts";
+import { skillSourceAt } from "../../audits/memory/skill-source.ts";
 import { claim } from "../../audits/workspace/claims.ts";
 import { messageOf, UserError } from "../../primitives/errors.ts";
 import { packageVersion } from "../../primitives/installation.ts";
@@ -17,6 +20,8 @@ import type { Models } from "../../roles/context.ts";
 import { Prompts } from "../../roles/prompts.ts";
 import { baseOf } from "../../sandbox/base.ts";
 import type { Backend } from "../../sandbox/contract.ts";
+import { AgentPrograms } from "../agents/programs.ts";
+import { installAgents } from "../agents/readiness.ts";
 import { Budget } from "./budget.ts";
 import { type Fault, faultOf, Health, isBug } from "./faults.ts";
 import { LessonSupply } from "./lesson-supply.ts";
@@ -36,7 +41,8 @@ const COMMANDS: Partial<Record<RunKind, CommandName>> = { broad: "explore", deep
 export async function executeRun<Details>(plan: RunPlan<Details>, options: RunOptions): Promise<RunResult & Details> {
   const { workspace, resume, invocation } = options;
   const id = resume ?? newRunId(plan.kind);
-  const { backend, settings } = await checkPrerequisites(plan, options, await settingsKeptBy(options));
+  const earlier = resume ? await readStart(workspace.journalOf(resume)) : undefined;
+  const { backend, settings } = await checkPrerequisites(plan, options, settingsKeptFrom(earlier));
   const { secretVariables = {}, hostVariables = {}, signal } = options;
   const secrets = new Secrets([
     ...(options.secrets ?? []),
@@ -44,6 +50,8 @@ export async function executeRun<Details>(plan: RunPlan<Details>, options: RunOp
     ...Object.values(hostVariables),
   ]);
   const host = { backend, settings, secretVariables, hostVariables, secrets, signal };
+  const programs = new AgentPrograms(backend, { ...options.outsideAgents, signal }, earlier?.agents);
+  const agents = await installAgents(plan, programs, secrets);
   // A set-up command that fails is reported before any model is paid.
   const installed = plan.environments.filter(({ install }) => install);
   await pLimit(settings.concurrency).map(installed, (environment) => baseOf(backend, environment, signal));
@@ -53,18 +61,27 @@ export async function executeRun<Details>(plan: RunPlan<Details>, options: RunOp
   using _claim = claim(workspace, { activity: `the run ${id}`, run: id, owns });
 
   const resumed = await ResumeState.read(workspace.journalOf(id));
-  const start = describeStart(plan, options, {
+  const described = describeStart(plan, options, {
     id,
     backend,
     settings,
     branch: memory.branch,
     commit: await memory.head(),
   });
+  const start = { ...described, agents };
   if (resume) requireResumable(resumed.state, start);
   // The report is drawn from this one, which goes on to hear every new event.
   const state = await RunState.read(workspace.journalOf(id));
   const questions = plan.does.learns ? await readQuestions(workspace) : new QuestionList();
-  const run = openRun(plan, options, { host, start, memory, resumed, questions, onEvent: (event) => state.add(event) });
+  const run = openRun(plan, options, {
+    host,
+    start,
+    memory,
+    resumed,
+    questions,
+    programs,
+    onEvent: (event) => state.add(event),
+  });
   const { rsi, modelSettings } = start;
   run.journal.append(
     resume
@@ -84,6 +101,7 @@ export async function executeRun<Details>(plan: RunPlan<Details>, options: RunOp
     ...outcomeOf(run, state, { fault, learns: plan.does.learns, isInterrupted: options.signal?.aborted }),
     sandbox,
     models,
+    agents,
     settings: start.settings,
     bank: state.bank,
     ...(await plan.report(run, state)),
@@ -101,8 +119,8 @@ export async function executeRun<Details>(plan: RunPlan<Details>, options: RunOp
 }
 
 /** The settings that a resumed run began with, and may not change. An earlier release may have had other defaults. */
-async function settingsKeptBy({ workspace, resume }: RunOptions): Promise<Partial<Settings>> {
-  const recorded = resume ? (await readStart(workspace.journalOf(resume)))?.settings : undefined;
+function settingsKeptFrom(start: RunStart | undefined): Partial<Settings> {
+  const recorded = start?.settings;
   // Release 0.1.0 recorded no source of feedback, and had only the Verifier.
   return mergeSettings(
     recorded && { feedback: "verifier" },
@@ -144,7 +162,7 @@ function describeStart(
 function openRun(
   plan: RunPlan<unknown>,
   options: RunOptions,
-  parts: Pick<Run, "memory" | "resumed" | "questions"> & {
+  parts: Pick<Run, "memory" | "resumed" | "questions" | "programs"> & {
     host: SandboxHost;
     start: RunStart;
     onEvent(event: Recorded): void;
@@ -185,6 +203,12 @@ function openRun(
     stop: (reason) => stop.abort(reason),
     budget: new Budget(settings, resumed.state.spending, { learns: Boolean(plan.does.learns), signal }),
     lessons: new LessonSupply({ workspace, memory, settings, journal }, openEmbedder(options.embedder)),
+    agent: parseAgent(settings.agent, options.agentProgram),
+    armModels: options.armModels ?? [],
+    programs: parts.programs,
+    skillAt: memoize((commit: string) =>
+      skillSourceAt(workspace, memory, commit, { namespace: settings.namespace, goal: options.outsideAgents?.goal }),
+    ),
     questions,
     standard: (resumed.state.start ?? start).settings.standard as string | undefined,
     bankMethod: { judge, distiller },

@@ -77,17 +77,12 @@ export class LessonSupply {
   }
 
   /** Retrieves the lessons for an attempt, and journals them. */
-  async give({ episode, task, commit, without, isPractice, isCounted }: LessonRequest): Promise<Lesson[]> {
+  async give(request: LessonRequest): Promise<Lesson[]> {
+    const { episode, task, commit, isCounted } = request;
     const { settings, journal, workspace } = this.#context;
     if (!usesBank(settings)) return [];
     const query = journal.secrets.mask(task.instruction);
-    const words = (text: string): string => wordsOf(text).join(" ");
-    const own = words(abridge(query, MAX_QUERY_LENGTH));
-    const isOwn = (source: Source): boolean =>
-      source.digest === task.digest || source.task === task.name || words(source.query) === own;
-    const accepts = (lesson: Lesson): boolean =>
-      !isWithin(`bank:${pathOf(lesson)}`, without) &&
-      (Boolean(isPractice || settings.sameTask) || !sourcesOf(lesson).some(isOwn));
+    const accepts = this.acceptorFor(request);
     const hits = await this.#at(commit, async () =>
       this.#index.lessons.size > 0 || settings.memory === "bank"
         ? this.#index.retrieve(query, { ...settings, k: settings.retrievalK, accepts })
@@ -103,6 +98,23 @@ export class LessonSupply {
     if (isCounted)
       new Journal(workspace.bankJournal, journal.secrets).append({ type: "lessons.retrieved", lessons: paths });
     return hits.map(({ memory }) => memory);
+  }
+
+  /** Tells the lessons that an attempt may be given. */
+  acceptorFor({
+    task,
+    without,
+    isPractice,
+  }: Pick<LessonRequest, "task" | "without" | "isPractice">): (lesson: Lesson) => boolean {
+    const { settings, journal } = this.#context;
+    const words = (text: string): string => wordsOf(text).join(" ");
+    const own = words(abridge(journal.secrets.mask(task.instruction), MAX_QUERY_LENGTH));
+    const isOwn = (source: Source): boolean =>
+      source.digest === task.digest || source.task === task.name || words(source.query) === own;
+    return (lesson) =>
+      usesBank(settings) &&
+      !isWithin(`bank:${pathOf(lesson)}`, without) &&
+      (Boolean(isPractice || settings.sameTask) || !sourcesOf(lesson).some(isOwn));
   }
 
   /** The lessons that a statement may bear on: all of a small bank, and otherwise the nearest. */

@@ -11,6 +11,7 @@ import { UserError } from "../../primitives/errors.ts";
 import type { Backend, View } from "../../sandbox/contract.ts";
 import { viewOn } from "../../sandbox/lifecycle.ts";
 import { hostNamesIn, type Variables } from "../../sandbox/variables.ts";
+import { requireAgentHost, requireSpokenModels } from "../agents/readiness.ts";
 import type { RunOptions, RunPlan } from "./run-plan.ts";
 import { parseScale } from "./scale.ts";
 import { type Settings, withDefaults } from "./settings.ts";
@@ -23,9 +24,15 @@ export async function checkPrerequisites(
 ): Promise<{ backend: Backend; settings: Settings }> {
   const { tasks, does } = plan;
   const { secretVariables = {}, hostVariables = {}, reset } = options;
-  const models: Model[] = Object.values(options.models ?? {}).filter(Boolean);
-  if (does.usesModels && models.length === 0)
-    throw new UserError("The agent actor needs a model.", { fix: "Give one, or choose oracle or nop." });
+  const models: Model[] = [...Object.values(options.models ?? {}).filter(Boolean), ...(options.armModels ?? [])];
+  if (does.usesModels && (!does.mayLackModels || models.length > 0) && !options.models)
+    throw new UserError("This run needs a model.", { fix: "Give one, or choose the agent oracle or nop." });
+  const unopened = plan.attempters?.find(
+    ({ model }) => model && !options.armModels?.some(({ name }) => name === model),
+  );
+  if (unopened)
+    throw new UserError(`An arm names the model ${unopened.model}.`, { fix: "Open it, and pass it in `armModels`." });
+  requireSpokenModels(plan, options.models?.actor.name);
   const settings = await settleSettings({ ...plan.settings, ...kept }, models, Boolean(reset));
   const twice = tasks
     .map(({ name }) => name)
@@ -39,6 +46,7 @@ export async function checkPrerequisites(
   if (shared) throw resetError(`the sites of the task ${shared.name}`);
 
   const backend = typeof options.backend === "function" ? await options.backend() : options.backend;
+  requireAgentHost(plan, backend);
   if (does.compares && !reset && backend.capabilities.keepsState) throw resetError("the guests");
   if (does.usesModels && plan.size.episodes > 0) requireView(backend, settings.verifierView);
   const concurrency = concurrencyOn(backend, settings.concurrency, parseScale(settings.scale).tries);
@@ -80,8 +88,9 @@ export function requireResumable({ start: earlier, episodes }: RunState, now: Ru
   const words = { kind: "options", branch: "options", sandbox: "sandbox", models: "models", tasks: "tasks" };
   for (const [key, word] of Object.entries(words) as [keyof RunStart, string][])
     if (differs(earlier[key], now[key])) refuse(`it began with other ${word}`);
+  if (differs(earlier.agents, now.agents)) refuse("it began with another version of its agent");
   // A snapshot is a tag, which git can move.
-  if (differs(earlier.settings.memories, now.settings.memories)) refuse("one of its snapshots has changed");
+  if (differs(earlier.settings.memories, now.settings.memories)) refuse("one of its snapshots or folders has changed");
   const edited = Object.entries(earlier.graders ?? {}).find(([task, hash]) => hash !== now.graders?.[task]);
   if (edited) refuse(`the grader, the solution or the settings of the task ${edited[0]} have changed`);
   for (const { task, reward, rewards, damage } of episodes.values())

@@ -1,4 +1,7 @@
+import type { BuildOptions } from "../../adapters/agents/builds.ts";
+import { type Agent, parseAgent, usesModel } from "../../adapters/agents/choice.ts";
 import type { EmbedderChoice } from "../../adapters/models/embedders.ts";
+import type { Model } from "../../adapters/models/model.ts";
 import type { Task } from "../../adapters/tasks/task.ts";
 import type { Setup } from "../../audits/evaluation/wording.ts";
 import type { Recorded, RunKind, RunStart, RunStatus } from "../../audits/journal/events.ts";
@@ -6,6 +9,7 @@ import type { Question } from "../../audits/journal/questions.ts";
 import type { RunState } from "../../audits/journal/run-state.ts";
 import type { Spending } from "../../audits/journal/spending.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
+import { UserError } from "../../primitives/errors.ts";
 import type { BankMethod } from "../../roles/bank/pipeline.ts";
 import type { Models } from "../../roles/context.ts";
 import type { Prompts } from "../../roles/prompts.ts";
@@ -18,6 +22,8 @@ import { mergeSettings, type Settings } from "./settings.ts";
 export interface PlanOptions extends Partial<Settings> {
   workspace: Workspace;
   settings?: Partial<Settings>;
+  /** Where the program of an outside agent is, if it is not to come from npm. */
+  agentProgram?: string;
   /** The id of a run to go on with. It keeps its settings, but for budgets and the like. The other options must be those that it began with. */
   resume?: string;
 }
@@ -28,6 +34,10 @@ export interface RunOptions extends PlanOptions, Pick<BankMethod, "judge" | "dis
   backend: Backend | (() => Promise<Backend>);
   /** Needed unless the agent is `oracle` or `nop`. */
   models?: Models;
+  /** The models that the arms of an evaluation name. */
+  armModels?: readonly Model[];
+  /** For outside agents: how their builds are fetched, and the goal that describes a skill which no exploration made. */
+  outsideAgents?: Omit<BuildOptions, "signal"> & { goal?: string };
   /** Ranks the lessons: see `openEmbedder`. Without it, `auto`. */
   embedder?: EmbedderChoice;
   prompts?: Prompts;
@@ -59,8 +69,12 @@ export interface RunPlan<Details = object> {
   tasks: readonly Task[];
   /** All that the back end has to serve. */
   environments: readonly Environment[];
-  /** What it does. `compares` sets attempts against each other. */
-  does: Partial<Record<"usesModels" | "verifies" | "grades" | "solves" | "learns" | "compares", boolean>>;
+  /** Who makes its attempts, each with the name of its model if that is not the Actor's. Absent if only the built-in roles work. */
+  attempters?: readonly { agent: Agent; model?: string }[];
+  /** What it does. `compares` sets attempts against each other. With `mayLackModels`, only a command could call one. */
+  does: Partial<
+    Record<"usesModels" | "mayLackModels" | "verifies" | "grades" | "solves" | "learns" | "compares", boolean>
+  >;
   exposes?: RunStart["exposes"];
   /** Recorded with the settings. A resume needs this goal and these commits, whatever the names for them have come to mean. */
   recorded: { standard?: string; goal?: string; good?: string; bad?: string } & Record<string, unknown>;
@@ -93,4 +107,18 @@ export interface RunResult extends Setup {
 /** A kind's own defaults, under what the user gave. */
 export function settingsIn(options: PlanOptions, defaults: Partial<Settings> = {}): Partial<Settings> {
   return mergeSettings(defaults, options, options.settings);
+}
+
+/** The agent that the user has chosen for a run. */
+export function agentIn(options: PlanOptions): Agent {
+  return parseAgent(settingsIn(options).agent, options.agentProgram);
+}
+
+/** The same, for a kind of run that has no use for `oracle` and `nop`. */
+export function workingAgentIn(options: PlanOptions, what: string): Agent {
+  const agent = agentIn(options);
+  if (usesModel(agent)) return agent;
+  throw new UserError(`The agent ${agent} reads no notes, so it is of no use in ${what}.`, {
+    fix: "Leave out --agent, or use it with `rsi run`.",
+  });
 }

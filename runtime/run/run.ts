@@ -1,3 +1,6 @@
+import type { Agent } from "../../adapters/agents/choice.ts";
+import type { SkillSource } from "../../adapters/exports/skill-layout.ts";
+import type { Model } from "../../adapters/models/model.ts";
 import type { QuestionList } from "../../audits/journal/questions.ts";
 import type { Secrets } from "../../audits/journal/secrets.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
@@ -7,6 +10,7 @@ import type { BankMethod } from "../../roles/bank/pipeline.ts";
 import type { RoleContext } from "../../roles/context.ts";
 import type { Backend } from "../../sandbox/contract.ts";
 import type { Variables } from "../../sandbox/variables.ts";
+import type { AgentPrograms } from "../agents/programs.ts";
 import type { Budget } from "./budget.ts";
 import type { Health } from "./faults.ts";
 import type { LessonSupply } from "./lesson-supply.ts";
@@ -23,6 +27,12 @@ export interface Run extends RoleContext {
   budget: Budget;
   health: Health;
   lessons: LessonSupply;
+  /** Who makes its attempts, unless an arm names another. */
+  agent: Agent;
+  armModels: readonly Model[];
+  programs: AgentPrograms;
+  /** The memory as an outside agent gets it. */
+  skillAt(commit: string): Promise<SkillSource>;
   /** The user's own judge and distiller for the bank, if any. */
   bankMethod: Pick<BankMethod, "judge" | "distiller">;
   /** Those of the workspace's branch, to which the roles add in practice. */

@@ -65,6 +65,12 @@ export const RUN_SETTINGS = {
     failUnder: { ...number("MEAN", 0, 1), help: "exit with 4 if the memory's mean score, from 0 to 1, is below this" },
     failOnRegression: { ...toggle, help: "exit with 4 if the memory hurts, or if errors may hide that it does" },
   }),
+  ...group("Agents:", ATTEMPTING, {
+    agent: {
+      ...text("NAME"),
+      help: "who makes the attempts: actor, claude-code, codex, command:COMMAND, oracle (the solution) or nop (default: actor)",
+    },
+  }),
   ...group("Feedback:", ["explore", "run"], {
     feedback: {
       ...choice("verifier", "grader"),
@@ -105,7 +111,11 @@ export const RUN_SETTINGS = {
       ...choice("rollback", "readonly", "live", "unprotected"),
       help: "the Verifier's view (default: rollback, or live beside a service or a network)",
     },
-    maxSteps: { ...integer(1, 100_000), default: 50, help: "replies of the Actor in one attempt" },
+    maxSteps: {
+      ...integer(1, 100_000),
+      default: 50,
+      help: "replies of the Actor, or calls of an outside agent, in one attempt",
+    },
     stepTimeoutSeconds: {
       ...number("SECONDS", 0.1, 604_800),
       default: 120,

@@ -115,8 +115,8 @@ async function stepsOfEpisode(
   { run, id }: { run: string; id: string },
 ): Promise<TrajectoryStep[]> {
   const recorded = await ResumeState.read(workspace.journalOf(run), { keep: id });
-  const bookmark = recorded.episodes.get(id)?.rounds.at(-1)?.submission.bookmark;
-  if (!bookmark) return [];
+  const { bookmark, actions = [] } = recorded.episodes.get(id)?.rounds.at(-1)?.submission ?? {};
+  if (!bookmark) return actions;
   const conversation = transcriptId(actorConversation(recorded.state.start?.kind as RunKind, id), bookmark.transcripts);
   return stepsOf(recorded.messages(conversation, bookmark.messages));
 }

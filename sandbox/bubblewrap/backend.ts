@@ -10,6 +10,7 @@ import { sha256 } from "../../primitives/files.ts";
 import { cacheFolder } from "../../primitives/installation.ts";
 import { channelCommand, openSandbox } from "../channel.ts";
 import {
+  AGENT_PROGRAM,
   type Backend,
   type Checkpoint,
   checkpointOf,
@@ -25,8 +26,9 @@ import {
   SandboxError,
   SCRATCH,
 } from "../contract.ts";
+import { openRelay } from "../relay.ts";
 import { BubblewrapBases, overlayMount } from "./bases.ts";
-import { joining, spawnChannel } from "./child.ts";
+import { joining, spawnChannel, spawnNeighbour } from "./child.ts";
 import { Chores, hasEnded } from "./chores.ts";
 import { diagnose } from "./diagnose.ts";
 import { admitGrader } from "./grader-entry.ts";
@@ -76,6 +78,7 @@ class Bubblewrap implements Backend {
     views: ["rollback", "readonly", "live"],
     images: false,
     canFork: true,
+    runsOutsideAgents: true,
     limits: { memory: true, processes: canLimitProcesses() },
   } as const;
   readonly bases: BubblewrapBases;
@@ -127,11 +130,12 @@ class Bubblewrap implements Backend {
       throw error;
     }
 
-    const { network } = launch;
+    const { network, program } = launch;
     const mounts = [
       ...(lower ? overlayMount(lower, folder, "/") : ["--bind", isUsedInPlace ? source : root, "/"]),
       ...this.#system,
       ...["--bind", join(folder, "scratch"), SCRATCH],
+      ...(program?.paths.flatMap((path) => ["--ro-bind", join(program.folder, path), join(AGENT_PROGRAM, path)]) ?? []),
       ...(launch.memory ? ["--bind", join(folder, "memory"), MEMORY] : []),
       ...(isReadonly ? ["--remount-ro", "/"] : []),
       ...(network === false ? ["--unshare-net"] : []),
@@ -160,6 +164,11 @@ class Bubblewrap implements Backend {
         ...own,
         ...streams,
         forGrader: async (_, access) => admitGrader({ pid: await first, launch, own }, access),
+        relay: (onConnection) =>
+          openRelay(
+            async (command) => spawnNeighbour(network === true ? undefined : await first, command),
+            onConnection,
+          ),
         // No process of the sandbox can send a signal to bwrap itself.
         async origin() {
           if (child.exitCode === null && !child.signalCode)

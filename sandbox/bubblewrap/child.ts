@@ -1,6 +1,8 @@
 import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
 import type { Readable, Writable } from "node:stream";
 import type { Connection } from "../channel.ts";
+import type { Neighbour } from "../relay.ts";
+import { PATH } from "./mounts.ts";
 
 export interface ChannelProcess {
   child: ChildProcess & { stdin: Writable; stdout: Readable };
@@ -35,4 +37,14 @@ export function joining(pid: number, ...namespaces: string[]): string[] {
     "--preserve-credentials",
     ...namespaces.map((name) => `--${name}`),
   ];
+}
+
+/** Runs a program of the host in the network of the sandbox whose first process is `pid`, or without one in the host's. */
+export function spawnNeighbour(pid: number | undefined, command: readonly string[]): Neighbour {
+  const { child, closed, streams } = spawnChannel([...(pid ? joining(pid, "net") : []), ...command], { env: { PATH } });
+  async function close(): Promise<void> {
+    child.kill("SIGKILL");
+    await closed;
+  }
+  return { ...streams, close };
 }

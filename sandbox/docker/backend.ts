@@ -2,6 +2,7 @@ import type Docker from "dockerode";
 import { messageOf, UserError } from "../../primitives/errors.ts";
 import { type Connection, channelCommand, openSandbox, preparing } from "../channel.ts";
 import {
+  AGENT_PROGRAM,
   type Backend,
   type Checkpoint,
   checkpointOf,
@@ -18,12 +19,14 @@ import {
   SHARED_FOLDERS,
 } from "../contract.ts";
 import { packSharedFolders } from "../files/archive.ts";
+import { type Neighbour, openRelay } from "../relay.ts";
 import { DockerBases } from "./bases.ts";
 import { boot } from "./boot.ts";
 import { execIn, originOfEnd, removeContainer, startContainer } from "./container.ts";
 import { connectEngine, streamsOf } from "./engine.ts";
 import { admitGrader, isSameUser } from "./grader-container.ts";
 import { Images } from "./images.ts";
+import { DockerPrograms } from "./programs.ts";
 
 const FILL_HOSTS = `[ -s /etc/hosts ] || [ ! -w /etc/hosts ] || printf '127.0.0.1\\tlocalhost\\n::1\\tlocalhost ip6-localhost ip6-loopback\\n' >/etc/hosts`;
 const SHARED_TMPFS = "exec,mode=1777,size=1g";
@@ -63,6 +66,7 @@ class DockerBackend implements Backend {
   readonly bases: DockerBases;
   readonly #docker: Docker;
   readonly #images: Images;
+  readonly #programs: DockerPrograms;
   readonly #labels: Record<string, string>;
   readonly #maxCpus: number;
   /** As a container's settings name it, and as the engine lists it. */
@@ -73,6 +77,7 @@ class DockerBackend implements Backend {
       views: ["rollback", "readonly", "live"],
       images: true,
       canFork: true,
+      runsOutsideAgents: true,
       limits: { memory: info.MemoryLimit, processes: info.PidsLimit },
       lacksNetwork: info.hasNetwork
         ? undefined
@@ -80,7 +85,8 @@ class DockerBackend implements Backend {
     };
     this.#docker = docker;
     this.#images = new Images(docker, info.hasNetwork ? dockerNetwork : "none");
-    this.bases = new DockerBases(docker, this.#images, workspace);
+    this.#programs = new DockerPrograms(docker, workspace);
+    this.bases = new DockerBases(docker, { images: this.#images, programs: this.#programs }, workspace);
     this.#network = { mode: dockerNetwork, name: info.network };
     this.#labels = { "rsi.workspace": workspace };
     this.#maxCpus = info.CpuCfsQuota ? info.NCPU : 0;
@@ -102,7 +108,8 @@ class DockerBackend implements Backend {
     const image = await this.#images.of(launch.environment);
     const { environment } = launch;
     const docker = this.#docker;
-    const settings = this.#settings(launch, image);
+    const program = launch.program && (await this.#programs.volumeOf(launch.program, image.Id));
+    const settings = this.#settings(launch, image, program);
     const { container, ...streams } = await startContainer(docker, settings, (made) =>
       openFolders(made, launch, image),
     );
@@ -117,6 +124,7 @@ class DockerBackend implements Backend {
       ...own,
       ...streams,
       preamble: FILL_HOSTS,
+      relay: (onConnection) => openRelay((command) => this.#startNeighbour(container.id, command), onConnection),
       origin: () => originOfEnd(docker, container),
       forGrader: (sandbox, access) =>
         admitGrader({ ...running, sandbox, settings: { ...settings, Image: image.Id } }, access),
@@ -157,7 +165,27 @@ class DockerBackend implements Backend {
     return { sandboxes: containers.length, checkpoints: checkpoints.length };
   }
 
-  #settings(launch: Launch, image: Docker.ImageInspectInfo): Docker.ContainerCreateOptions {
+  /** It is made from the default image, since the sandbox's own may have no Python. */
+  async #startNeighbour(id: string, command: string[]): Promise<Neighbour> {
+    const image = await this.#images.of({ files: [], variables: {}, network: false });
+    return startContainer(this.#docker, {
+      Image: image.Id,
+      Entrypoint: command,
+      Labels: this.#labels,
+      OpenStdin: true,
+      StdinOnce: true,
+      AttachStdin: true,
+      HostConfig: {
+        AutoRemove: true,
+        LogConfig: { Type: "none", Config: {} },
+        NetworkMode: `container:${id}`,
+        CapDrop: ["ALL"],
+      },
+    });
+  }
+
+  /** `program` is the volume that holds the launch's program. */
+  #settings(launch: Launch, image: Docker.ImageInspectInfo, program?: string): Docker.ContainerCreateOptions {
     const { environment, network } = launch;
     // A new volume belongs to root, and cannot be opened to others in a read-only container.
     const isScratchInRam = launch.view === "readonly" && !isRoot(userOf(launch.environment, image));
@@ -193,7 +221,10 @@ class DockerBackend implements Backend {
         NanoCpus: Math.round(Math.min(environment.cpus ?? 0, this.#maxCpus) * 1e9),
         PidsLimit: MAX_PROCESSES,
         // Mounts stay out of a commit.
-        Mounts: isScratchInRam ? [] : [{ Type: "volume", Source: "", Target: SCRATCH }],
+        Mounts: [
+          ...(isScratchInRam ? [] : [{ Type: "volume", Source: "", Target: SCRATCH } as const]),
+          ...(program ? [{ Type: "volume", Source: program, Target: AGENT_PROGRAM, ReadOnly: true } as const] : []),
+        ],
         Tmpfs: { ...(launch.memory && { [MEMORY]: SHARED_TMPFS }), ...(isScratchInRam && { [SCRATCH]: SHARED_TMPFS }) },
       },
     };

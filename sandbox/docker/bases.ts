@@ -2,6 +2,7 @@ import type Docker from "dockerode";
 import { sha256 } from "../../primitives/files.ts";
 import { type BaseStore, type Checkpoint, checkpointOf, type Environment, type Sandbox } from "../contract.ts";
 import type { Images } from "./images.ts";
+import type { DockerPrograms } from "./programs.ts";
 
 const REPOSITORY = "rsi-base";
 
@@ -9,10 +10,12 @@ const REPOSITORY = "rsi-base";
 export class DockerBases implements BaseStore {
   readonly #docker: Docker;
   readonly #images: Images;
+  readonly #programs: DockerPrograms;
   /** Starts each tag. */
   readonly #prefix: string;
 
-  constructor(docker: Docker, images: Images, workspace: string) {
+  constructor(docker: Docker, { images, programs }: { images: Images; programs: DockerPrograms }, workspace: string) {
+    this.#programs = programs;
     this.#docker = docker;
     this.#images = images;
     this.#prefix = sha256(workspace).slice(0, 12);
@@ -38,7 +41,7 @@ export class DockerBases implements BaseStore {
   async clear(): Promise<number> {
     const images = await this.#docker.listImages({ filters: { reference: [`${REPOSITORY}:${this.#prefix}-*`] } });
     for (const name of images.flatMap(({ RepoTags = [] }) => RepoTags)) await this.#own(name)[Symbol.asyncDispose]();
-    return images.length;
+    return images.length + (await this.#programs.clear());
   }
 
   async #tagOf(environment: Environment, key: string): Promise<string> {

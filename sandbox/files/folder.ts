@@ -9,6 +9,7 @@ import { sha256 } from "../../primitives/files.ts";
 import type { Folder, Listed } from "../contract.ts";
 import { collect, type Entry } from "./archive.ts";
 import { listFolder, requireWithinLimit } from "./listing.ts";
+import { withoutPointers } from "./pointer-block.ts";
 import { gitCall, readBlobs, readGit } from "./repository.ts";
 
 /** Files are read a batch at a time. One that is larger than a batch is streamed. */
@@ -57,7 +58,8 @@ export async function* openAll(listing: readonly Listed[]): AsyncGenerator<Opene
   for (const batch of batchesOf(listing)) {
     const contents = contentsOf(batch);
     for (const [index, file] of batch.entries()) {
-      const content = contents[index] as Opened["content"];
+      const read = contents[index] as Opened["content"];
+      const content = Buffer.isBuffer(read) ? withoutPointers(file.path, read) : read;
       yield { ...file, content, size: Buffer.isBuffer(content) ? content.length : file.size };
     }
     await yieldToOthers();

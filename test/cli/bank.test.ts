@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { expect, inject, onTestFinished, test } from "vitest";
+import { expect, inject, onTestFinished, test, vi } from "vitest";
 import { packagePath } from "../../primitives/installation.ts";
 import { write } from "../support/folders.ts";
 import { MAIN, workspaceWith } from "../support/rsi.ts";
@@ -124,7 +124,7 @@ test("two MCP servers write to one workspace and see each other, and a frozen on
   expect(counted()).toBe(before);
 });
 
-test("the example's hooks record a turn at its end, and give its lesson to the next prompt", () => {
+test("the example's hooks record a turn at its end, and give its lesson to the next prompt", async () => {
   const entries = [
     { type: "user", message: { content: "An earlier prompt" } },
     { type: "user", entrypoint: "sdk-cli", message: { content: "--help me rebuild the $(search) index" } },
@@ -157,9 +157,8 @@ test("the example's hooks record a turn at its end, and give its lesson to the n
   const prompt = { prompt: "Please rebuild the search index" };
   expect(fire("UserPromptSubmit", prompt)).toBe("");
   expect(fire("Stop", { transcript_path: join(folder, "transcript.jsonl") })).toBe("");
-  expect(JSON.parse(fire("UserPromptSubmit", prompt)).hookSpecificOutput.additionalContext).toContain(
-    "1. Bash: make reindex",
-  );
+  await vi.waitFor(() => expect(fire("UserPromptSubmit", prompt)).toContain("1. Bash: make reindex"), 60_000);
+  expect(fire("UserPromptSubmit", { prompt: `<task-notification>${prompt.prompt}` })).toBe("");
 });
 
 test.skipIf(!inject("embedderModules"))(

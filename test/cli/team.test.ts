@@ -1,14 +1,13 @@
 import { execFileSync } from "node:child_process";
-import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, inject, test } from "vitest";
+import { expect, test } from "vitest";
 import { Secrets } from "../../audits/journal/secrets.ts";
 import { readFolder } from "../../sandbox/files/folder.ts";
 import { onBothBackends, onOneBackend, working } from "../support/backends.ts";
 import { folderWith, write } from "../support/folders.ts";
 import { numbered } from "../support/lessons.ts";
 import { bash, done, failure, plan, practise, verdict } from "../support/model.ts";
-import { scripted, task, workspaceWith } from "../support/rsi.ts";
+import { scripted, task } from "../support/rsi.ts";
 import { staging, TOKEN } from "../support/staging.ts";
 
 const SECRET = { variables: { TOOL_TOKEN: TOKEN } };
@@ -180,58 +179,5 @@ onOneBackend((sandbox) => {
       payback: null,
     });
     expect(await json("audit", "verify")).toMatchObject({ code: 0, unattested: [expect.any(String)] });
-  });
-});
-
-describe("a skill", () => {
-  const NOTES = {
-    "notes/imports.md":
-      "Run `/memory/scripts/fix.sh` in /app.\nNot /var/memory/x, /memory-bank or https://x.invalid/app.\n",
-    "notes/scripts/fix.sh": "#!/bin/sh\ncat </memory/imports.md >/scratch/a\n",
-    "rsi.toml": `goal = "Book: \\"deliveries\\" --- <b>right</b>. ${"More. ".repeat(300)}"`,
-  };
-  async function exported() {
-    const workspace = workspaceWith(NOTES);
-    await workspace.json("memory", "import", "notes");
-    const { commit } = await workspace.json("freeze", "v1");
-    const result = await workspace.json("memory", "export", "skills/our-tool", "--format", "skills", "--at", "v1");
-    return { ...workspace, commit, result, skill: join(workspace.folder, "skills/our-tool") };
-  }
-
-  test("has the scripts and the provenance, with the sandbox's paths rewritten or flagged", async () => {
-    const { skill, result, commit, rsi, folder } = await exported();
-    const read = (path) => readFileSync(join(skill, path), "utf8");
-
-    expect(read("notes/imports.md")).toBe(
-      NOTES["notes/imports.md"].replace("/memory/scripts", "$SKILL_DIR/notes/scripts"),
-    );
-    expect(statSync(join(skill, "notes/scripts/fix.sh")).mode & 0o100).not.toBe(0);
-    expect(result.flagged).toEqual([
-      { file: "notes/imports.md", line: 1, path: "/app" },
-      { file: "notes/scripts/fix.sh", line: 2, path: "/memory" },
-      { file: "notes/scripts/fix.sh", line: 2, path: "/scratch" },
-    ]);
-    expect(read("SKILL.md")).toMatch(/^---\nname: "our-tool"\ndescription: ".*Use when.*Book.*`\/memory` is .*fix.sh/s);
-    expect(JSON.parse(read("provenance.json"))).toMatchObject({
-      version: 1,
-      snapshot: "v1",
-      files: Array(2).fill({ commits: [{ commit }] }),
-    });
-    expect(await rsi("memory", "export", "Our Tool", "--format", "skills")).toMatchObject({
-      code: 2,
-      stderr: expect.stringContaining("lowercase"),
-    });
-    write(folder, { "rsi.toml": 'secret = "LATE"', ".env": "LATE=memory-bank" });
-    expect(await rsi("memory", "export", "late", "--format", "skills")).toMatchObject({
-      code: 2,
-      stderr: expect.stringContaining("imports.md, line 2"),
-    });
-  });
-
-  test.skipIf(!inject("programs").skillsRef)("is accepted by skills-ref", async () => {
-    const { skill } = await exported();
-    expect(execFileSync(inject("programs").skillsRef, ["validate", skill], { encoding: "utf8" })).toContain(
-      "Valid skill",
-    );
   });
 });

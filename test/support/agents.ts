@@ -8,9 +8,9 @@ import { promisify } from "node:util";
 import { onTestFinished } from "vitest";
 import { packagePath } from "../../primitives/installation.ts";
 import { folderWith } from "./folders.ts";
+import { MAIN } from "./rsi.ts";
 import { anthropic, responses } from "./wire.ts";
 
-const MODULES = packagePath(".venv/agents/node_modules");
 const PORT = 8399;
 
 const CODEX_CONFIG = `model = "scripted"
@@ -25,34 +25,45 @@ const RELAY = `const net = require("net");
 net.createServer((near) => near.on("error", () => {}).pipe(net.connect("/home/agent/model.sock").on("error", () => {})).pipe(near)).listen(${PORT}, "127.0.0.1", () =>
   require("child_process").spawn(process.argv[1], process.argv.slice(2), { stdio: ["ignore", 1, 2] }).on("exit", process.exit));`;
 
+export const shellCall =
+  (command) =>
+  ({ tools = [] }) => {
+    const shell = { Bash: { command }, exec_command: { cmd: command } };
+    const name = tools.map((tool) => tool.name).find((one) => one in shell);
+    return name && { name, args: shell[name] };
+  };
+
 /**
  * A new home in which the real programs run with no network, no variable of the host and a made-up key. Their model answers
- * each prompt with one shell command, and then with a sentence.
+ * each prompt with one shell command, or with the call that `callFor` gives, and then with a sentence.
  */
-export async function agentHome() {
-  const home = folderWith({ ".codex/config.toml": CODEX_CONFIG, "work/AGENTS.md": "Be brief." });
-  let id = 0;
+export async function agentHome({ files, codexConfig = "", callFor = shellCall("echo one; exit 3") } = {}) {
+  const node = realpathSync(process.execPath);
+  const home = folderWith({
+    ".codex/config.toml": `${CODEX_CONFIG}\n${codexConfig}`,
+    "work/AGENTS.md": "Be brief.",
+    "bin/rsi": `#!/bin/sh\nexec "${node}" "${MAIN}" "$@"`,
+    ...files,
+  });
+  const requests = [];
   const server = createServer(async (request, response) => {
     const body = JSON.parse((await text(request)) || "{}");
     const wire = { "/v1/messages": anthropic, "/v1/responses": responses }[request.url.split("?")[0]];
     if (!wire) return response.writeHead(404).end("{}");
-    const shell = { Bash: { command: "echo one; exit 3" }, exec_command: { cmd: "echo one; exit 3" } };
-    const name = body.tools?.map((tool) => tool.name).find((one) => one in shell);
+    const id = `${requests.push(body)}`;
     const last = JSON.stringify((body.messages ?? body.input).findLast(({ role }) => role !== "system"));
-    const hasResult = /"tool_result"|"function_call_output"/.test(last);
-    const reply =
-      name && !hasResult ? { text: "", calls: [{ name, args: shell[name] }] } : { text: "It is done.", calls: [] };
+    const call = !/"tool_result"|"function_call_output"/.test(last) && callFor(body);
+    const reply = call ? { text: "", calls: [call] } : { text: "It is done.", calls: [] };
     response
       .writeHead(200, { "content-type": "text/event-stream" })
-      .end(wire.write({ ...reply, id: `${++id}`, inputTokens: 100 }));
+      .end(wire.write({ ...reply, id, inputTokens: 100 }));
   });
   await once(server.listen(join(home, "model.sock")), "listening");
   onTestFinished(() => void server.close());
 
-  const node = realpathSync(process.execPath);
   const variables = {
     HOME: "/home/agent",
-    PATH: "/usr/bin:/bin",
+    PATH: "/home/agent/bin:/usr/bin:/bin",
     ANTHROPIC_BASE_URL: `http://127.0.0.1:${PORT}`,
     ANTHROPIC_API_KEY: "made-up",
     MADE_UP_KEY: "made-up",
@@ -61,7 +72,7 @@ export async function agentHome() {
   };
   const sandbox = [
     ...["--unshare-all", "--die-with-parent", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"],
-    ...["/usr", "/bin", "/lib", "/lib64", "/etc/passwd", MODULES, node].flatMap((path) => [
+    ...["/usr", "/bin", "/lib", "/lib64", "/etc/passwd", "/etc/alternatives", packagePath(), node].flatMap((path) => [
       "--ro-bind-try",
       path,
       path,
@@ -71,5 +82,5 @@ export async function agentHome() {
   ];
   const run = (...command) =>
     promisify(execFile)("bwrap", [...sandbox, node, "-e", RELAY, "--", ...command], { timeout: 90_000 });
-  return { home, run };
+  return { home, run, requests };
 }

@@ -108,6 +108,29 @@ function situation({ system, tools, messages }) {
   };
 }
 
+/** Every request of an outside agent has the phase `agent`. Its step is the number of tool results in it. */
+function agentSituation(body) {
+  const items = [body.messages ?? body.input].flat().flatMap((item) => [item, ...[item.content].flat()]);
+  const results = items.filter((item) => item?.role === "tool" || /^tool_result$|_output$/.test(item?.type));
+  const last = results.at(-1);
+  return {
+    role: "agent",
+    phase: "agent",
+    body,
+    step: results.length,
+    result: JSON.stringify(last?.content ?? last?.output ?? ""),
+  };
+}
+
+/** A step in which Claude Code or Codex runs a command, with whichever tool it offers for that. */
+export const agentShell = (command) => (seen) => {
+  const code = typeof command === "function" ? command(seen) : command;
+  if (seen.body.messages) return call("Bash", { command: code });
+  if (seen.body.tools) return call("exec_command", { cmd: code });
+  const input = `text(await tools.exec_command(${JSON.stringify({ cmd: code })}));`;
+  return { calls: [{ name: "exec", namespace: "functions", input }] };
+};
+
 /**
  * A model server on loopback that speaks all three protocols. `script` has an entry for each phase of a role's work:
  * a list of replies, whose last one repeats. An entry or a reply may be a function of the situation. A request
@@ -121,8 +144,9 @@ export async function scriptedModel(script, { windowTokens = Number.POSITIVE_INF
     // A client that was killed may not have finished its request.
     if (!raw) return;
     const wire = request.url.includes("/messages") ? anthropic : request.url.includes("/responses") ? responses : chat;
+    const isBuiltIn = /^(Anthropic|OpenAI)\/JS/.test(request.headers["user-agent"]);
     const seen = {
-      ...situation(wire.read(JSON.parse(raw))),
+      ...(isBuiltIn ? situation(wire.read(JSON.parse(raw))) : agentSituation(JSON.parse(raw))),
       raw,
       headers: request.headers,
       tokens: Math.ceil(raw.length / 3.5),
@@ -144,7 +168,10 @@ export async function scriptedModel(script, { windowTokens = Number.POSITIVE_INF
     const sent = reply.edit?.(body) ?? body;
     // `after` is "stall" or "drop", for a response that never ends well.
     if (reply.after) response.write(sent, () => reply.after === "drop" && response.destroy());
-    else response.end(sent);
+    else if (reply.endsAfter) {
+      const half = sent.indexOf("\n\n") + 2;
+      response.write(sent.slice(0, half), () => reply.endsAfter.then(() => response.end(sent.slice(half))));
+    } else response.end(sent);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => {

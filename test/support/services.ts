@@ -58,7 +58,7 @@ export default async function setup({ provide }) {
   const agents = working.includes("bubblewrap") && findAgents();
   if (!agents)
     skipped.push(
-      "Skipped the real agents' logs: they need bubblewrap and `npm install --prefix .venv/agents --ignore-scripts @anthropic-ai/claude-code @openai/codex`.",
+      "Skipped the real agents: they need bubblewrap and `npm install --prefix .venv/agents --ignore-scripts @anthropic-ai/claude-code @openai/codex`.",
     );
   provide("agents", agents);
   if (skipped.length > 0 && process.env.RSI_REQUIRE_SERVICES) throw new Error(skipped.join("\n"));

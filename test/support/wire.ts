@@ -75,11 +75,10 @@ export const responses = {
       ...(text || stop === "refusal"
         ? [{ type: "message", id: `msg_${id}`, role: "assistant", status: "completed", content: [part] }]
         : []),
-      ...calls.map(({ name, args }, index) => ({
-        type: "function_call",
+      ...calls.map(({ args, ...call }, index) => ({
+        ...(call.input ? { type: "custom_tool_call" } : { type: "function_call", arguments: json(args) }),
         call_id: `call_${id}_${index}`,
-        name,
-        arguments: json(args),
+        ...call,
       })),
     ];
     const status = stop === "cut-off" ? "incomplete" : "completed";

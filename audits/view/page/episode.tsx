@@ -100,13 +100,20 @@ function Picture({ run, path }: { run: string; path?: string }): Element | null 
   ) : null;
 }
 
+/** An outside agent's sub-agents and side calls are `agent.2`, `agent.3` and so on. */
+function threadOf({ conversation }: { conversation: string }): string {
+  return conversation.slice(conversation.lastIndexOf("/") + 1);
+}
+
 function Said({ run, event }: { run: string; event: Recorded }): Element | null {
   switch (event.type) {
     case "episode.stage":
       return event.stage === "starting" || event.stage === "waiting" ? null : <h3 class="stage">{event.stage}</h3>;
     case "conversation.started":
       return (
-        <Fold title={`System prompt of the ${event.role}`}>
+        <Fold
+          title={`System prompt of ${event.agent ? plain(`${event.agent.name} (${threadOf(event)})`) : `the ${event.role}`}`}
+        >
           <Text of={event.system} />
         </Fold>
       );
@@ -127,7 +134,8 @@ function Said({ run, event }: { run: string; event: Recorded }): Element | null 
       return (
         <div class={`turn ${event.role}`} tabIndex={-1} data-item>
           <p class="meta">
-            {event.role}, step {event.turn} {event.reply.stop !== "complete" && <Badge of={event.reply.stop} />}
+            {threadOf(event).startsWith("agent") ? threadOf(event) : event.role}, step {event.turn}{" "}
+            {event.reply.stop !== "complete" && <Badge of={event.reply.stop} />}
           </p>
           {event.reply.text && <Text of={event.reply.text} />}
           {event.reply.calls.map((call) => (
@@ -142,6 +150,15 @@ function Said({ run, event }: { run: string; event: Recorded }): Element | null 
           <Picture run={run} path={event.image} />
         </div>
       );
+    case "agent.exited": {
+      const { agent, exitCode, output } = event;
+      const end = exitCode === null ? "was stopped" : `exited with ${exitCode}`;
+      return (
+        <Fold title={plain(`${[agent.name, agent.version ?? []].flat().join(" ")} ${end}`)}>
+          <Text of={output || "(no output)"} kind="output" />
+        </Fold>
+      );
+    }
     case "model.failed":
     case "model.retried":
       return <p class="notice">{plain(event.message)}</p>;

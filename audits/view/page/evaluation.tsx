@@ -1,4 +1,5 @@
 import { count } from "../../../primitives/text.ts";
+import { describeArms, describeTradeOff } from "../../evaluation/arm-wording.ts";
 import type { Comparison } from "../../evaluation/comparison.ts";
 import type { Report } from "../../evaluation/report.ts";
 import { describeEffect, describeNotes, describePayback, intervalCells, type Setup } from "../../evaluation/wording.ts";
@@ -69,6 +70,36 @@ function Paired({ comparison, labels, group }: { comparison: Comparison; labels:
   );
 }
 
+function Arms({ report }: { report: Report & Setup }): Element | null {
+  const { rows: [heading, ...rows] = [], lines = [] } = describeArms(report) ?? {};
+  if (!heading) return null;
+  return (
+    <section class="card">
+      <table>
+        <thead>
+          <tr>
+            {heading.map((cell) => (
+              <th key={cell}>{cell}</th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map((row) => (
+            <tr key={row[0]}>
+              {row.map((cell, column) => (
+                <td key={column}>{plain(cell ?? "")}</td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {lines.map((line) => (
+        <p key={line}>{plain(line)}</p>
+      ))}
+    </section>
+  );
+}
+
 export function Evaluation({ report }: { report: Report & Setup }): Element {
   const { memories, comparisons, curve, arms, against } = report;
   const labelOf = (arm: string): string => memories.find((memory) => memory.arm === arm)?.label ?? arm;
@@ -88,6 +119,7 @@ export function Evaluation({ report }: { report: Report & Setup }): Element {
           {plain(line)}
         </p>
       ))}
+      <Arms report={report} />
       {curve && (
         <section class="card">
           <div class="plots">
@@ -101,6 +133,9 @@ export function Evaluation({ report }: { report: Report & Setup }): Element {
         return (
           <div key={`${arm} ${other}`}>
             <Paired comparison={contrast} labels={labels} group={scope} />
+            {describeTradeOff(report, contrast).map((line) => (
+              <p key={line}>{plain(line)}</p>
+            ))}
             {payback && <p class="dim">{describePayback(payback)}</p>}
             {onExposed && scope === "held-out" && <Paired comparison={onExposed} labels={labels} group="exposed" />}
           </div>
