@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { BRIDGE } from "../adapters/models/chat.ts";
 import { type Role, type Script, type Turn, taskIn } from "./script.ts";
 import { type ChatRequest, offers } from "./wire.ts";
 
@@ -36,7 +37,7 @@ export class Traffic {
     const name = `${role} ${task}`;
     const conversation = this.#conversations.get(name) ?? { turns: this.script.turns(role, task), exchanges: [] };
     this.#conversations.set(name, conversation);
-    const step = messages.filter((message) => message.role === "assistant").length;
+    const step = messages.filter(({ role, content }) => role === "assistant" && content !== BRIDGE).length;
     const [previous, turn] = [conversation.turns[step - 1], conversation.turns[step]];
     assert(turn && step === conversation.exchanges.length, `The ${name} asked for reply ${step + 1} out of turn.`);
     if (previous?.kind === "program") {

@@ -2,7 +2,7 @@ import type { OutsideAgent } from "../adapters/agents/choice.ts";
 import type { Session } from "../adapters/agents/description.ts";
 import type { History } from "../adapters/agents/requests/dialect.ts";
 import { rowOf } from "../adapters/logs/log-events.ts";
-import { ModelError } from "../adapters/models/model.ts";
+import { describeRefusal, ModelError } from "../adapters/models/model.ts";
 import type { Submission } from "../audits/journal/events.ts";
 import type { TrajectoryStep } from "../audits/journal/trajectory.ts";
 import { parseJson } from "../primitives/json.ts";
@@ -132,7 +132,7 @@ function endingOfExit(
   // A command may well exit with 0 after an error of the API.
   if (last instanceof ModelError && !isFinished) throw last;
   const reply = last instanceof ModelError ? undefined : last;
-  if (reply?.stop === "refusal") return { ending: "refusal", summary: "The model refused to go on." };
+  if (reply?.stop === "refusal") return { ending: "refusal", summary: describeRefusal(reply) };
   const said = output.slice(-600).trim();
   if (calls === 0 && (maker || NOT_RUN.includes(code)))
     throw new SandboxError(`The agent ${name} did not start. It exited with ${code}: ${said}`, { origin: "outside" });

@@ -24,7 +24,8 @@ const READER: ReplyReader = {
 
 export function anthropicModel(endpoint: Endpoint): Model {
   const client = new Anthropic({
-    apiKey: endpoint.key,
+    // The constructor wants a key, but the fetch adds the real one.
+    apiKey: "none",
     authToken: null,
     baseURL: endpoint.baseUrl,
     maxRetries: 0,
@@ -39,8 +40,7 @@ export function anthropicModel(endpoint: Endpoint): Model {
         max_tokens: request.maxOutputTokens,
         // One mark for the tools and the system prompt, which all of a role's conversations share, and one at the end.
         system: [{ type: "text", text: request.system, cache_control: { type: "ephemeral" } }],
-        messages: merged(request.messages.map(toParam)),
-        cache_control: { type: "ephemeral" },
+        messages: withCacheMark(merged(request.messages.map(toParam))),
       };
       if (request.tools.length > 0) {
         body.tools = request.tools.map(({ name, description, parameters }) => ({
@@ -97,7 +97,14 @@ function merged(turns: Turn[]): Turn[] {
   return result;
 }
 
-function toReply({ content, stop_reason, usage, model }: Anthropic.Message): Reply {
+/** The mark stands on the last block, since not every cloud takes one for the whole request. */
+function withCacheMark(turns: Turn[]): Turn[] {
+  const { role, content } = turns.at(-1) as Turn;
+  const marked = { ...content.at(-1), cache_control: { type: "ephemeral" } } as Anthropic.ContentBlockParam;
+  return turns.with(-1, { role, content: content.with(-1, marked) });
+}
+
+function toReply({ content, stop_reason, stop_details: details, usage, model }: Anthropic.Message): Reply {
   if (!stop_reason) throw new ModelError("transient", "the reply ended early");
   const cacheReadTokens = usage.cache_read_input_tokens ?? 0;
   const cacheWriteTokens = usage.cache_creation_input_tokens ?? 0;
@@ -109,6 +116,7 @@ function toReply({ content, stop_reason, usage, model }: Anthropic.Message): Rep
     ),
     raw: content,
     stop: stop_reason === "refusal" ? "refusal" : isComplete ? "complete" : "cut-off",
+    refusal: [details?.category, details?.explanation].filter(Boolean).join(": ") || undefined,
     usage: {
       inputTokens: (usage.input_tokens ?? 0) + cacheReadTokens + cacheWriteTokens,
       outputTokens: usage.output_tokens ?? 0,

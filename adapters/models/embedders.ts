@@ -4,6 +4,7 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Embedder } from "../../memory-dir/bank/ranker.ts";
 import { messageOf, UserError } from "../../primitives/errors.ts";
+import { withoutSecrets } from "./model.ts";
 import { endpointOf } from "./registry.ts";
 
 const LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2";
@@ -91,7 +92,7 @@ function servedEmbedder(name: string, { embedderUrl: baseUrl, variables }: Embed
         if (!Array.isArray(data)) throw new Error("its answer holds no vectors");
         return data.sort((one, other) => one.index - other.index).map(({ embedding }) => embedding);
       } catch (error) {
-        const said = endpoint.key ? messageOf(error).replaceAll(endpoint.key, "[masked]") : messageOf(error);
+        const said = withoutSecrets(endpoint, messageOf(error));
         throw new UserError(`The embedder ${name} failed at ${endpoint.baseUrl}: ${said.slice(0, 500)}`, {
           fix: "Check --embedder-url, the key and the model's id.",
         });

@@ -1,6 +1,6 @@
 import { parseJson } from "../../primitives/json.ts";
 import { fetchFor, withUsualErrors } from "./http.ts";
-import type { Endpoint, ForwardedRequest, Protocol, Reply } from "./model.ts";
+import { type Endpoint, type ForwardedRequest, type Protocol, type Reply, withoutSecrets } from "./model.ts";
 
 const PATHS: Record<Protocol, string> = {
   messages: "/v1/messages",
@@ -36,7 +36,7 @@ export function forwarderFor(
     const reader = readers[protocol] as ReplyReader;
     const contentType = response.headers.get("content-type") ?? "text/event-stream";
     const passOn = (latin1: string): void =>
-      onData(Buffer.from(endpoint.key ? latin1.replaceAll(endpoint.key, "[masked]") : latin1, "latin1"), contentType);
+      onData(Buffer.from(withoutSecrets(endpoint, latin1), "latin1"), contentType);
     if (!contentType.includes("json"))
       return reader.stream(new Response(response.body?.pipeThrough(watchingLines(passOn))));
     const bytes = Buffer.from(await response.arrayBuffer());

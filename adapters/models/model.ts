@@ -69,6 +69,8 @@ export interface Retry {
   delayMs: number;
   /** The reply broke off, so the provider may charge for it. */
   mayBeBilled: boolean;
+  /** The next try is without the request's images, since the server may have refused those. */
+  lacksImages?: true;
 }
 
 export interface TokenUsage {
@@ -82,6 +84,8 @@ export interface TokenUsage {
 export interface Reply extends Omit<AssistantMessage, "role"> {
   /** No call of a reply that did not end with `complete` may run. With `malformed`, the server could not read its calls. */
   stop: "complete" | "cut-off" | "refusal" | "malformed";
+  /** Why the provider refused, if it says. */
+  refusal?: string;
   /** Null when nothing measured it. */
   usage: TokenUsage | null;
   /** The model id that the server reported. */
@@ -104,6 +108,8 @@ export interface ModelSettings {
   maxOutputTokens?: number;
   /** Added to the body of each request. */
   extra?: Record<string, unknown>;
+  /** Added to each request, as `NAME: VALUE`. `$NAME` in a value is that variable. */
+  headers?: readonly string[];
   /** Takes the place of the price table's. */
   price?: Price;
   /** How long a server may stay silent: 300 unless given, and at most 600. */
@@ -159,7 +165,21 @@ export interface Endpoint extends ModelSettings {
   /** The provider's id of the model. */
   id: string;
   baseUrl: string;
-  key: string | undefined;
+  /** The key, and the user's own headers with their variables filled in. */
+  sentHeaders: Record<string, string>;
+  /** The key, and the values of those variables. */
+  secrets: string[];
+}
+
+/** A server may quote what it was sent. */
+export function withoutSecrets({ secrets }: Endpoint, text: string): string {
+  return secrets.reduce((masked, secret) => masked.replaceAll(secret, "[masked]"), text);
+}
+
+/** The most tokens of one reply. Thinking counts as output, so the families that think get more. Older ones would refuse that. */
+export function outputLimitOf({ name, settings }: Pick<Model, "name" | "settings">, windowTokens: number): number {
+  const usual = /claude-(?!3)|gemini-(?!1|2\.0)|gpt-[5-9]|\/o\d/.test(name) ? 64_000 : 16_384;
+  return settings?.maxOutputTokens ?? Math.min(usual, Math.floor(windowTokens / 4));
 }
 
 /** False for replies that a person writes or a recording holds, which have no tokens and no cost. */
@@ -179,6 +199,10 @@ export function dataUrl({ mediaType, base64 }: Image): string {
 
 export function parseArguments(call: ToolCall): unknown {
   return parseJson(call.arguments || "{}");
+}
+
+export function describeRefusal({ refusal }: Reply): string {
+  return `The model refused to go on${refusal ? ` (${refusal})` : ""}.`;
 }
 
 /** The calls of a reply that was cut off or refused never run, and are dropped from the history. */

@@ -3,12 +3,11 @@ import { expectingStream, fetchFor } from "./http.ts";
 import type { Endpoint } from "./model.ts";
 
 export function openaiClient(endpoint: Endpoint, { isStreaming = true } = {}): OpenAI {
-  const { key, baseUrl } = endpoint;
   const send = fetchFor(endpoint);
-  // The constructor wants a key even for a server that does not.
+  // The constructor wants a key, but `send` adds the real one.
   return new OpenAI({
-    apiKey: key ?? "none",
-    baseURL: baseUrl,
+    apiKey: "none",
+    baseURL: endpoint.baseUrl,
     maxRetries: 0,
     fetch: isStreaming ? expectingStream(send) : send,
   });

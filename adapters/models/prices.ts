@@ -1,7 +1,5 @@
 import type { Model, TokenUsage } from "./model.ts";
-
-/** Prefixes whose model ids mean the same in the price table. A private server's price is not known. */
-const PRICED = ["anthropic", "openai", "openrouter"];
+import { PROVIDERS } from "./providers.ts";
 
 type Priced = Pick<Model, "name" | "settings">;
 
@@ -14,8 +12,9 @@ export async function costUsd({ name, settings }: Priced, usage: TokenUsage | nu
     const fresh = Math.max(0, inputTokens - cacheReadTokens - cacheWriteTokens);
     return (fresh * input + cacheReadTokens * cacheRead + cacheWriteTokens * cacheWrite + outputTokens * output) / 1e6;
   }
-  const [providerId = "", ...id] = name.split("/");
-  if (!PRICED.includes(providerId)) return null;
+  const [prefix = "", ...id] = name.split("/");
+  const providerId = PROVIDERS[prefix]?.pricedAs;
+  if (!providerId) return null;
   const { calcPrice } = await import("@pydantic/genai-prices");
   const tokens = {
     input_tokens: inputTokens,

@@ -1,53 +1,18 @@
 import { UserError } from "../../primitives/errors.ts";
 import { suggestion } from "../input-files.ts";
+import { readHeaders, variablesInHeaders } from "./headers.ts";
 import type { Endpoint, Model, ModelSettings, Protocol } from "./model.ts";
+import { PROVIDERS, type Provider, type Route, type Variables } from "./providers.ts";
 
-interface Provider {
-  baseUrl?: string;
-  baseUrlVariable?: string;
-  keyVariable?: string;
-  needsKey: boolean;
-  /** Those in which an outside agent may call it, if not just Chat Completions. */
-  protocols?: Protocol[];
-  load(): Promise<(endpoint: Endpoint) => Model>;
-}
-
-const chat: Provider["load"] = async () => (await import("./chat.ts")).chatModel;
-
-const PROVIDERS: Record<string, Provider> = {
-  anthropic: {
-    baseUrl: "https://api.anthropic.com",
-    baseUrlVariable: "ANTHROPIC_BASE_URL",
-    keyVariable: "ANTHROPIC_API_KEY",
-    needsKey: true,
-    protocols: ["messages"],
-    load: async () => (await import("./anthropic.ts")).anthropicModel,
-  },
-  openai: {
-    baseUrl: "https://api.openai.com/v1",
-    baseUrlVariable: "OPENAI_BASE_URL",
-    keyVariable: "OPENAI_API_KEY",
-    needsKey: true,
-    protocols: ["responses", "chat"],
-    load: async () => (await import("./responses.ts")).responsesModel,
-  },
-  openrouter: {
-    baseUrl: "https://openrouter.ai/api/v1",
-    keyVariable: "OPENROUTER_API_KEY",
-    needsKey: true,
-    load: chat,
-  },
-  ollama: { baseUrl: "http://127.0.0.1:11434/v1", needsKey: false, load: chat },
-  // A key of its own, so that a provider's key never goes to a stranger's server unasked.
-  compat: { keyVariable: "COMPAT_API_KEY", needsKey: false, load: chat },
+const CLIENTS: Record<Protocol, () => Promise<(endpoint: Endpoint) => Model>> = {
+  messages: async () => (await import("./anthropic.ts")).anthropicModel,
+  responses: async () => (await import("./responses.ts")).responsesModel,
+  chat: async () => (await import("./chat.ts")).chatModel,
 };
 
-export const KEY_VARIABLES = Object.values(PROVIDERS).flatMap(({ keyVariable }) => keyVariable ?? []);
-export const BASE_URL_VARIABLES = Object.values(PROVIDERS).flatMap(({ baseUrlVariable }) => baseUrlVariable ?? []);
-
 export interface ModelOptions extends ModelSettings {
-  /** Where keys are read, and `ANTHROPIC_BASE_URL` and `OPENAI_BASE_URL`. */
-  variables?: Readonly<Record<string, string | undefined>>;
+  /** Where keys are read, and the variables that name a provider's server. */
+  variables?: Variables;
 }
 
 export function parseModelName(name: string): { prefix: string; id: string } {
@@ -58,7 +23,7 @@ export function parseModelName(name: string): { prefix: string; id: string } {
       ? "has nothing after its prefix"
       : `has no known prefix${suggestion(prefix, prefixes)}`;
     throw new UserError(`The model "${name}" ${fault}.`, {
-      fix: "Name it anthropic/ID, openai/ID, openrouter/ID, ollama/ID, compat/ID, manual/DIR or replay/FILE.",
+      fix: `Name it ${Object.keys(PROVIDERS).join("/ID, ")}/ID, manual/DIR or replay/FILE.`,
     });
   }
   return { prefix, id };
@@ -72,33 +37,35 @@ export async function openModel(name: string, options: ModelOptions = {}): Promi
   if (prefix === "replay") return (await import("./replay.ts")).replayModel(id);
 
   const endpoint = endpointOf(name, options);
-  return (await (PROVIDERS[prefix] as Provider).load())(endpoint);
+  return (await CLIENTS[(routeOf(name) as Route).protocol]())(endpoint);
+}
+
+function routeOf(name: string, variables: Variables = {}): Route | undefined {
+  const [prefix = "", ...id] = name.split("/");
+  return PROVIDERS[prefix]?.route(id.join("/"), variables);
 }
 
 /** Those in which an outside agent can call a model. None if it has no server. */
 export function protocolsOf(name: string): Protocol[] {
-  const provider = PROVIDERS[name.split("/")[0] ?? ""];
-  return provider ? (provider.protocols ?? ["chat"]) : [];
+  const route = routeOf(name);
+  return route ? [route.protocol, ...(route.alsoServes ?? [])] : [];
 }
 
 /** The server of a model. Undefined if it has none, or none is given. */
 export function baseUrlOf(name: string, { baseUrl, variables }: ModelOptions): string | undefined {
-  const provider = PROVIDERS[parseModelName(name).prefix];
-  return provider && (baseUrl || variables?.[provider.baseUrlVariable ?? ""] || provider.baseUrl);
+  const route = routeOf(name, variables);
+  const url = route && (baseUrl || variables?.[baseUrlVariableOf(name) ?? ""] || route.baseUrl);
+  return route?.path && url && /^\w+:\/\/[^/]+\/?$/.test(url) ? url.replace(/\/?$/, route.path) : url;
 }
 
 /** The key that is sent to a model's server, if one is. */
-export function keyOf(name: string, variables: ModelOptions["variables"]): string | undefined {
+export function keyOf(name: string, variables?: Variables): string | undefined {
   return variables?.[PROVIDERS[name.split("/")[0] ?? ""]?.keyVariable ?? ""]?.trim() || undefined;
 }
 
 /** The variable that can give a model or an embedder of this name another server. */
 export function baseUrlVariableOf(name: string): string | undefined {
   return PROVIDERS[name.split("/")[0] ?? ""]?.baseUrlVariable;
-}
-
-export function isLoopback(url: string): boolean {
-  return URL.canParse(url) && /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
 }
 
 /** The address and the key for a model of one of the providers. `flag` is the one that gives an address. */
@@ -112,7 +79,7 @@ export function endpointOf(name: string, options: ModelOptions, flag = "--base-u
         ? "The base URL is not an http or https URL without a password."
         : `${name} needs the address of its server.`,
       {
-        fix: `Pass one such as ${flag} http://127.0.0.1:8080/v1.`,
+        fix: (!baseUrl && provider.addressHint) || `Pass one such as ${flag} http://127.0.0.1:8080/v1.`,
       },
     );
   }
@@ -122,6 +89,17 @@ export function endpointOf(name: string, options: ModelOptions, flag = "--base-u
       fix: `Run \`export ${provider.keyVariable}=...\`, or put that line in a file .env in the workspace.`,
     });
   }
-  const { variables: _variables, ...settings } = options;
-  return { ...settings, name, id, baseUrl, key };
+  const { variables = {}, ...settings } = options;
+  const { keyHeader } = routeOf(name) as Route;
+  const credentials = key && (keyHeader ? { [keyHeader]: key } : { authorization: `Bearer ${key}` });
+  return {
+    ...settings,
+    name,
+    id,
+    baseUrl,
+    sentHeaders: { ...credentials, ...readHeaders(settings.headers ?? [], variables) },
+    secrets: [key, ...variablesInHeaders(settings.headers).map((one) => variables[one]?.trim())].flatMap(
+      (one) => one ?? [],
+    ),
+  };
 }

@@ -28,6 +28,8 @@ export function responsesModel(endpoint: Endpoint): Model {
         {
           // Sends the turns of one conversation to the machine that holds its cache.
           prompt_cache_key: sha256(request.conversation).slice(0, 32),
+          // With nothing stored, Azure and gateways can take reasoning back only in this form.
+          include: ["reasoning.encrypted_content"],
           ...endpoint.extra,
           model: endpoint.id,
           instructions: request.system,
@@ -50,7 +52,9 @@ async function readEvents(events: AsyncIterable<ResponseStreamEvent>): Promise<R
   for await (const event of events) {
     if (event.type === "response.output_item.done") items.push(event.item);
     if (event.type === "response.completed" || event.type === "response.incomplete") {
-      return toReply(event.response, items.length > 0 ? items : event.response.output);
+      // Some servers leave the final output empty, and others give the encrypted reasoning only there.
+      const final = event.response.output ?? [];
+      return toReply(event.response, final.length >= items.length ? final : items);
     }
     if (event.type === "response.failed" || event.type === "error") {
       const { code, message } = (event.type === "error" ? event : event.response.error) ?? {};
@@ -60,9 +64,18 @@ async function readEvents(events: AsyncIterable<ResponseStreamEvent>): Promise<R
   throw new ModelError("transient", "the reply ended early");
 }
 
+/** Reasoning that has no content of its own would be looked up by its id, and nothing is stored. */
+function replayable(items: ResponseOutputItem[]): ResponseOutputItem[] {
+  const isBare = (item: ResponseOutputItem): boolean =>
+    item.type === "reasoning" && !item.encrypted_content && !item.content?.length;
+  if (!items.some(isBare)) return items;
+  // An item that keeps its id would be refused for want of its reasoning.
+  return items.filter((item) => !isBare(item)).map((item) => ({ ...item, id: undefined }) as ResponseOutputItem);
+}
+
 function toItems(message: Message): ResponseInputItem[] {
   if (message.role === "assistant") {
-    if (message.raw) return toResponseInputItems(message.raw as ResponseOutputItem[]);
+    if (message.raw) return toResponseInputItems(replayable(message.raw as ResponseOutputItem[]));
     return [
       { role: "assistant", content: message.text || "(nothing)" },
       ...message.calls.map(({ id, ...call }) => ({ type: "function_call" as const, call_id: id, ...call })),
@@ -91,6 +104,7 @@ function toReply({ status, incomplete_details, usage, model }: Response, items: 
     }),
     raw: items,
     stop: isRefusal ? "refusal" : status === "incomplete" ? "cut-off" : "complete",
+    refusal: isRefusal ? incomplete_details?.reason : undefined,
     usage: usage
       ? {
           inputTokens: usage.input_tokens ?? 0,

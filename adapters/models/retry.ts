@@ -1,9 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pRetry, { type RetryContext } from "p-retry";
-import { messageOf } from "../../primitives/errors.ts";
+import { withImageFallback } from "./blindness.ts";
 import { forwarderFor, type ReplyReaders } from "./forward.ts";
-import { type Endpoint, type Model, ModelError, type ModelFault, type ModelRequest, type Reply } from "./model.ts";
-import { classify, isUnreachable, mayBeBilled, retryAfterMs } from "./server-errors.ts";
+import {
+  type Endpoint,
+  type Model,
+  ModelError,
+  type ModelFault,
+  type ModelRequest,
+  type Reply,
+  withoutSecrets,
+} from "./model.ts";
+import { classify, connectionFix, describeError, mayBeBilled, retryAfterMs } from "./server-errors.ts";
 
 const MAX_TRIES = 7;
 const FIRST_DELAY_MS = 1000;
@@ -43,7 +51,7 @@ interface Call extends Pick<ModelRequest, "onRetry"> {
 /** Gives a provider's model its retries, and turns its errors into `ModelError`. The SDKs' own retries are turned off. */
 export function withRetries(endpoint: Endpoint, complete: Model["complete"], readers: ReplyReaders): Model {
   let hasAnswered = false;
-  const { name, id: _id, key: _key, ...settings } = endpoint;
+  const { name, id: _id, sentHeaders: _headers, secrets: _secrets, ...settings } = endpoint;
 
   function callWithRetries(call: Call, signal: AbortSignal): Promise<Reply> {
     let failure: { error: unknown; spentMs: number };
@@ -55,11 +63,8 @@ export function withRetries(endpoint: Endpoint, complete: Model["complete"], rea
         return reply;
       } catch (error) {
         signal.throwIfAborted();
-        if (isUnreachable(error) && !hasAnswered)
-          throw new ModelError(
-            "fatal",
-            `Nothing answers at ${endpoint.baseUrl}. Start the server, or check --base-url and your network.`,
-          );
+        const fix = !hasAnswered && connectionFix(error);
+        if (fix) throw explained(endpoint, "fatal", error, ` The server is ${endpoint.baseUrl}. ${fix}`);
         const kind = classify(error);
         if (kind === "malformed") return { text: "", calls: [], stop: kind, usage: null };
         failure = { error, spentMs: Date.now() - since };
@@ -82,7 +87,9 @@ export function withRetries(endpoint: Endpoint, complete: Model["complete"], rea
   return {
     name,
     settings,
-    complete: (request, signal) => callWithRetries({ ...request, send: (own) => complete(request, own) }, signal),
+    complete: withImageFallback((request, signal) =>
+      callWithRetries({ ...request, send: (own) => complete(request, own) }, signal),
+    ),
     forward(request, signal) {
       let isUntouched = true;
       function onData(bytes: Buffer, contentType: string): void {
@@ -95,17 +102,9 @@ export function withRetries(endpoint: Endpoint, complete: Model["complete"], rea
   };
 }
 
-/** The SDKs word every fault of the network alike, and keep the reason as its cause. */
-function withReason(error: unknown): string {
-  let reason = error;
-  while (reason instanceof Error && reason.cause) reason = reason.cause;
-  const [said, why] = [messageOf(error), messageOf(reason)];
-  return said.includes(why) ? said : `${said.replace(/\.$/, "")} (${why})`;
-}
-
 /** Leaves out the cause, which may hold the key. */
-function explained({ name, key }: Endpoint, kind: ModelFault, error: unknown, remark?: string): ModelError {
-  const said = key ? withReason(error).replaceAll(key, "[masked]") : withReason(error);
+function explained(endpoint: Endpoint, kind: ModelFault, error: unknown, remark?: string): ModelError {
+  const said = withoutSecrets(endpoint, describeError(error));
   const advice =
     remark ??
     (kind === "fatal"
@@ -113,7 +112,7 @@ function explained({ name, key }: Endpoint, kind: ModelFault, error: unknown, re
       : kind === "overflow"
         ? " Set --context-tokens to the model's window."
         : "");
-  return new ModelError(kind, `${name}: ${said.slice(0, 1000).replace(/\.?$/, ".")}${advice}`, {
+  return new ModelError(kind, `${endpoint.name}: ${said.slice(0, 1000).replace(/\.?$/, ".")}${advice}`, {
     mayBeBilled: mayBeBilled(error),
   });
 }

@@ -3,11 +3,11 @@ import { promisify } from "node:util";
 import { testCommand } from "../../adapters/history/change-task.ts";
 import { isMetered } from "../../adapters/models/model.ts";
 import { maxCostUsd } from "../../adapters/models/prices.ts";
-import { tryToolCall } from "../../adapters/models/trial.ts";
 import { loadEnvironment } from "../../adapters/tasks/environment.ts";
 import { environmentsOf } from "../../adapters/tasks/task.ts";
 import { messageOf, UserError } from "../../primitives/errors.ts";
 import { count, printable } from "../../primitives/text.ts";
+import { tryConversation } from "../../roles/model-trial.ts";
 import { Prompts } from "../../roles/prompts.ts";
 import { requireMaskable, requirePrices } from "../../runtime/run/prerequisites.ts";
 import { RUN_SETTINGS } from "../../runtime/run/settings.ts";
@@ -86,11 +86,11 @@ export async function doctor(flags: Config & OutputFlags): Promise<void> {
     const models = Object.values(await modelsOf(workspace, config));
     await requirePrices(models, settingsFrom(RUN_SETTINGS, config));
     if (!flags.model || !isMetered(flags.model))
-      return `${config.model} has what it needs; pass --model to have it make a tool call`;
+      return `${config.model} has what it needs; pass --model to try a short conversation with it`;
     const distinct = new Map(models.map((model) => [JSON.stringify([model.name, model.settings]), model]));
     const seen = [...distinct.values()].map(
       async (model) =>
-        `${await tryToolCall(model)}${(await maxCostUsd(model, 1, 1)) === null ? "; its price is unknown" : ""}`,
+        `${await tryConversation(model, model.settings?.contextTokens ?? config.contextTokens ?? RUN_SETTINGS.contextTokens.default)}${(await maxCostUsd(model, 1, 1)) === null ? "; its price is unknown" : ""}`,
     );
     return (await Promise.all(seen)).join(". ");
   });

@@ -1,4 +1,5 @@
-import { BASE_URL_VARIABLES, baseUrlVariableOf, isLoopback, keyOf } from "../../adapters/models/registry.ts";
+import { BASE_URL_VARIABLES, isLoopback } from "../../adapters/models/providers.ts";
+import { baseUrlVariableOf, keyOf } from "../../adapters/models/registry.ts";
 import { runsCode } from "../../adapters/tasks/load.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
 import { readDotEnv, variablesFor } from "../wiring/host.ts";

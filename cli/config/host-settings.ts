@@ -184,9 +184,16 @@ export const HOST_SETTINGS = {
       risk: REDIRECTS,
       help: "the server of compat/ models, or else of the Actor's provider",
     },
+    header: {
+      ...names("'NAME: VALUE'"),
+      on: WITH_BANK_MODEL,
+      isResumable: true,
+      risk: { effect: "sends any variable that it names to the model's server", parts: ["models"] },
+      help: "a header for that same server, as a gateway may need; may be repeated",
+    },
     maxOutputTokens: {
       ...integer(256, 1_000_000),
-      help: "the most tokens of one reply (default: 16384, or a quarter of the window)",
+      help: "the most tokens of one reply (default: a quarter of the window, up to 16384, or 64000 for a model that thinks)",
     },
     prompts: { ...path("DIR"), help: "a folder of prompts that replace the built-in ones" },
   }),

@@ -61,7 +61,7 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
     prompts: new Prompts(resume ? undefined : config.prompts),
     resume,
     ...bank,
-    secrets: await secretValuesAt(workspace),
+    secrets: await secretValuesAt(workspace, config),
     secretVariables,
     hostVariables: hostVariablesOf(workspace, config),
     reset: config.reset ? resetWith(config.reset, workspace.folder, secretVariables) : undefined,

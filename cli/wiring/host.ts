@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { parse } from "dotenv";
 import { uniqBy } from "es-toolkit/array";
 import { readText } from "../../adapters/input-files.ts";
-import { BASE_URL_VARIABLES, KEY_VARIABLES } from "../../adapters/models/registry.ts";
+import { variablesInHeaders } from "../../adapters/models/headers.ts";
+import { BASE_URL_VARIABLES, KEY_VARIABLES, REGION_VARIABLES } from "../../adapters/models/providers.ts";
 import { readStart } from "../../audits/journal/journal.ts";
 import { Secrets } from "../../audits/journal/secrets.ts";
 import type { Person } from "../../audits/memory/edits.ts";
@@ -20,6 +21,7 @@ import type { Invocation } from "../runs/invocation.ts";
 
 /** A shorter key is a placeholder for a local server, and may well be a word of the environment. */
 const MIN_KEY_LENGTH = 12;
+const PROVIDER_VARIABLES = [...KEY_VARIABLES, ...BASE_URL_VARIABLES, ...REGION_VARIABLES];
 
 export function readDotEnv({ folder }: Workspace): Record<string, string> {
   const path = join(folder, ".env");
@@ -29,10 +31,14 @@ export function readDotEnv({ folder }: Workspace): Record<string, string> {
 /** The process's variables, and these from the workspace's .env where the process has none. */
 export function variablesFor(
   workspace: Workspace,
-  names: readonly string[] = [...KEY_VARIABLES, ...BASE_URL_VARIABLES],
+  names: readonly string[] = PROVIDER_VARIABLES,
 ): Record<string, string | undefined> {
   const stored = readDotEnv(workspace);
   return { ...process.env, ...Object.fromEntries(names.map((name) => [name, process.env[name] || stored[name]])) };
+}
+
+export function modelVariablesOf(workspace: Workspace, { header }: Config): Record<string, string | undefined> {
+  return variablesFor(workspace, [...PROVIDER_VARIABLES, ...variablesInHeaders(header)]);
 }
 
 /** The values of these variables, which are empty if they are not set. */
@@ -49,13 +55,21 @@ export function hostVariablesOf(workspace: Workspace, { passEnv = [] }: Config):
   );
 }
 
-/** The values of the models' keys, and of the secrets that rsi.toml or any run has named. */
-export async function secretValuesAt(workspace: Workspace): Promise<string[]> {
-  const configs = [configure(workspace.folder, {}), ...(await invocationsIn(workspace)).map(({ config }) => config)];
+/** The values of the models' keys, and of the secrets that the flags, rsi.toml or any run have named. */
+export async function secretValuesAt(workspace: Workspace, flags: Config = {}): Promise<string[]> {
+  const configs = [
+    flags,
+    configure(workspace.folder, {}),
+    ...(await invocationsIn(workspace)).map(({ config }) => config),
+  ];
   return Object.values(
     valuesOf(workspace, [
       ...KEY_VARIABLES,
-      ...configs.flatMap(({ secret = [], passEnv = [] }) => [...secret, ...passEnv]),
+      ...configs.flatMap(({ secret = [], passEnv = [], header }) => [
+        ...secret,
+        ...passEnv,
+        ...variablesInHeaders(header),
+      ]),
     ]),
   );
 }
@@ -75,7 +89,9 @@ export async function requireNoKeyIn(
   const bothValues = (name: string): string[] =>
     [process.env[name], stored[name]].flatMap((value) => value?.trim() || []);
   const values = [
-    ...KEY_VARIABLES.flatMap(bothValues).filter(({ length }) => length >= MIN_KEY_LENGTH),
+    ...[...KEY_VARIABLES, ...variablesInHeaders(config.header)]
+      .flatMap(bothValues)
+      .filter(({ length }) => length >= MIN_KEY_LENGTH),
     ...configs.flatMap(({ secret = [] }) => secret.flatMap(bothValues)),
   ];
   if (values.length === 0) return;

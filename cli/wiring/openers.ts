@@ -24,7 +24,7 @@ import { required } from "../config/rsi-toml.ts";
 import { outputFolders } from "../output/destinations.ts";
 import { remark } from "../output/terminal.ts";
 import { INTERRUPTED, Interruption } from "../runs/interruption.ts";
-import { invocationsIn, variablesFor } from "./host.ts";
+import { invocationsIn, modelVariablesOf, variablesFor } from "./host.ts";
 import { formatOptionsOf, taskPaths } from "./task-sources.ts";
 
 /** The environment may be a whole repository that also holds the workspace, whose keys, tasks and output stay out. */
@@ -85,11 +85,11 @@ export function armModels(config: Config): { name: string; settings: ModelSettin
 
 function modelSettingsOf(config: Config, name: string): ModelSettings {
   const { model = name, verifierModel, curriculumModel, visionModel, bankModel, armModels: others = [] } = config;
-  // The base URL is for one provider only, so that no other provider's key is sent there.
+  // The base URL and the headers are for one provider only, so that no key goes to the server of another.
   const names = [model, verifierModel, curriculumModel, visionModel, bankModel, ...others];
   const served = names.some((one) => one?.startsWith("compat/")) ? "compat" : parseModelName(model).prefix;
   return {
-    baseUrl: parseModelName(name).prefix === served ? config.baseUrl : undefined,
+    ...(parseModelName(name).prefix === served && { baseUrl: config.baseUrl, headers: config.header }),
     maxOutputTokens: config.maxOutputTokens,
     price: config.prices?.[name],
   };
@@ -100,12 +100,12 @@ export function wantsModels({ does }: Pick<RunPlan, "does">, config: Config): bo
 }
 
 export function armModelsOf(workspace: Workspace, config: Config): Promise<Model[]> {
-  const variables = variablesFor(workspace);
+  const variables = modelVariablesOf(workspace, config);
   return Promise.all(armModels(config).map(({ name, settings }) => openModel(name, { ...settings, variables })));
 }
 
 export async function modelsOf(workspace: Workspace, config: Config): Promise<Models> {
-  const variables = variablesFor(workspace);
+  const variables = modelVariablesOf(workspace, config);
   const models: Partial<Models> = {};
   for (const { role, name, settings } of roleModels(config))
     models[role] = await openModel(name, { ...settings, variables });

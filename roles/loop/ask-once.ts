@@ -1,10 +1,9 @@
-import { schemaProblem } from "../../adapters/input-files.ts";
-import { type Model, parseArguments, type ToolSpec } from "../../adapters/models/model.ts";
+import { type Model, outputLimitOf, type ToolSpec } from "../../adapters/models/model.ts";
+import { readArguments } from "../../adapters/models/tool-arguments.ts";
 import { RoleError } from "../context.ts";
 import type { Prompts } from "../prompts.ts";
 import { Transcript, type TranscriptContext } from "./transcript.ts";
 export const REVIEW_TRIES = 3;
-const MAX_REPLY_TOKENS = 8192;
 
 export const boundedText = (description: string, maxLength: number) =>
   ({ type: "string", description, minLength: 1, maxLength }) as const;
@@ -38,21 +37,19 @@ export async function askOnce<Answer>(
   transcript.say(request);
   let problem: string | undefined;
   for (let tries = 0; tries < REVIEW_TRIES; tries++) {
-    const { calls, stop } = await transcript.ask(
-      model.settings?.maxOutputTokens ?? Math.min(MAX_REPLY_TOKENS, Math.floor(windowTokens / 4)),
-    );
+    const { calls, stop } = await transcript.ask(outputLimitOf(model, windowTokens));
     if (stop === "refusal") throw new RoleError(`${model.name} refused to give its ${answer.name}.`);
     problem = stop === "cut-off" ? "the reply was cut off" : "no tool was called";
     for (const call of calls) {
-      problem =
-        call.name === answer.name ? schemaProblem(answer.parameters, parseArguments(call)) : "there is no such tool";
+      const read = readArguments(answer, call);
+      problem = call.name === answer.name ? read.problem : "there is no such tool";
       transcript.answer(
         call.id,
         problem
           ? { text: `Not accepted: ${problem}.`, ending: "malformed" }
           : { text: "Accepted.", ending: "accepted" },
       );
-      if (!problem) return parseArguments(call) as Answer;
+      if (!problem) return read.args as Answer;
     }
     transcript.say(`Answer by calling \`${answer.name}\`.`);
   }

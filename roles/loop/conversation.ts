@@ -1,4 +1,4 @@
-import { type Message, ModelError, type Reply, type ToolCall } from "../../adapters/models/model.ts";
+import { type Message, ModelError, outputLimitOf, type Reply, type ToolCall } from "../../adapters/models/model.ts";
 import type { Bookmark, Probe } from "../../audits/journal/events.ts";
 import { abridge } from "../../primitives/text.ts";
 import { type RoleContext, windowOf } from "../context.ts";
@@ -6,7 +6,6 @@ import { type RoleConfig, type ToolResult, Transcript } from "./transcript.ts";
 
 /** The share of the window at which a work log is written. The rest is for one more result and for the log. */
 const FULL = 0.7;
-export const MAX_OUTPUT_TOKENS = 16_384;
 const MAX_RECOVERIES = 3;
 
 export function transcriptId(conversation: string, number: number): string {
@@ -178,7 +177,6 @@ export class Conversation {
   /** Servers count the room for the reply against the window. */
   #maxOutputTokens(): number {
     const room = Math.max(this.#windowTokens * 0.95 - this.#transcript.tokens, this.#windowTokens / 16);
-    const wanted = this.config.model.settings?.maxOutputTokens ?? Math.min(MAX_OUTPUT_TOKENS, this.#windowTokens / 4);
-    return Math.floor(Math.min(wanted, room));
+    return Math.floor(Math.min(outputLimitOf(this.config.model, this.#windowTokens), room));
   }
 }

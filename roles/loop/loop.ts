@@ -1,5 +1,5 @@
-import { schemaProblem } from "../../adapters/input-files.ts";
-import { parseArguments, type ToolCall, type ToolEnding } from "../../adapters/models/model.ts";
+import { describeRefusal, type ToolCall, type ToolEnding } from "../../adapters/models/model.ts";
+import { readArguments } from "../../adapters/models/tool-arguments.ts";
 import type { Ending } from "../../audits/journal/events.ts";
 import { abridge } from "../../primitives/text.ts";
 import type { Sandbox } from "../../sandbox/contract.ts";
@@ -51,7 +51,7 @@ async function loop<Arguments, Value>(conversation: Conversation, job: Job<Argum
   for (let step = 1; step <= maxSteps; step++) {
     const reply = await conversation.ask();
     const deadline = due + conversation.waitedMs;
-    if (reply.stop === "refusal") return { ending: "refusal", reason: "The model refused to go on." };
+    if (reply.stop === "refusal") return { ending: "refusal", reason: describeRefusal(reply) };
 
     let stall: Stall | undefined = ({ "cut-off": "cut-off", malformed: "unreadable", complete: "silent" } as const)[
       reply.stop
@@ -105,8 +105,7 @@ async function perform<Arguments, Value>(
       text: `There is no such tool. Yours are: ${tools.map(({ name }) => name).join(", ")}.`,
       ending: "malformed",
     };
-  const args = parseArguments(call);
-  const problem = args === undefined ? "they are not valid JSON" : schemaProblem(tool.parameters, args);
+  const { args, problem } = readArguments(tool, call);
   if (problem) return { text: `The arguments of ${tool.name} were not accepted: ${problem}.`, ending: "malformed" };
 
   if (tool.name !== "run" && tool.name !== "look") {

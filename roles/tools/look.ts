@@ -1,7 +1,8 @@
-import type { Image } from "../../adapters/models/model.ts";
+import { type Image, outputLimitOf } from "../../adapters/models/model.ts";
 import { messageOf } from "../../primitives/errors.ts";
 import { quote } from "../../sandbox/channel.ts";
 import type { ProgramResult, Sandbox } from "../../sandbox/contract.ts";
+import { windowOf } from "../context.ts";
 import type { Conversation } from "../loop/conversation.ts";
 import { type ToolResult, Transcript } from "../loop/transcript.ts";
 import type { LookArguments } from "./specs.ts";
@@ -74,7 +75,7 @@ export async function look(
     tools: [],
   });
   describer.say(view.text, view.image);
-  const { text } = await describer.ask(4096);
+  const { text } = await describer.ask(outputLimitOf(models.vision, windowOf(conversation.context, models.vision)));
   return { text: `${view.text} Another model describes it:\n${text || "(it gave no description)"}`, ending: "image" };
 }
 

@@ -4,7 +4,7 @@ import pLimit from "p-limit";
 import pRetry from "p-retry";
 import { readRecords, toRecords } from "../../adapters/exports/bank-records.ts";
 import { openEmbedder } from "../../adapters/models/embedders.ts";
-import { KEY_VARIABLES } from "../../adapters/models/registry.ts";
+import { KEY_VARIABLES } from "../../adapters/models/providers.ts";
 import { isUnusedSince } from "../../audits/journal/bank-journal.ts";
 import { Secrets } from "../../audits/journal/secrets.ts";
 import type { Usage } from "../../audits/journal/spending.ts";

@@ -1,9 +1,9 @@
 import type { Model } from "../../adapters/models/model.ts";
+import { outputLimitOf } from "../../adapters/models/model.ts";
 import { maxCostUsd } from "../../adapters/models/prices.ts";
 import { MIN_LEARNING_STEPS } from "../../roles/actor.ts";
 import { MIN_PLANNING_STEPS } from "../../roles/curriculum/curriculum.ts";
 import { REVIEW_TRIES } from "../../roles/loop/ask-once.ts";
-import { MAX_OUTPUT_TOKENS } from "../../roles/loop/conversation.ts";
 import { CONCLUDING_STEPS, MIN_VERIFIER_STEPS } from "../../roles/verifier.ts";
 import type { RunPlan } from "./run-plan.ts";
 import { parseScale } from "./scale.ts";
@@ -43,9 +43,7 @@ export async function boundsOfRun(
   const windows = models.map((model) => model.settings?.contextTokens ?? settings.contextTokens);
   const tokens = Math.min(maxTokens, maxCalls * Math.max(...windows));
   const costs = await Promise.all(
-    models.map((model, index) =>
-      maxCostUsd(model, windows[index] ?? 0, model.settings?.maxOutputTokens ?? MAX_OUTPUT_TOKENS),
-    ),
+    models.map((model, index) => maxCostUsd(model, windows[index] ?? 0, outputLimitOf(model, windows[index] ?? 0))),
   );
   const costUsd = costs.includes(null) ? null : Math.min(maxCost, maxCalls * Math.max(...(costs as number[])));
   return { steps, calls: maxCalls, tokens, costUsd, minutes };

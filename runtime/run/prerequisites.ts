@@ -1,6 +1,6 @@
 import { isMetered, type Model } from "../../adapters/models/model.ts";
 import { maxCostUsd } from "../../adapters/models/prices.ts";
-import { isLoopback } from "../../adapters/models/registry.ts";
+import { isLoopback } from "../../adapters/models/providers.ts";
 import { type Task, wantsNetwork } from "../../adapters/tasks/task.ts";
 import { parseRewardRange, requireScore } from "../../audits/evaluation/rewards.ts";
 import type { RunStart } from "../../audits/journal/events.ts";

@@ -6,28 +6,8 @@ import { costUsd } from "../../adapters/models/prices.ts";
 import { openModel } from "../../adapters/models/registry.ts";
 import { RUN } from "../../roles/tools/specs.ts";
 import { folderWith, write } from "../support/folders.ts";
-import { bash, call, failure, scriptedModel, silence } from "../support/model.ts";
-
-const signal = new AbortController().signal;
-const opening = { role: "user", text: "Go." };
-const request = (messages = [opening], turn = 1) => ({
-  conversation: "run/t/actor",
-  turn,
-  system: "Be good.",
-  tools: [RUN],
-  messages,
-  maxOutputTokens: 100,
-});
-const now = { "retry-after": "0" };
-
-async function serve(provider, ...replies) {
-  const server = await scriptedModel({ unprompted: () => (replies.length > 1 ? replies.shift() : replies[0]) });
-  const variables = { ANTHROPIC_API_KEY: "the-key", OPENAI_API_KEY: "the-key", OPENROUTER_API_KEY: "the-key" };
-  const model = await openModel(`${provider}/some/model`, { baseUrl: server.url, variables, idleSeconds: 1 });
-  const retries = [];
-  const onRetry = async (retry) => void retries.push(retry);
-  return { server, model, retries, ask: (...args) => model.complete({ ...request(...args), onRetry }, signal) };
-}
+import { bash, call, failure, silence } from "../support/model.ts";
+import { now, opening, request, serve, signal } from "../support/served-model.ts";
 
 describe.each(["anthropic", "openai", "openrouter"])("%s", (provider) => {
   test("returns calls and usage, and sends the reasoning back unchanged", async () => {
@@ -141,8 +121,8 @@ describe("a compatible server", () => {
     const rest = { tool_calls: [{ function: { arguments: '"}' } }] };
     const { calls } = await (await serve("compat", events(whole("a"), rest, whole("b"), rest))).ask();
     expect(calls.map((call) => [call.id, call.arguments])).toEqual([
-      ["call_1_0", '{"code":"a"}'],
-      ["call_1_1", '{"code":"b"}'],
+      ["c000001n0", '{"code":"a"}'],
+      ["c000001n1", '{"code":"b"}'],
     ]);
   });
 

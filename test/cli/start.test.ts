@@ -34,15 +34,19 @@ onOneBackend((sandbox) => {
     expect(model.requests[0].headers.authorization).toBe("Bearer from-the-file");
   });
 
+  const ECHO = call("echo", { word: "ready" });
   test.for([
-    [call("echo", { word: "ready" }), 0, /made a tool call, served as served; its price is unknown/],
+    [ECHO, 0, /three turns, served as served; its price is unknown/],
     [{ text: "Ready." }, 2, /called no tool: "Ready."\n.*--jinja/],
+    [{ text: "Let me think", stop: "cut-off" }, 2, /cut-off.*\n.*--max-output-tokens/],
+    [({ step }) => (step ? failure(400, "No.") : ECHO), 2, /In turn 2: .*\n.*holds its own reply/],
+    [({ raw }) => (raw.includes("image_url") ? failure(400, "No.") : ECHO), 0, /cannot see images/],
+    [{ ...ECHO, edit: (body) => body.replace(/"prompt_tokens":\d+/, '"prompt_tokens":4096') }, 2, /read only 4096/],
     [failure(401, "Bad key."), 2, /Bad key.*Check the key/],
-  ])("doctor --model makes one call, and explains %j", async ([reply, code, explanation]) => {
-    const { rsi, model } = await scripted(sandbox, { unprompted: reply });
+  ])("doctor --model holds a conversation, and explains $2", async ([reply, code, explanation]) => {
+    const { rsi } = await scripted(sandbox, { unprompted: reply });
     const result = await rsi("doctor", "--model", "compat/scripted");
     expect(result).toMatchObject({ code, stdout: expect.stringMatching(explanation) });
-    expect(model.requests).toHaveLength(1);
   });
 
   test("a recording survives reworded prompts, and a replay says when programs end differently", async () => {

@@ -146,6 +146,7 @@ export async function scriptedModel(script, { windowTokens = Number.POSITIVE_INF
     const wire = request.url.includes("/messages") ? anthropic : request.url.includes("/responses") ? responses : chat;
     const isBuiltIn = /^(Anthropic|OpenAI)\/JS/.test(request.headers["user-agent"]);
     const seen = {
+      path: request.url,
       ...(isBuiltIn ? situation(wire.read(JSON.parse(raw))) : agentSituation(JSON.parse(raw))),
       raw,
       headers: request.headers,

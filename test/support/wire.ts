@@ -1,6 +1,8 @@
 // The three providers' wire formats, as a server sees them. `read` gives one plain form of a request,
 // and `write` turns a scripted reply into server-sent events.
 
+import { BRIDGE } from "../../adapters/models/chat.ts";
+
 const textOf = (content) =>
   typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? textOf(part.content)).join("");
 const json = (value) => (typeof value === "string" ? value : JSON.stringify(value));
@@ -99,7 +101,10 @@ export const chat = {
   read: (body) => ({
     system: textOf(body.messages[0].content),
     tools: (body.tools ?? []).map((tool) => tool.function.name),
-    messages: body.messages.slice(1).map(({ role, content }) => ({ role, text: textOf(content) })),
+    messages: body.messages
+      .slice(1)
+      .filter(({ content }) => content !== BRIDGE)
+      .map(({ role, content }) => ({ role, text: textOf(content) })),
   }),
   write({ text, calls, stop, id, inputTokens }) {
     const deltas = [

@@ -45,7 +45,7 @@ export function admit(protocol: Protocol, given: Row, model: Model, mask: (text:
   const body = dialect.confine(screened(given, 0) as Row, {
     model: id,
     maxOutputTokens,
-    isOpenAi: prefix === "openai",
+    isOpenAi: prefix === "openai" || prefix === "azure",
   });
   return { body, history: dialect.read(body), maxOutputTokens };
 }
