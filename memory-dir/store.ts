@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { requireKnownVersion, UserError } from "../primitives/errors.ts";
 import { hashTree, type TreeFile } from "../primitives/files.ts";
 import { short } from "../primitives/text.ts";
@@ -50,6 +50,8 @@ export class MemoryStore {
   /** Undefined if there is no memory in `folder` yet. */
   static async open(folder: string, searchPath?: string): Promise<MemoryStore | undefined> {
     if (!existsSync(folder)) return undefined;
+    // After `git gc` this folder may be empty. Many ways of copying then drop it, and git needs it.
+    if (existsSync(join(folder, "packed-refs"))) await mkdir(join(folder, "refs"), { recursive: true });
     const git = new Git(folder, searchPath);
     const message = await git.text(["log", "-1", "--format=%B", MAIN_REF]).catch((cause) => {
       if (cause instanceof UserError) throw cause;

@@ -20,8 +20,6 @@ const READ_OUTPUT_BYTES = 1 << 18;
 const KEPT_OUTPUT_LENGTH = 4000;
 /** The gateway keeps the time limit, since only it knows how long the agent was kept waiting. */
 const NO_TIMEOUT_MS = 2 ** 30;
-/** How a shell says that it could not run a program. */
-const NOT_RUN = [126, 127];
 
 export interface AgentJob {
   episode: string;
@@ -124,17 +122,20 @@ function endingOfHalt(reason: unknown): Pick<AgentEnd, "ending" | "summary"> {
 }
 
 function endingOfExit(
-  { name, maker, hasFinished }: OutsideAgent,
+  { name, isMissing, hasFinished }: OutsideAgent,
   { last, calls }: Gateway,
   { code, printed, output }: { code: number; printed: string; output: string },
 ): Pick<AgentEnd, "ending" | "summary"> {
   const isFinished = code === 0 && hasFinished?.(printed.split("\n").map((line) => rowOf(parseJson(line))));
+  // To drop such an attempt would favour the arm whose notes fill the window.
+  if (last instanceof ModelError && last.kind === "overflow" && !isFinished)
+    return { ending: "crash", summary: "The agent stopped once its conversation had outgrown the model's window." };
   // A command may well exit with 0 after an error of the API.
   if (last instanceof ModelError && !isFinished) throw last;
   const reply = last instanceof ModelError ? undefined : last;
   if (reply?.stop === "refusal") return { ending: "refusal", summary: describeRefusal(reply) };
   const said = output.slice(-600).trim();
-  if (calls === 0 && (maker || NOT_RUN.includes(code)))
+  if (calls === 0 && (isMissing?.(output) ?? true))
     throw new SandboxError(`The agent ${name} did not start. It exited with ${code}: ${said}`, { origin: "outside" });
   if (isFinished ?? true) return { ending: "done", summary: abridge(reply?.text || output, KEPT_OUTPUT_LENGTH) };
   return { ending: "crash", summary: `The agent exited with ${code} before it had finished. ${said}`.trim() };

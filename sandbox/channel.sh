@@ -5,6 +5,14 @@
 
 exec 3<&0
 
+# Runs a Python file as the main module, with the working directory on its path. Process pools and tracebacks need the
+# file, and PYTHONPATH would reach the program's children too. The hook leaves this starter out of a traceback.
+rsi_python='import sys
+__file__ = sys.argv[0] = sys.argv.pop()
+sys.excepthook = lambda kind, error, trace: __import__("traceback").print_exception(kind, error, trace.tb_next)
+del sys
+exec(compile(open(__file__, "rb").read(), __file__, "exec"))'
+
 # rsi_run MARK NUMBER LANGUAGE OUTPUT_LIMIT INPUT_BYTES ESCAPED_CODE
 rsi_run() {
   rsi_mark=$1 rsi_file=${rsi_folder:?}/$2 rsi_limit=$4 rsi_input=/dev/null rsi_pipe=$rsi_folder/pipe
@@ -16,9 +24,7 @@ rsi_run() {
     head -c "$5" >"$rsi_input" || exit
   fi
   if [ "$3" = python ]; then
-    # From standard input, Python finds modules in the working directory.
-    rsi_input=$rsi_file.code
-    set -- python3 -u -
+    set -- python3 -u -c "$rsi_python" "$rsi_file.code"
   else
     set -- "$3" "$rsi_file.code"
   fi

@@ -1,6 +1,8 @@
+import { sortBy } from "es-toolkit/array";
+import pLimit from "p-limit";
 import { messageOf, UserError } from "../primitives/errors.ts";
 import { cacheFolder, packagePath } from "../primitives/installation.ts";
-import type { Backend, Environment, GuestProtocol } from "./contract.ts";
+import { type Backend, type Environment, type GuestProtocol, ImageError } from "./contract.ts";
 import type { KubernetesOptions } from "./kubernetes/options.ts";
 import type { RemoteOptions } from "./remote/backend.ts";
 
@@ -9,7 +11,9 @@ export interface BackendOptions extends Omit<RemoteOptions, "variables"> {
   dockerNetwork?: string;
   /** Runs even on a cluster where a NetworkPolicy does nothing. */
   acceptOpenNetwork?: boolean;
-  /** Hears why a pod has to wait. */
+  /** A task whose image cannot be had is left to fail by itself, as long as some other can run. */
+  toleratesBadImages?: boolean;
+  /** Hears what is being waited for, such as a build or a node. */
   onWait?(reason: string): void;
   kubernetes?: KubernetesOptions;
   /** Runs the trial of a back end, which ends in good order on the signal that this gives it. */
@@ -25,6 +29,8 @@ export interface BackendOptions extends Omit<RemoteOptions, "variables"> {
   /** Where `PATH`, and `DOCKER_HOST` and its kin, are read. */
   variables: Readonly<Record<string, string | undefined>>;
 }
+
+const PARALLEL_BUILDS = 4;
 
 type Opener = (options: BackendOptions) => Promise<Backend>;
 
@@ -51,9 +57,9 @@ export async function findBackend(options: BackendOptions): Promise<Backend> {
   for (const name of chosen ? [chosen] : (["docker", "bubblewrap"] as const)) {
     try {
       const backend = await OPENERS[name](options);
-      for (const environment of options.environments) await backend.prepare(environment);
+      const environments = await prepareAll(backend, options);
       const { interruptible = (work) => work() } = options;
-      await interruptible((signal) => tryOut(backend, options, signal));
+      await interruptible((signal) => tryOut(backend, { ...options, environments }, signal));
       return backend;
     } catch (error) {
       causes.push(`${name}: ${messageOf(error)}`);
@@ -63,6 +69,28 @@ export async function findBackend(options: BackendOptions): Promise<Backend> {
   throw new UserError(`No sandbox can start.\n${causes.map((cause) => `  ${cause}`).join("\n")}`, {
     fix: fixes.join("\n   or: ") || "Mend the cause above, or choose another back end with --sandbox.",
   });
+}
+
+/** Resolves to the environments that are ready. */
+async function prepareAll(backend: Backend, options: BackendOptions): Promise<Environment[]> {
+  const { environments, toleratesBadImages, onWait } = options;
+  const faults = new Map<Environment, UserError>();
+  let isRefused = false;
+  await pLimit(PARALLEL_BUILDS).map(environments, async (environment) => {
+    if (isRefused) return;
+    await backend.prepare(environment).catch((error: unknown) => {
+      isRefused ||= !(toleratesBadImages && error instanceof ImageError);
+      if (!(error instanceof UserError)) throw error;
+      const owner = environment.task ? `for the task ${environment.task}, ` : "";
+      faults.set(environment, new UserError(owner + error.message, { fix: error.fix, cause: error }));
+    });
+  });
+  const ready = environments.filter((environment) => !faults.has(environment));
+  const [first] = sortBy([...faults.values()], [({ cause }) => Number(cause instanceof ImageError)]);
+  if (first && (isRefused || ready.length === 0)) throw first;
+  for (const message of new Set([...faults.values()].map((fault) => fault.message)))
+    onWait?.(`Going on, though ${message}`);
+  return ready;
 }
 
 async function tryOut(

@@ -77,6 +77,7 @@ export interface Environment {
   build?: Folder;
   /** The path of that Dockerfile, if it is not `Dockerfile`. */
   dockerfile?: string;
+  buildArguments?: Record<string, string>;
   /** Copied into the working directory, later ones over earlier ones. */
   files: Folder[];
   workdir?: string;
@@ -93,7 +94,11 @@ export interface Environment {
   install?: string;
   /** Bash that runs once in a fresh sandbox, when its files are there. What it starts stays running. */
   setup?: string;
+  /** Made in a fresh sandbox, before any work. */
+  folders?: readonly string[];
   healthCheck?: HealthCheck;
+  /** For messages: the task whose environment it is. */
+  task?: string;
   /** How to work here. Every role is told. */
   guide?: string;
   guest?: GuestTask;
@@ -107,7 +112,7 @@ export function foldersOf({ build, files }: Environment): Folder[] {
 export interface Program {
   language: "sh" | "bash" | "python";
   code: string;
-  /** Standard input, for the shells. Without it a program reads end of file. */
+  /** Standard input. Without it a program reads end of file. */
   input?: Buffer;
   timeoutMs: number;
   maxOutputBytes: number;
@@ -280,6 +285,15 @@ export class SandboxError extends Error {
     super(message, options);
     this.origin = options.origin ?? (options.cause instanceof SandboxError ? options.cause.origin : undefined);
   }
+}
+
+/** One environment's image cannot be had or used. That says nothing of the back end, or of other environments. */
+export class ImageError extends UserError {}
+
+/** For work that can pass over such an environment, since its attempts will report the error. */
+export function unlessImageError(error: unknown): undefined {
+  if (!(error instanceof ImageError)) throw error;
+  return undefined;
 }
 
 /** For the `prepare` of a back end whose sandboxes no harness can reach. */

@@ -1,10 +1,10 @@
 import { messageOf } from "../primitives/errors.ts";
 import { addFiles, baseOf } from "./base.ts";
-import { preparing } from "./channel.ts";
+import { preparing, quote } from "./channel.ts";
 import type { Capabilities, Launch } from "./contract.ts";
 import { type Backend, type Checkpoint, type Environment, type Sandbox, SandboxError, type View } from "./contract.ts";
 import { awaitHealth } from "./health-check.ts";
-import { describeFailure } from "./transfer.ts";
+import { describeFailure, shell } from "./transfer.ts";
 
 const SETUP_TIMEOUT_MS = 600_000;
 
@@ -14,7 +14,7 @@ export async function startFresh(
   environment: Environment,
   launch: Partial<Launch> = {},
 ): Promise<Sandbox> {
-  const { files, setup, healthCheck } = environment;
+  const { files, folders, setup, healthCheck } = environment;
   const base = await baseOf(backend, environment, launch.signal);
   const sandbox = await backend.start({
     environment,
@@ -26,6 +26,7 @@ export async function startFresh(
   });
   return preparing(sandbox, async () => {
     for (const folder of files.slice(base ? 1 : 0)) await addFiles(sandbox, folder);
+    if (folders) await shell(sandbox, `mkdir -p -m 777 ${folders.map(quote).join(" ")}`);
     const result =
       setup &&
       (await sandbox.run({ language: "bash", code: setup, timeoutMs: SETUP_TIMEOUT_MS, maxOutputBytes: 1200 }));

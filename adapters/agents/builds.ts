@@ -7,7 +7,9 @@ import { promisify } from "node:util";
 import { messageOf, UserError } from "../../primitives/errors.ts";
 import { renameUnlessThere } from "../../primitives/files.ts";
 import { cacheFolder } from "../../primitives/installation.ts";
-import type { OutsideAgent } from "./choice.ts";
+import type { Folder } from "../../sandbox/contract.ts";
+import { folderOfProgram } from "../../sandbox/files/listing.ts";
+import { type Agent, isOutside, type OutsideAgent } from "./choice.ts";
 import type { Build, Platform } from "./description.ts";
 
 type Maker = NonNullable<OutsideAgent["maker"]>;
@@ -27,14 +29,25 @@ export async function buildOf(
   options: BuildOptions,
 ): Promise<Build | undefined> {
   if (!program) return maker?.buildAround(await fetchBuild(maker, platform, version ?? maker.version, options));
-  if (!existsSync(program))
-    throw new UserError(`There is no agent's program at ${program}.`, {
-      fix: "Give --agent-program the path of a Linux build, or leave it out.",
-    });
-  const path = realpathSync(program);
-  if (maker) return maker.buildAround(executableAt(path, maker, platform));
+  return maker ? maker.buildAround(executableAt(realProgram(program), maker, platform)) : commandBuild(program);
+}
+
+/** The files that --agent-program gives a command. They are the user's own, and so may hold anything. */
+export function commandFilesOf(agent: Agent): Folder[] {
+  return isOutside(agent) && agent.program && !agent.maker ? [folderOfProgram(commandBuild(agent.program))] : [];
+}
+
+function commandBuild(program: string): Build {
+  const path = realProgram(program);
   const [folder, paths] = statSync(path).isDirectory() ? [path, readdirSync(path)] : [dirname(path), [basename(path)]];
   return { folder, paths, entry: "" };
+}
+
+function realProgram(program: string): string {
+  if (existsSync(program)) return realpathSync(program);
+  throw new UserError(`There is no agent's program at ${program}.`, {
+    fix: "Give --agent-program the path of a Linux build, or leave it out.",
+  });
 }
 
 /** What npm puts on PATH is only a launcher. The build is in another package, which is installed with it. */

@@ -12,8 +12,13 @@ const ENTER_HOME = `for entry in "$HOME"/* "$HOME"/.[!.]*; do
 done
 export PYTHONUSERBASE="\${PYTHONUSERBASE:-$HOME/.local}" PATH="${AGENT_PROGRAM}:$PATH" HOME=${AGENT_HOME}`;
 
+const NOT_FOUND = "The sandbox has no program";
+
 /** Any program. It finds the notes wherever the common agents look. */
 export function commandAgent(command: string): AgentDescription {
+  // A shell's 127 may also come from a later program, such as a script of the notes, and is then the agent's own failure.
+  const program = /^[\w./-]+(?=\s|$)/.exec(command)?.[0];
+  const guard = program ? `command -v ${program} >/dev/null || { echo "${NOT_FOUND} ${program}."; exit 127; }; ` : "";
   return {
     name: `command:${command}`,
     skillFolders: [".agents/skills", ".claude/skills"],
@@ -26,6 +31,7 @@ export function commandAgent(command: string): AgentDescription {
       RSI_MODEL: model,
       RSI_SKILL: skillFolder,
     }),
-    command: () => `${ENTER_HOME}\nexec "$(command -v bash || echo sh)" -c ${quote(command)}`,
+    command: () => `${ENTER_HOME}\nexec "$(command -v bash || echo sh)" -c ${quote(guard + command)}`,
+    isMissing: (output) => output.startsWith(NOT_FOUND),
   };
 }

@@ -54,6 +54,8 @@ export interface AgentDescription {
   variables(session: Session): Record<string, string | undefined>;
   /** Shell that runs it, with the instruction on standard input. */
   command(session: Session): string;
+  /** Whether its output shows that its program is not there. Absent for an agent whose first act is to call its model. */
+  isMissing?(output: string): boolean;
   /** Whether the events that it printed say that it has finished. Absent if its exit code is all that there is. */
   hasFinished?(events: readonly Row[]): boolean;
 }

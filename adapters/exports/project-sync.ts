@@ -30,7 +30,7 @@ function readBytes(path: string): string {
 function instructionFilesIn(project: string): { path: string; text: string; skills: string }[] {
   const exists = (name: string): boolean => existsSync(join(project, name));
   const forClaude = ["CLAUDE.md", ".claude/CLAUDE.md"].find(exists);
-  const includesOther = forClaude && /(^|\s)@(\.\.?\/)?AGENTS\.md\b/.test(readBytes(join(project, forClaude)));
+  const includesOther = forClaude && /(^|\s)@(\.\.?\/)?AGENTS\.md\.?(\s|$)/.test(readBytes(join(project, forClaude)));
   const files = [
     ...["AGENTS.md", ...["AGENTS.override.md"].filter(exists)].map((name) => ({ name, skills: CODEX_SKILLS })),
     ...(forClaude && !includesOther ? [{ name: forClaude, skills: CLAUDE_SKILLS }] : []),

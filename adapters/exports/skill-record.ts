@@ -10,11 +10,12 @@ export const SKILL_FILE = "SKILL.md";
 export const RECORD_FILE = "provenance.json";
 export const RECORD_FORMAT = 1;
 
-/** What `rsi` reads back from the `provenance.json` of a skill that it wrote. Release 0.1.0 wrote only the first two. */
+/** What `rsi` reads back from the `provenance.json` of a skill that it wrote. Release 0.1.0 wrote only the first three. */
 export interface SkillRecord {
   generator: string;
   /** Of the memory. */
   hash: string;
+  commit: string;
   /** `notes/`, or nothing for a skill that a person wrote. */
   notesPrefix?: string;
   place?: NotesPlace;

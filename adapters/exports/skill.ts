@@ -7,12 +7,12 @@ import { UserError } from "../../primitives/errors.ts";
 import type { TreeFile } from "../../primitives/files.ts";
 import { splitFrontMatter, withFrontMatter } from "../../primitives/front-matter.ts";
 import { oneLine } from "../../primitives/text.ts";
-import { type NotesPlace, relocateNote, SANDBOX_PATH } from "./note-paths.ts";
+import { type NotesPlace, OWN_SCRATCH, relocateNote, SANDBOX_PATH } from "./note-paths.ts";
 import { lessonPath, type Skill, type SkillSource } from "./skill-layout.ts";
 import { fingerprint, RECORD_FILE, RECORD_FORMAT, SKILL_FILE } from "./skill-record.ts";
 import { describeAdditions, describeSkill } from "./skill-text.ts";
 
-const MAX_DESCRIPTION = 1024;
+export const MAX_DESCRIPTION = 1024;
 
 /** A `SKILL.md` among the notes. They are then a person's skill, which keeps its layout and its words. */
 export function ownSkillIn(
@@ -53,8 +53,12 @@ export function toSkill(source: SkillSource, skillPlace: NotesPlace): Skill {
     skill.files.push({ ...note, path, content: text === original ? note.content : Buffer.from(text) });
   }
   const guide = guideOf(source, skill, skillPlace);
+  const usesScratch = skill.files.some(
+    ({ path, content }) => skill.rewritten.includes(path) && content.includes(`/${OWN_SCRATCH}`),
+  );
   const files = [
     guide,
+    ...(usesScratch ? [textFile(`${notesPrefix}${OWN_SCRATCH}/.gitignore`, "*\n!.gitignore")] : []),
     ...skill.files.filter(({ path }) => path !== SKILL_FILE),
     ...lessons.map((lesson) => textFile(lessonPath(lesson), adviceText(lesson))),
   ];
@@ -85,7 +89,7 @@ function textFile(path: string, text: string): TreeFile {
   return { path, content: Buffer.from(`${text}\n`), executable: false };
 }
 
-/** Readers cut the front matter at any three hyphens, and some refuse a tag in it. */
+/** Readers cut the front matter at any three hyphens, and some refuse a tag in it. Signs that look alike keep the meaning. */
 function plain(text: string): string {
-  return oneLine(text.replace(/-{3,}/g, "--").replace(/[<>]/g, " "), MAX_DESCRIPTION);
+  return oneLine(text.replace(/-{3,}/g, "—").replaceAll("<", "＜").replaceAll(">", "＞"), MAX_DESCRIPTION);
 }

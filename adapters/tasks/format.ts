@@ -24,6 +24,10 @@ export interface FormatOptions extends PythonOptions {
 /** A task that has been found and not yet read, so that one which is left out cannot fail. */
 export interface TaskEntry {
   name: string;
+  /** Other names by which `--only` finds it. */
+  aliases?: string[];
+  /** What its place in a split is drawn from, if not its name. */
+  splitKey?: string;
   /** Where it stands, for messages. */
   place: string;
   load(): Promise<Task>;
@@ -121,8 +125,11 @@ export function checked<Fields>(schema: object, { place, value }: JsonRecord): F
   return value as Fields;
 }
 
+/** A sound task that needs something which `rsi` lacks. */
+export class UnsupportedError extends UserError {}
+
 export function unsupportedError(place: string, feature: string): UserError {
-  return new UserError(`${place} uses ${feature}, which rsi does not support.`, {
+  return new UnsupportedError(`${place} uses ${feature}, which rsi does not support.`, {
     fix: "Remove it, or leave this task out with --only '!NAME'.",
   });
 }

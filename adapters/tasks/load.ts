@@ -5,12 +5,12 @@ import { UserError } from "../../primitives/errors.ts";
 import { shuffled } from "../../primitives/shuffle.ts";
 import { count } from "../../primitives/text.ts";
 import { listAle } from "./ale.ts";
-import { type FormatOptions, Source, type TaskEntry, type TaskFormat } from "./format.ts";
+import { type FormatOptions, Source, type TaskEntry, type TaskFormat, UnsupportedError } from "./format.ts";
 import { listHarbor } from "./harbor/task-folder.ts";
 import { isModule, listModule } from "./module.ts";
 import { listOsWorld } from "./osworld.ts";
 import { listSweBench } from "./swe-bench.ts";
-import type { Task } from "./task.ts";
+import { defineTask, type Task } from "./task.ts";
 import { listWebArena } from "./webarena.ts";
 
 /** Each is tried in turn, and the first that finds a task is the source's. */
@@ -72,9 +72,20 @@ export async function runsCode(path: string): Promise<boolean> {
   return isModule(source) || (existsSync(path) && (await listAle(source, {})).length > 0);
 }
 
-export async function loadTasks(path: string, options: TaskOptions = {}): Promise<Task[]> {
+/** With `keepsUnsupported`, a task that needs what `rsi` lacks stays as one that has a `problem`, unless all are such. */
+export async function loadTasks(
+  path: string,
+  options: TaskOptions & { keepsUnsupported?: boolean } = {},
+): Promise<Task[]> {
   const tasks: Task[] = [];
-  for (const { load } of (await listTasks(path, options)).entries) tasks.push(await load());
+  for (const { name, load } of (await listTasks(path, options)).entries) {
+    const standIn = (problem: unknown): Promise<Task> =>
+      options.keepsUnsupported && problem instanceof UnsupportedError
+        ? defineTask({ name, instruction: problem.message, problem, grade: () => Promise.reject(problem) })
+        : Promise.reject(problem);
+    tasks.push(await load().catch(standIn));
+  }
+  if (tasks.every(({ problem }) => problem)) throw tasks[0]?.problem;
   return tasks;
 }
 
@@ -88,7 +99,7 @@ function select(
     throw new UserError(`The part ${part} is asked for, and the tasks are not split.`, {
       fix: "Add --split with the share to hold out, such as 0.3.",
     });
-  const drawn = shuffled(all, `split ${splitSeed}`, ({ name }) => name.normalize());
+  const drawn = shuffled(all, `split ${splitSeed}`, ({ name, splitKey = name }) => splitKey.normalize());
   const heldOut = new Set(drawn.slice(0, Math.round(all.length * (split ?? 0))));
   const matcher = (globs: readonly string[]) =>
     picomatch(
@@ -96,12 +107,16 @@ function select(
       { dot: true },
     );
   const wanted = only.filter((glob) => !glob.startsWith("!"));
-  const isWanted = wanted.length > 0 ? matcher(wanted) : () => true;
+  const isWanted = wanted.length > 0 ? matcher(wanted) : (_: string) => true;
   const isUnwanted = matcher(only.flatMap((glob) => /^!(.+)/s.exec(glob)?.[1] ?? []));
   const chosen = all.filter((entry) => {
-    const name = entry.name.normalize();
+    const known = [entry.name, ...(entry.aliases ?? [])].map((name) => name.normalize());
     if (names && !names.includes(entry.name)) return false;
-    return (!part || heldOut.has(entry) === (part === "held-out")) && isWanted(name) && !isUnwanted(name);
+    return (
+      (!part || heldOut.has(entry) === (part === "held-out")) &&
+      known.some((name) => isWanted(name)) &&
+      !known.some((name) => isUnwanted(name))
+    );
   });
   if (chosen.length > 0) return chosen.slice(0, limit);
   const conditions = [part && `is in the part ${part}`, only.length > 0 && `matches ${only.join(" ")}`].filter(Boolean);

@@ -14,10 +14,6 @@ const MODEL = "rsi";
 
 interface Report {
   resolved: boolean;
-  /** In truth, whether the log of the tests could be read. */
-  patch_successfully_applied: boolean;
-  infra_failure?: boolean;
-  infra_failure_reason?: string;
 }
 
 /** A line of JSON Lines. The official package also ends lines at characters that JSON leaves as they are. */
@@ -62,7 +58,10 @@ export class OfficialGrader {
     });
   }
 
-  /** A patch that does not apply, or whose tests do not end, is a zero, as in the official count. What else leaves no report is an error. */
+  /**
+   * Counts as the official harness does. Its report decides, even where that suspects the infrastructure, since a patch can cause the same
+   * signs. A patch that does not apply, or whose tests do not end, is a zero. What else leaves no report is an error.
+   */
   async grade(
     instance: Instance,
     patch: string,
@@ -94,10 +93,6 @@ export class OfficialGrader {
       const [log, tests] = [await read("run_instance.log"), await read("test_output.txt")];
       keepOutput(`${log || said}\n${tests}`);
       const report: Report | undefined = JSON.parse((await read("report.json")) || "{}")[id];
-      if (report?.infra_failure && !report.resolved)
-        throw new Error(`The grader reports a fault of the infrastructure: ${report.infra_failure_reason}.`);
-      if (report?.patch_successfully_applied === false && !tests.includes("End Test Output"))
-        throw new Error("The grader's container ended before the tests did.");
       if (report) return Number(report.resolved);
       if (/Patch Apply Failed|Test timed out after/.test(log)) return 0;
       throw new Error("The grader made no report.");

@@ -16,6 +16,24 @@ const STAGE = `export GIT_INDEX_FILE=${SCRATCH}/index; cp .git/index $GIT_INDEX_
 git() { command git -c safe.directory='*' "$@"; }
 git add --all --ignore-errors >/dev/null 2>&1`;
 
+/** An image may hold the repository's later commits, and the fix among them. All that HEAD does not lead to is deleted. */
+const FORGET_FUTURE = `git() { command git -c safe.directory='*' "$@"; }
+has_future() { [ "$(git cat-file --batch-all-objects --batch-check='%(objecttype)' | grep -c commit)" != "$(git rev-list --count HEAD)" ]; }
+if git rev-parse --verify --quiet HEAD >/dev/null && has_future; then
+  git for-each-ref --format='%(refname)' | grep -vxFf <(git for-each-ref --merged HEAD --format='%(refname)') |
+    sed 's/^/option no-deref\\ndelete /' | git update-ref --stdin
+  rm -rf .git/{logs,ORIG_HEAD,FETCH_HEAD,worktrees,objects/info/commit-graph*,objects/pack/*.keep}
+  git repack -adq --window=0 && rm -f .git/objects/info/alternates && git prune --expire=now
+  if has_future; then echo "Later commits could not be removed from the repository."; exit 1; fi
+fi`;
+
+/** Shell that prints the paths of what may be build products, likeliest first: binary files, large new ones, and new folders. */
+const BUILD_PRODUCTS = [
+  `git diff-index --cached --numstat -z ${START} | sed -zn 's/^-\\t-\\t//p'`,
+  `git diff-index --cached --name-only --diff-filter=A -z ${START} | xargs -0r sh -c 'find "$@" -maxdepth 0 -size +256k -print0' sh`,
+  `GIT_INDEX_FILE=.git/index git ls-files -z --others --directory --exclude-standard | grep -z '/$'`,
+];
+
 const SCHEMA = {
   type: "object",
   properties: {
@@ -65,7 +83,7 @@ function loadInstance(instance: Instance, grader: OfficialGrader): Promise<Task>
   const { instance_id, problem_statement, patch, test_patch } = instance;
   const row = { ...instance, image: imageOf(instance) };
   // An image may differ from its last commit, so the patch is taken against the tree as it was found.
-  const setup = `${STAGE}; tree=$(git write-tree) && git update-ref ${START} $tree`;
+  const setup = `${FORGET_FUTURE}\n${STAGE}; tree=$(git write-tree) && git update-ref ${START} $tree`;
   return defineTask({
     name: `${instance_id}`,
     instruction: `Resolve this issue in the repository.\n\n${problem_statement.replace(/\r\n?/g, "\n").trim()}`,
@@ -89,21 +107,30 @@ function loadInstance(instance: Instance, grader: OfficialGrader): Promise<Task>
   });
 }
 
-/** Empty if the Actor changed nothing, or destroyed the repository. */
-async function patchOf(sandbox: Sandbox): Promise<string> {
-  const diff = (attributes: string): Promise<ProgramResult> =>
+/** Empty if the Actor changed nothing, or destroyed the repository. One that is too large loses build products until it fits. */
+export async function patchOf(sandbox: Sandbox): Promise<string> {
+  const diff = (steps: readonly string[]): Promise<ProgramResult> =>
     shell(
       sandbox,
       `${STAGE}
       git cat-file -e ${START} 2>/dev/null || exit 0
-      ${attributes}
+      ${steps.join("\n")}
       git diff-index --cached --patch --binary --no-ext-diff --no-textconv ${START} 2>${SCRATCH}/said || { cat ${SCRATCH}/said; exit 1; }`,
       MAX_PATCH_MB << 20,
     );
-  let result = await diff("");
+  const steps: string[] = [];
+  let result = await diff(steps);
+  for (const paths of BUILD_PRODUCTS) {
+    if (!result.overflow) break;
+    steps.push(
+      `${paths} >${SCRATCH}/paths; xargs -0r git -c safe.directory='*' --literal-pathspecs reset -q ${START} -- <${SCRATCH}/paths`,
+    );
+    result = await diff(steps);
+  }
   // JSON cannot carry text in another encoding, but it can the binary form.
-  if (!isUtf8(result.output)) result = await diff("mkdir -p .git/info; echo '* binary' >.git/info/attributes");
-  if (result.overflow) throw new Error(`The patch is larger than ${MAX_PATCH_MB} MB.`);
+  if (!isUtf8(result.output))
+    result = await diff([...steps, "mkdir -p .git/info; echo '* binary' >.git/info/attributes"]);
+  if (result.overflow) throw new Error(`The patch is larger than ${MAX_PATCH_MB} MB, even without build products.`);
   if (result.exitCode !== 0) throw new SandboxError(`Taking the patch ${describeFailure(result)}`);
   return result.output.toString();
 }

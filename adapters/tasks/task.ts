@@ -58,6 +58,8 @@ export interface Task {
   instruction: string;
   environment: Environment;
   timeoutMs?: number;
+  /** Why it cannot be attempted. It stays in its set, and each attempt is an error, so that no report hides it. */
+  problem?: UserError;
   /** Its attempts work on a service that outlives them, so a comparison needs a reset between them. */
   changesSharedState?: boolean;
   /** The model that wrote it, if one did. */
@@ -103,10 +105,10 @@ export async function defineTask({ identity, ...definition }: TaskDefinition): P
 }
 
 /** All that a back end has to serve for this task. */
-export function environmentsOf({ environment, grader }: Task, isGraded: boolean): Environment[] {
-  if (!isGraded || !grader) return [environment];
-  const own = grader.environment ?? environment;
-  return [environment, { ...own, user: grader.user }];
+export function environmentsOf({ name: task, environment, grader, problem }: Task, isGraded: boolean): Environment[] {
+  if (problem) return [];
+  const forGrader = isGraded && grader ? [{ ...(grader.environment ?? environment), user: grader.user }] : [];
+  return [environment, ...forGrader].map((one) => ({ ...one, task }));
 }
 
 /** Whether a task's grader is to have the network. The user's two switches beat the task. */

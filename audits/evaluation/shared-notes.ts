@@ -1,7 +1,15 @@
 import { basename } from "node:path";
 import { groupBy, uniqBy } from "es-toolkit/array";
 import type { Task } from "../../adapters/tasks/task.ts";
-import { type Backend, DEFAULT_IMAGE, type Environment, foldersOf } from "../../sandbox/contract.ts";
+import {
+  AGENT_PROGRAM,
+  type Backend,
+  DEFAULT_IMAGE,
+  type Environment,
+  type Folder,
+  foldersOf,
+  unlessImageError,
+} from "../../sandbox/contract.ts";
 import { piecesOf } from "../../sandbox/files/folder.ts";
 import { shell } from "../../sandbox/transfer.ts";
 import { Passages, type Place, wholeWords, wordRuns } from "../memory/passages.ts";
@@ -26,6 +34,7 @@ export async function findSharedNotes(
   arms: readonly (readonly Place[])[],
   tasks: readonly Task[],
   backend: Backend,
+  programs: readonly Folder[] = [],
 ): Promise<SharedNote[]> {
   const byArm = arms.map((places) => new Passages(places));
   const isLacked = (words: string): boolean => byArm.some((arm) => arm.placesOf(words).length === 0);
@@ -57,16 +66,25 @@ export async function findSharedNotes(
     for await (const file of textsOf(task.environment, backend))
       found.push(...copiedIn(file).map((note) => ({ task: task.name, file: file.place, note })));
   }
+  for await (const file of textsIn(programs))
+    found.push(
+      ...copiedIn(file).map((note) => ({ task: `${tasks[0]?.name}`, file: `${AGENT_PROGRAM}/${file.place}`, note })),
+    );
   return uniqBy(found, ({ file, note }) => `${file}\0${note}`);
 }
 
-async function* textsOf(environment: Environment, backend: Backend): AsyncGenerator<Place> {
-  for (const folder of foldersOf(environment)) {
+async function* textsIn(folders: readonly Folder[]): AsyncGenerator<Place> {
+  for (const folder of folders) {
     for await (const { path, content } of piecesOf(folder))
       if (!content.includes(0)) yield { place: path, text: content.toString() };
   }
+}
+
+async function* textsOf(environment: Environment, backend: Backend): AsyncGenerator<Place> {
+  yield* textsIn(foldersOf(environment));
   if (!environment.build && (environment.image ?? DEFAULT_IMAGE) === DEFAULT_IMAGE) return;
-  await using sandbox = await backend.start({ environment, network: false, isBrief: true });
+  await using sandbox = await backend.start({ environment, network: false, isBrief: true }).catch(unlessImageError);
+  if (!sandbox) return;
   const parts = `${(await shell(sandbox, PRINT_DOCUMENTS, MAX_IMAGE_TEXT_BYTES)).output}`.split("\0");
   for (let at = 0; at + 1 < parts.length; at += 2) yield { place: parts[at] as string, text: parts[at + 1] as string };
 }

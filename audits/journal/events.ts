@@ -125,7 +125,7 @@ export interface Undoing {
   evidence: string;
 }
 
-/** An outside agent. A command has no version. */
+/** An outside agent. The version of a command is the hash of its files, if it was given any. */
 export interface AgentVersion {
   name: string;
   version: string | null;

@@ -3,9 +3,24 @@ const MIN_PART_LENGTH = 4;
 /** A line of a longer secret counts as one by itself from this length. */
 const MIN_LINE_LENGTH = 16;
 
+/** A private key is its header and a body of Base64, on lines of its own or flattened. The header alone may stand in any text. */
+const PRIVATE_KEY = new RegExp(
+  [
+    /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----/,
+    /(?:(?:\\[nr]|\s)*(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*)*/,
+    /(?=(?:\\[nr]|\s)*[A-Za-z0-9+/]{32}|(?:\\[nr]|\r?\n)+[ \t]*[A-Za-z0-9+/=]+(?:\\[nr]|[\r\n"]|$))/,
+    /(?:\\[nr]|[\w+/=\s])*/,
+  ]
+    .map(({ source }) => source)
+    .join(""),
+  "g",
+);
+/** What people write to show a key's shape. A random key has next to no chance of holding one of these. */
+const PLACEHOLDER = /x{8}|0{12}|EXAMPLE|placeholder|redacted|your[-_]?(api|key|token|secret)/i;
+
 /** Shapes that are keys and next to nothing else. A password of no fixed shape is found only if it is known. */
 const SHAPES: Record<string, RegExp> = {
-  "a private key": /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\\[nr]|[\w+/=\s])*/g,
+  "a private key": PRIVATE_KEY,
   "an API key": /(?<![\w-])sk-(?:(?:ant|proj|or|svcacct|admin)-[\w-]{20,}|[A-Za-z0-9]{32,})/g,
   "an AWS key": /(?<![\w+/-])(?:AKIA|ASIA)[A-Z0-9]{16}(?![\w+/-])/g,
   "a GitHub token": /(?<![\w-])(?:gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{40,})/g,
@@ -70,6 +85,11 @@ const ANY_SHAPE = new RegExp(
     .join("|"),
   "g",
 );
+
+/** A private key's match may run on into the prose after it, so only its start counts. */
+function isPlaceholder(found: string): boolean {
+  return PLACEHOLDER.test(found.slice(0, 100));
+}
 
 const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 const hex = (code: number, digits: number): string =>
@@ -140,7 +160,9 @@ export class Secrets {
 
   /** For text on its way to the disk. */
   mask(text: string): string {
-    return text.length < MIN_KNOWN_LENGTH ? text : this.maskKnown(text).replace(ANY_SHAPE, "[masked]");
+    return text.length < MIN_KNOWN_LENGTH
+      ? text
+      : this.maskKnown(text).replace(ANY_SHAPE, (found) => (isPlaceholder(found) ? found : "[masked]"));
   }
 
   /** For text that was never meant for us, such as an agent's log. It also masks whatever stands where a credential would. */
@@ -180,7 +202,10 @@ export class Secrets {
   find(text: string): { kind: string; line: number } | undefined {
     const places = [
       { kind: "one of the host's keys", at: this.#pattern ? text.search(this.#pattern) : -1 },
-      ...Object.entries(SHAPES).map(([kind, shape]) => ({ kind, at: text.search(shape) })),
+      ...Object.entries(SHAPES).map(([kind, shape]) => ({
+        kind,
+        at: [...text.matchAll(shape)].find(([found]) => !isPlaceholder(found))?.index ?? -1,
+      })),
     ];
     const found = places.find(({ at }) => at >= 0);
     return found && { kind: found.kind, line: text.slice(0, found.at).split("\n").length };

@@ -4,15 +4,13 @@ import { partition, uniqWith } from "es-toolkit/array";
 import { sumBy } from "es-toolkit/math";
 import { isEqual } from "es-toolkit/predicate";
 import { type Unwrapped, unwrapSkill } from "../../adapters/exports/skill-import.ts";
-import { lessonPath } from "../../adapters/exports/skill-layout.ts";
 import { readSkillRecord } from "../../adapters/exports/skill-record.ts";
 import type { Imported } from "../../adapters/tasks/screening.ts";
-import { lessonsAt } from "../../memory-dir/bank/tree.ts";
 import { type Exposure, formatExposure } from "../../memory-dir/snapshots.ts";
-import { MAIN } from "../../memory-dir/store.ts";
+import { MAIN, type MemoryStore } from "../../memory-dir/store.ts";
 import { parseTaught, TAUGHT } from "../../memory-dir/taught.ts";
 import { UserError } from "../../primitives/errors.ts";
-import { hashTree } from "../../primitives/files.ts";
+import { hashTree, type TreeFile } from "../../primitives/files.ts";
 import { count } from "../../primitives/text.ts";
 import type { Listed } from "../../sandbox/contract.ts";
 import { asEntries, type Entry } from "../../sandbox/files/archive.ts";
@@ -83,6 +81,25 @@ export async function readImported(workspace: Workspace): Promise<Imported> {
   };
 }
 
+/** Of a skill that was written from this memory, only the edits come back, and none over what the memory has learned since. */
+async function newsIn(
+  { entries, unedited, commit }: Unwrapped,
+  memory: MemoryStore | undefined,
+  notes: TreeFile[],
+): Promise<Entry[]> {
+  const known = commit && (await memory?.resolve(commit).catch(() => undefined));
+  if (!memory || !known) return entries;
+  const written = await memory.notes(known);
+  return entries.flatMap((entry) => {
+    const [now, then] = [notes, written].map((files) => files.find(({ path }) => path === entry.path));
+    if (unedited.has(entry.path)) return asEntries(now ? [now] : []);
+    if (isEqual(now?.content, then?.content) || isEqual(now?.content, entry.content)) return [entry];
+    throw new UserError(`${entry.path} has changed both in the skill and in the memory, so nothing was imported.`, {
+      fix: "Run `rsi memory export DIR`, repeat your edit there, and import that. Then sync or export the skill with --force.",
+    });
+  });
+}
+
 /** Adds a folder's files, or one file, to the notes, over any of the same name. `commit` is null if that changes nothing. */
 export async function importNotes(
   workspace: Workspace,
@@ -91,16 +108,11 @@ export async function importNotes(
   { replace = false } = {},
 ): Promise<{ commit: string | null; files: number; dropped: string[] }> {
   const path = resolve(folder);
-  const { entries, unedited, description, exposed } = await readImport(path, workspace);
+  const { description, exposed, ...found } = await readImport(path, workspace);
   const existing = await workspace.findMemory();
   const base = await existing?.head();
   const before = existing && base ? await existing.notes(base) : [];
-  const lessons = new Set((existing && base ? await lessonsAt(existing, base) : []).map(lessonPath));
-  // Of a skill that this memory has the files of, only the edits come back.
-  const incoming = entries.flatMap((entry) => {
-    const own = unedited.has(entry.path) && before.find((note) => note.path === entry.path);
-    return own ? asEntries([own]) : unedited.has(entry.path) && lessons.has(entry.path) ? [] : [entry];
-  });
+  const incoming = await newsIn(found, existing, before);
   const names = new Set(incoming.map((file) => file.path));
   const kept = before.filter(({ path }) => !names.has(path) && (!replace || path === TAUGHT));
   const { files, dropped } = requireClean([...asEntries(kept), ...incoming], person.secrets, folder);

@@ -10,6 +10,10 @@ import { readJournal } from "../journal/journal.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import { hashChange } from "./attested-commit.ts";
 
+/** Git also judges what files such as `.gitmodules` say. To the memory they are notes like any other. */
+const ABOUT_SPECIAL_FILES =
+  /^(error|warning) in (blob|tree) \w+: git(modules|attributes)\w+:|^error: bad config line \d+ in blob \.gitmodules/;
+
 export interface Verification {
   ok: boolean;
   /** How many commits a journal of this workspace vouches for. */
@@ -57,7 +61,9 @@ export async function verify(workspace: Workspace): Promise<Verification> {
   try {
     await memory.git.text(["fsck", "--full", "--no-dangling", "--no-progress"]);
   } catch (error) {
-    return { ...result, problems: [`Git's objects are damaged: ${messageOf(error).trim().slice(0, 1000)}`] };
+    const said = messageOf(error).trim().split("\n");
+    const damage = said.filter((line) => !ABOUT_SPECIAL_FILES.test(line)).join("\n");
+    if (damage) return { ...result, problems: [`Git's objects are damaged: ${damage.slice(0, 1000)}`] };
   }
   // The history is read first, so that a commit which a running exploration makes meanwhile is not taken for a forgery.
   const history = await readLog(memory, ["--branches"]);

@@ -38,6 +38,10 @@ export async function sync(project: string, flags: Flags): Promise<void> {
     });
   if (flags.check) return check(workspace, project, given ? [given] : synced, flags);
 
+  if (!given && synced.length > 1)
+    throw new UserError(`${project} has the skills ${synced.join(" and ")}.`, {
+      fix: "Say which to sync, with --name.",
+    });
   const source = await exportedMemory(workspace, flags);
   requireSomething(source);
   const name = given ?? source.name;

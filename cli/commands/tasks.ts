@@ -4,6 +4,7 @@ import { messageOf, UserError } from "../../primitives/errors.ts";
 import { count, oneLine } from "../../primitives/text.ts";
 import { hostNamesOf } from "../../runtime/run/prerequisites.ts";
 import { RUN_SETTINGS } from "../../runtime/run/settings.ts";
+import { requireBuildable } from "../../sandbox/docker/build-context.ts";
 import { type Config, settingsFrom } from "../config/config.ts";
 import { configure, flagsIn, pathFrom } from "../config/rsi-toml.ts";
 import { requireTrust } from "../config/trust-record.ts";
@@ -41,6 +42,12 @@ function faultOf(error: unknown): Pick<Checked, "problem" | "fix"> {
   throw error;
 }
 
+async function withSoundBuilds(task: Task): Promise<Task> {
+  for (const environment of [task.environment, task.grader?.environment ?? []].flat())
+    await requireBuildable(environment);
+  return task;
+}
+
 function summaryOf(task: Task, config: Config): Omit<Checked, "name"> {
   const { guest, image, build, network } = task.environment;
   return {
@@ -68,7 +75,7 @@ export async function checkTasks(path: string, flags: Config & OutputFlags & { r
   const tasks: Checked[] = [];
   const warnings = new Set<string>();
   for (const { name, load } of entries) {
-    const task = await load().catch(faultOf);
+    const task = await load().then(withSoundBuilds).catch(faultOf);
     tasks.push({ name, ...("digest" in task ? summaryOf(task, config) : task) });
     const lack = "digest" in task && (await task.grader?.check?.().then(() => undefined, faultOf));
     if (lack && warnings.size < MAX_WARNINGS) warnings.add(`${lack.problem} ${lack.fix}`);

@@ -212,7 +212,12 @@ function addMemory(memory: Command): void {
     .option("--name <NAME>", "the skill's name (default: the one that it has, or project-notes)")
     .option("--description <TEXT>", "when an agent is to use the skill, if not told by the goal")
     .addOption(flagFor("namespace", "the part of the bank whose lessons come along"))
-    .option("--check", "write nothing, and exit with 4 if the project is out of date or was edited")
+    .addOption(
+      new Option("--check", "write nothing, and exit with 4 if the project is out of date or was edited").conflicts([
+        "description",
+        "force",
+      ]),
+    )
     .option("--force", "overwrite what was edited by hand")
     .action(async (project, flags) => (await import("../commands/sync.ts")).sync(project, flags));
   command(memory, "check", "name the notes whose paths or scripts no longer exist or work in the repository", "stale")

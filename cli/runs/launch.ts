@@ -49,7 +49,7 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
 
   const result: RunOutput = await supervise(plan, {
     workspace,
-    backend: () => backendFor(workspace, config, plan.environments),
+    backend: () => backendFor(workspace, config, plan.environments, { toleratesBadImages: !plan.does.learns }),
     models,
     armModels: await armModelsOf(workspace, config),
     agentProgram: config.agentProgram,

@@ -179,7 +179,10 @@ export function describeResult(result: RunOutput): string {
 }
 
 function measuredTasks(config: Config, part: Part = "held-out", names?: string[]): Promise<Task[]> {
-  return tasksAt(config, required(config.tasks, "task", "--tasks PATH", "tasks"), part, names);
+  return tasksAt(config, required(config.tasks, "task", "--tasks PATH", "tasks"), part, {
+    names,
+    keepsUnsupported: part === "held-out",
+  });
 }
 
 async function explorationInputs(

@@ -1,5 +1,5 @@
-import { statSync } from "node:fs";
 import { join } from "node:path";
+import { commandFilesOf } from "../../adapters/agents/builds.ts";
 import { keyOf } from "../../adapters/models/registry.ts";
 import { screen } from "../../adapters/tasks/screening.ts";
 import type { Workspace } from "../../audits/workspace/workspace.ts";
@@ -31,15 +31,15 @@ export async function requireSafeAgents(plan: RunPlan, workspace: Workspace, con
       fix: "Set an API key from the provider's console.",
     });
 
-  for (const { program: path, maker } of agents) {
-    if (!path || maker || !statSync(path, { throwIfNoEntry: false })?.isDirectory()) continue;
-    const hidden = screen({ path }, { workspace: workspace.folder }).leftOut?.find(({ reason }) =>
-      ["workspace", "tasks", "output"].includes(reason),
-    );
+  for (const folder of agents.flatMap(commandFilesOf)) {
+    const { path } = folder;
+    // A single file stands in its folder with all else left out, and only a whole folder can hold a workspace.
+    const leftOut = folder.without?.length ? [] : screen({ path }, { workspace: workspace.folder }).leftOut;
+    const hidden = leftOut?.find(({ reason }) => ["workspace", "tasks", "output"].includes(reason));
     if (hidden)
       throw new UserError(`The agent's folder holds ${join(path, hidden.path)}, which no sandbox may see.`, {
         fix: "Give --agent-program a folder that holds only the program.",
       });
-    await requireNoKeyIn([{ files: [{ path }], variables: {}, network: false }], workspace, config);
+    await requireNoKeyIn([{ files: [folder], variables: {}, network: false }], workspace, config);
   }
 }

@@ -116,8 +116,9 @@ export function backendFor(
   workspace: Workspace,
   config: Config,
   environments: readonly Environment[],
+  { toleratesBadImages = false } = {},
 ): Promise<Backend> {
-  return findBackend(backendOptionsOf(workspace, config, environments));
+  return findBackend({ ...backendOptionsOf(workspace, config, environments), toleratesBadImages });
 }
 
 export function backendOptionsOf(

@@ -1,4 +1,5 @@
 import type { FileChange } from "../../adapters/exports/owned-files.ts";
+import { MAX_DESCRIPTION } from "../../adapters/exports/skill.ts";
 import type { SkillSource } from "../../adapters/exports/skill-layout.ts";
 import { lessonPath } from "../../adapters/exports/skill-layout.ts";
 import { skillSourceAt } from "../../audits/memory/skill-source.ts";
@@ -21,6 +22,10 @@ export async function exportedMemory(
   workspace: Workspace,
   flags: ExportFlags,
 ): Promise<SkillSource & { commit: string }> {
+  if ((flags.description?.trim().length ?? 0) > MAX_DESCRIPTION)
+    throw new UserError(`A skill's description may have ${MAX_DESCRIPTION} characters.`, {
+      fix: "Shorten --description.",
+    });
   const memory = await workspace.requireMemory();
   const commit = await memory.resolve(flags.at);
   const config = configure(workspace.folder, { namespace: flags.namespace });

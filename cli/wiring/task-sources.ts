@@ -34,9 +34,11 @@ export async function tasksAt(
   config: Config,
   path: string | undefined,
   part?: Part,
-  names?: string[],
+  options: { names?: string[]; keepsUnsupported?: boolean } = {},
 ): Promise<Task[]> {
-  return path ? loadTasks(path, { ...formatOptionsOf(config), ...(part && selectionOf(config, part)), names }) : [];
+  return path
+    ? loadTasks(path, { ...formatOptionsOf(config), ...(part && selectionOf(config, part)), ...options })
+    : [];
 }
 
 /** The tasks whose words are looked for in what is learned. With a split, those that it holds out of `practised` are. */

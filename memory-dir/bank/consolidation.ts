@@ -5,6 +5,7 @@ import { type Claim, claimsOf, disagree, stanceOf } from "./contradictions.ts";
 import type { Lesson, LessonEdits } from "./lesson.ts";
 import { adviceText, formatLesson, isWithheld, MAX_LESSON_KB, pathOf, sourcesOf } from "./lesson.ts";
 import type { LessonIndex } from "./lesson-index.ts";
+import { findNearCopies } from "./near-copies.ts";
 import { NEIGHBOURS } from "./ranker.ts";
 import { termsOf } from "./terms.ts";
 
@@ -77,13 +78,17 @@ export async function consolidate(
   for (const [kept, ...copies] of Object.values(groupBy(draft.free(), sameAdvice)))
     for (const copy of copies) draft.fold("duplicate", copy, (kept as Lesson).id);
 
+  // One piece of advice may come from tasks that have nothing in common. It is merged, since a word of difference can matter.
+  const advice = new Map(draft.free().flatMap((lesson) => (lesson.byRules ? [] : [[lesson.id, adviceText(lesson)]])));
+  const reworded = await findNearCopies(advice, 2 * rules.mergeThreshold - 1);
+
   // Nearness need not be mutual, so the lesson that stays is asked of both sides.
-  for (const [action, least] of [
-    ["duplicate", rules.dedupThreshold],
-    ["merged", rules.mergeThreshold],
+  for (const [action, closeTo] of [
+    ["duplicate", (id: string) => close(id, rules.dedupThreshold)],
+    ["merged", (id: string) => [...close(id, rules.mergeThreshold), ...(reworded.get(id) ?? [])]],
   ] as const) {
     for (const { id } of draft.free().reverse()) {
-      for (const otherId of close(id, least)) {
+      for (const otherId of closeTo(id)) {
         const [kept, lost] = [id, otherId].flatMap((one) => draft.lessons.get(one) ?? []).sort(bestFirst);
         if (!kept || !lost || isWithheld(kept) || isWithheld(lost) || kept.outcome !== lost.outcome) continue;
         if (

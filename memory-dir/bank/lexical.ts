@@ -7,6 +7,17 @@ import { termsOf } from "./terms.ts";
 /** A long text is looked up by its rarest terms, which nearly decide its score. */
 const TERMS = { query: 48, neighbour: 6 };
 
+/** Words that any task may have. They count where lessons are compared for what they claim, but tell nothing of a subject. */
+const GENERAL_TERMS = new Set(
+  termsOf(`add after again before between both change check create down during first fix get give into just keep last let like make more most need
+  never new no not now off once one only other out over own put rather same set some still stop such take three through too two under until up use
+  way without work write`),
+);
+
+function subjectTermsOf(text: string): string[] {
+  return termsOf(text).filter((term) => !GENERAL_TERMS.has(term));
+}
+
 type Counts = Map<string, number>;
 
 /**
@@ -15,7 +26,8 @@ type Counts = Map<string, number>;
  */
 export class LexicalRanker implements Ranker {
   readonly name = "lexical";
-  readonly floor = 0.12;
+  /** Set so that at most one in ten unrelated tasks is given a lesson, by `npm run bench -- ranking`. */
+  readonly floor = 0.19;
   readonly #index = new MiniSearch<{ id: string; terms: string }>({
     fields: ["terms"],
     tokenize: (terms) => terms.split(" "),
@@ -37,7 +49,7 @@ export class LexicalRanker implements Ranker {
         this.#state(old, -1);
       }
       if (text === null) continue;
-      const terms = termsOf(text).join(" ");
+      const terms = subjectTermsOf(text).join(" ");
       this.#index.add({ id, terms });
       this.#terms.set(id, terms);
       this.#state(terms, 1);
@@ -50,7 +62,7 @@ export class LexicalRanker implements Ranker {
         fix: "Give the embedder that made the vector, or call retrieveByContent.",
       });
     }
-    const weights = this.#weigh(termsOf(query));
+    const weights = this.#weigh(subjectTermsOf(query));
     const found = this.#search(weights, TERMS.query, 1)
       .filter(accepts)
       .slice(0, 4 * count);

@@ -67,6 +67,10 @@ export class Gateway implements AsyncDisposable {
       token: this.token,
       modelId: this.modelId,
       call: (request) => this.#take(request),
+      onRefusal: (message, wasCall) => {
+        // Agents probe for paths that they can do without.
+        if (wasCall || !this.last) this.last = new ModelError("rejected", `The gateway refused a request. ${message}`);
+      },
     });
     setMaxListeners(0, this.#cancel.signal);
     context.signal.addEventListener("abort", this.#onRunStop);

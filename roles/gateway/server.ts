@@ -20,6 +20,8 @@ export interface Service {
   modelId: string;
   /** Resolves once the whole reply has gone to `onData`. The agent is told of a `ModelError` or a `RefusedRequest`. */
   call(request: AgentRequest): Promise<void>;
+  /** `wasCall` is false for a wrong key or path. */
+  onRefusal(message: string, wasCall: boolean): void;
 }
 
 /** The HTTP side of a gateway. It listens nowhere, and is handed its connections. */
@@ -29,6 +31,7 @@ export function createGatewayServer(service: Service): Server {
     answer(service, request, response).catch((error: unknown) => {
       // The agent sees a reply that broke off, as it would from the provider.
       if (response.headersSent) return void response.destroy();
+      if (error instanceof RefusedRequest) service.onRefusal(error.message, true);
       const isForAgent = error instanceof ModelError || error instanceof RefusedRequest;
       const code = error instanceof ModelError && error.kind === "overflow" ? "context_length_exceeded" : undefined;
       refuse(response, 400, isForAgent ? error.message : "The attempt has ended.", code);
@@ -37,20 +40,24 @@ export function createGatewayServer(service: Service): Server {
 }
 
 async function answer(
-  { token, modelId, call }: Service,
+  { token, modelId, call, onRefusal }: Service,
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<void> {
+  function turnAway(status: number, message: string): void {
+    onRefusal(message, false);
+    refuse(response, status, message);
+  }
   const headers = request.headers as Record<string, string>;
   if (headers["x-api-key"] !== token && headers.authorization !== `Bearer ${token}`)
-    return refuse(response, 401, "Use the key in OPENAI_API_KEY or ANTHROPIC_API_KEY. It serves this attempt only.");
+    return turnAway(401, "Use the key in OPENAI_API_KEY or ANTHROPIC_API_KEY. It serves this attempt only.");
   const { pathname, searchParams } = new URL(request.url ?? "", "http://gateway");
   const path = pathname.replace(/^(\/v1)+/, "");
   if (request.method === "GET" && path === "/models")
     return send(response, 200, { object: "list", data: [{ id: modelId, object: "model", type: "model" }] });
   const protocol = PROTOCOLS[path];
   if (request.method !== "POST" || !(protocol || path === "/messages/count_tokens"))
-    return refuse(response, 404, `The gateway serves only ${Object.keys(PROTOCOLS).join(", ")}.`);
+    return turnAway(404, `The gateway serves only ${Object.keys(PROTOCOLS).join(", ")}.`);
 
   const text = await readBody(request);
   if (!protocol) return send(response, 200, { input_tokens: Math.ceil(text.length / BYTES_PER_TOKEN) });

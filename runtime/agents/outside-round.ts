@@ -12,6 +12,7 @@ import { runOutsideAgent } from "../../roles/outside-agent.ts";
 import { AGENT_HOME, type Sandbox } from "../../sandbox/contract.ts";
 import { shell } from "../../sandbox/transfer.ts";
 import type { Episode } from "../attempt/episode.ts";
+import { linkImageSkills } from "../attempt/image-skills.ts";
 import { usesNotes } from "../run/settings.ts";
 import { homeFor } from "./agent-home.ts";
 import { UptakeWatch } from "./uptake-watch.ts";
@@ -36,6 +37,11 @@ export async function outsideRound(
   await shell(sandbox, `mkdir -p ${AGENT_HOME}`);
   await attachMemory(sandbox, home.files, AGENT_HOME);
   const findOpened = await watchReads(sandbox, home.files, AGENT_HOME);
+  await linkImageSkills(
+    sandbox,
+    environment,
+    agent.skillFolders.map((folder) => `${AGENT_HOME}/${folder}`),
+  );
   const watch = new UptakeWatch(home);
 
   const brief = [withGuide(run.prompts, instruction, environment.guide), describeSecrets(roles), request];
@@ -51,7 +57,7 @@ export async function outsideRound(
     conversations: earlier?.conversations ?? 0,
     onRequest: (history) => watch.hear(history),
   });
-  const observed = watch.conclude(await findOpened());
+  const observed = watch.conclude(await findOpened(), steps);
   // The grader, and any service that the Verifier reaches, must find neither the notes nor the agent's sessions.
   await shell(sandbox, `chmod -R u+rwX ${AGENT_HOME}; rm -rf ${AGENT_HOME}`);
   const before = request ? [...(earlier?.actions ?? []), { action: TOLD, observation: request }] : [];

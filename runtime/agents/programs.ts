@@ -3,8 +3,11 @@ import type { OutsideAgent } from "../../adapters/agents/choice.ts";
 import type { Build, Platform } from "../../adapters/agents/description.ts";
 import type { AgentVersion } from "../../audits/journal/events.ts";
 import { UserError } from "../../primitives/errors.ts";
+import { short } from "../../primitives/text.ts";
 import { quote } from "../../sandbox/channel.ts";
 import { AGENT_PROGRAM, type Backend, type Environment, SCRATCH } from "../../sandbox/contract.ts";
+import { hashFolder } from "../../sandbox/files/folder.ts";
+import { folderOfProgram } from "../../sandbox/files/listing.ts";
 import { describeFailure, shell } from "../../sandbox/transfer.ts";
 
 /** An agent that is ready to run in some image. */
@@ -28,9 +31,9 @@ export class AgentPrograms {
   }
 
   /** Rejects with `UserError` if the agent cannot run there. */
-  of(agent: OutsideAgent, { image, build, dockerfile }: Environment): Promise<InstalledAgent> {
+  of(agent: OutsideAgent, { image, build, dockerfile, buildArguments }: Environment): Promise<InstalledAgent> {
     const key = JSON.stringify([agent.name, agent.version, agent.program, image, build, dockerfile]);
-    const system = { image, build, dockerfile, files: [], variables: {}, network: false };
+    const system = { image, build, dockerfile, buildArguments, files: [], variables: {}, network: false };
     const installed = this.#installed.get(key) ?? this.#install(agent, system);
     this.#installed.set(key, installed);
     // A fault of the sandbox or the network must not be remembered for the retry.
@@ -43,7 +46,9 @@ export class AgentPrograms {
     const platform: Platform = maker ? await this.#platformOf(environment) : { cpu: "x64", isMusl: false };
     const pinned = agent.version ?? this.#earlier.find((one) => one.name === name)?.version ?? undefined;
     const build = await buildOf({ ...agent, version: pinned }, platform, this.#options);
-    if (!maker || !build) return { build, version: null };
+    if (!build) return { version: null };
+    // A command tells no version, so the hash of its files stands for one.
+    if (!maker) return { build, version: short(await hashFolder(folderOfProgram(build))) };
 
     await using sandbox = await this.#backend.start({ environment, network: false, program: build, isBrief: true });
     const result = await shell(sandbox, `HOME=${SCRATCH} ${quote(`${AGENT_PROGRAM}/${build.entry}`)} --version`, 1200);

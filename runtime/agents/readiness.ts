@@ -3,7 +3,7 @@ import { isOutside, type OutsideAgent, requireSpokenBy } from "../../adapters/ag
 import type { AgentVersion } from "../../audits/journal/events.ts";
 import type { Secrets } from "../../audits/journal/secrets.ts";
 import { UserError } from "../../primitives/errors.ts";
-import type { Capabilities } from "../../sandbox/contract.ts";
+import { type Capabilities, unlessImageError } from "../../sandbox/contract.ts";
 import type { RunPlan } from "../run/run-plan.ts";
 import type { AgentPrograms } from "./programs.ts";
 
@@ -36,14 +36,18 @@ export async function installAgents(
   programs: AgentPrograms,
   secrets: Secrets,
 ): Promise<AgentVersion[] | undefined> {
-  const [environment] = plan.environments;
   const versions: AgentVersion[] = [];
   for (const agent of outsideAgentsOf(plan)) {
     if (secrets.find(agent.name))
       throw new UserError("The agent's command holds a key, which the journal would keep.", {
         fix: "Take it out. The command gets a placeholder for the model's key, and any other secret with --secret.",
       });
-    if (environment) versions.push({ name: agent.name, version: (await programs.of(agent, environment)).version });
+    for (const environment of plan.environments) {
+      const installed = await programs.of(agent, environment).catch(unlessImageError);
+      if (!installed) continue;
+      versions.push({ name: agent.name, version: installed.version });
+      break;
+    }
   }
   return versions.length > 0 ? versions : undefined;
 }

@@ -1,6 +1,8 @@
+import { basename } from "node:path";
 import { maxBy, uniq } from "es-toolkit/array";
 import type { History } from "../../adapters/agents/requests/dialect.ts";
 import type { Reads, Uptake } from "../../audits/journal/events.ts";
+import type { TrajectoryStep } from "../../audits/journal/trajectory.ts";
 import type { AgentHome } from "./agent-home.ts";
 
 /** A stretch of a text that reads the same however a tool quotes, escapes or numbers its lines. */
@@ -36,13 +38,18 @@ export class UptakeWatch {
       if (!this.#seen.has(kind) && signs.some((sign) => text.includes(sign))) this.#seen.add(kind);
   }
 
-  /** `opened` are the files of the home that a program has read, as a script is that the agent only runs. */
-  conclude(opened: Reads): { uptake: Uptake; reads: Reads } {
+  /** `opened` are the files of the home that a program has read, and `steps` what the model had the agent do. */
+  conclude(opened: Reads, steps: readonly TrajectoryStep[]): { uptake: Uptake; reads: Reads } {
     const { contents } = this.#home;
     const reads = opened && uniq(opened.flatMap((path) => contents.get(path) ?? []));
-    // An agent reads SKILL.md by itself, to list it. That says something only of a command which has no model.
-    const wasRead = opened?.some((path) => contents.has(path) || !this.#hasRequests);
-    const isOpened = this.#seen.has("guide") || (wasRead ?? (this.#hasRequests ? this.#seen.has("note") : null));
+    // A search or an index reads files that the model never sees. A script that it runs by name it need not see.
+    const isUsed = (path: string): boolean =>
+      contents.has(path) && steps.some(({ action }) => action.includes(basename(path)));
+    const isOpened = this.#hasRequests
+      ? this.#seen.has("guide") ||
+        (this.#seen.has("note") && (opened?.some((path) => contents.has(path)) ?? true)) ||
+        Boolean(opened?.some(isUsed))
+      : opened && opened.length > 0;
     return { reads, uptake: { offered: this.#seen.has("offer") || Boolean(isOpened), opened: isOpened } };
   }
 }

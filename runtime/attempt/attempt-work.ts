@@ -198,6 +198,9 @@ export class AttemptWork implements AttemptSteps {
 
   async #openSandbox(): Promise<void> {
     const { run, spec, candidate } = this.episode;
+    const { name, problem, solve } = spec.task;
+    if (problem) throw problem;
+    if (spec.agent === "oracle" && !solve) throw new Error(`The task ${name} has no solution for the oracle to run.`);
     if (isOutside(spec.agent)) {
       // It gets its notes as a skill in its home.
       const { build } = await run.programs.of(spec.agent, spec.task.environment);

@@ -13,6 +13,7 @@ import type { Fault } from "../run/faults.ts";
 import type { Run } from "../run/run.ts";
 import { usesNotes } from "../run/settings.ts";
 import { Candidate } from "./candidate.ts";
+import { listImageSkills } from "./image-skills.ts";
 import type { AttemptSpec } from "./spec.ts";
 /** The life of one episode: its entries in the journal and the budget, and the owner of its candidate and its Actor. */
 export class Episode {
@@ -130,10 +131,12 @@ export class Episode {
     const { task } = this.spec;
     if (this.#actor) return this.#actor;
     if (!this.bookmark && !record?.holdsWork) this.lessons = await this.#findLessons();
+    const skills = await listImageSkills(this.candidate.sandbox as Sandbox, task.environment);
+    const guide = [task.environment.guide, skills && this.run.prompts.fill("image-skills", { skills })];
     this.#actor = new Actor(this.roles, {
       episode: this.id,
       task,
-      guide: task.environment.guide,
+      guide: guide.filter(Boolean).join("\n\n"),
       notes: notesOf(notes),
       lessons: this.lessons,
       workplace: { sandbox: () => this.candidate.sandbox as Sandbox, openView: () => this.candidate.viewForChecks() },

@@ -1,4 +1,5 @@
 import { range } from "es-toolkit/math";
+import { commandFilesOf } from "../../adapters/agents/builds.ts";
 import { type Agent, needsModel, parseAgent, usesModel } from "../../adapters/agents/choice.ts";
 import type { Model } from "../../adapters/models/model.ts";
 import { environmentsOf, type Task } from "../../adapters/tasks/task.ts";
@@ -72,7 +73,7 @@ export async function planEvaluation(options: EvaluateRequest): Promise<RunPlan<
   const evaluation = new Evaluation(options, arms);
   const { tasks } = evaluation;
   const unsolved =
-    memories.some(({ arm }) => evaluation.agentOf(arm) === "oracle") && tasks.find(({ solve }) => !solve);
+    memories.some(({ arm }) => evaluation.agentOf(arm) === "oracle") && !tasks.some(({ solve }) => solve) && tasks[0];
   if (unsolved)
     throw new UserError(`The task ${unsolved.name} has no solution for the oracle to run.`, {
       fix: "Add solution/solve.sh to it.",
@@ -134,7 +135,8 @@ class Evaluation {
       const folder = this.#arms.folders?.get(memory.arm);
       if (folder) memory.commit = await store.keepAside(requireClean(folder.entries, secrets, folder.path).files);
     }
-    this.#found = await searchArms(this.#arms.memories, this.tasks, { store, backend, acceptsSharedNotes });
+    const programs = this.#arms.memories.flatMap(({ arm }) => commandFilesOf(this.agentOf(arm)));
+    this.#found = await searchArms(this.#arms.memories, this.tasks, { programs, store, backend, acceptsSharedNotes });
   }
 
   async perform(run: Run): Promise<undefined> {

@@ -9,11 +9,19 @@ import { lessonsAt } from "../../memory-dir/bank/tree.ts";
 import type { MemoryStore } from "../../memory-dir/store.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { isWithin } from "../../primitives/files.ts";
-import type { Backend } from "../../sandbox/contract.ts";
+import type { Backend, Folder } from "../../sandbox/contract.ts";
 
 export interface ArmSearch {
   leaks: Leak[];
   sharedNotes: SharedNote[];
+}
+
+interface SearchOptions {
+  store: MemoryStore;
+  backend: Backend;
+  /** The files of outside agents, which every sandbox of their arms shows. */
+  programs?: readonly Folder[];
+  acceptsSharedNotes: boolean;
 }
 
 /** The first of the tasks that are the same to an Actor. To attempt the others would count one task several times. */
@@ -28,10 +36,10 @@ export function withoutCopies(tasks: readonly Task[]): Task[] {
 export async function searchArms(
   memories: readonly ArmMemory[],
   tasks: readonly Task[],
-  { store, backend, acceptsSharedNotes }: { store: MemoryStore; backend: Backend; acceptsSharedNotes: boolean },
+  { store, backend, programs = [], acceptsSharedNotes }: SearchOptions,
 ): Promise<ArmSearch> {
   const arms = await Promise.all(memories.map((memory) => placesOf(store, memory)));
-  const sharedNotes = await findSharedNotes(arms, tasks, backend);
+  const sharedNotes = await findSharedNotes(arms, tasks, backend, programs);
   const [first] = sharedNotes;
   if (first && !acceptsSharedNotes) {
     const more = sharedNotes.length > 1 ? ` So it is with ${sharedNotes.length - 1} more.` : "";

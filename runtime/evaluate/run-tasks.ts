@@ -62,7 +62,7 @@ export async function planTasks(options: RunTasksRequest): Promise<RunPlan<Tasks
   const settings = withDefaults(given);
   const agent = agentIn(options);
   const [isWorking, { scale }] = [usesModel(agent), settings];
-  const unsolved = agent === "oracle" && tasks.find((task) => !task.solve);
+  const unsolved = agent === "oracle" && !tasks.some(({ solve }) => solve) && tasks[0];
   if (unsolved)
     refuse(`The task ${unsolved.name} has no solution for the oracle to run.`, "Add solution/solve.sh to it.");
   if (!isWorking && (learns || scale))

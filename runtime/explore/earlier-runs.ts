@@ -64,7 +64,7 @@ export async function findTaskOf(
 ): Promise<Task | undefined> {
   const saved = workspace.projectFolder(run, name);
   const task = folder ? await loadTask(existsSync(saved) ? saved : folder).catch(unlessUserError) : undefined;
-  return task?.digest === digest ? task : undefined;
+  return task?.digest === digest ? { ...task, name } : undefined;
 }
 
 /** The same, if this run can attempt it. */

@@ -28,16 +28,18 @@ import {
 } from "../contract.ts";
 import { openRelay } from "../relay.ts";
 import { BubblewrapBases, overlayMount } from "./bases.ts";
-import { joining, spawnChannel, spawnNeighbour } from "./child.ts";
+import { joining, spawnNeighbour, spawnTethered } from "./child.ts";
 import { Chores, hasEnded } from "./chores.ts";
 import { diagnose } from "./diagnose.ts";
 import { admitGrader } from "./grader-entry.ts";
+import { watchMemory } from "./memory-watch.ts";
 import { ISOLATION, isSystemPath, PATH, systemMounts, VARIABLES } from "./mounts.ts";
 
 /** No process can write to a checkpoint. */
 const STILL = { isStill: true };
 /** The file in which a checkpoint names the base that it differs from. */
 const BASE_NOTE = "base";
+const STACK_MB = 8;
 
 export interface BubblewrapOptions {
   /** Checkpoints go under its `.rsi/`, where they outlast a reboot. Sandboxes go in the temporary folder. */
@@ -56,10 +58,13 @@ function canLimitProcesses(): boolean {
   return process.getuid?.() !== 0 && (major > 5 || (major === 5 && minor >= 14));
 }
 
-/** With no control group, memory is limited for each process. Bash calls the other limit -u, and dash -p. */
+/**
+ * The limit on data stops an allocation that is too sudden for the watch on memory. It counts the stacks of threads whether
+ * they are used or not, so it has room for those. Bash calls the limit on processes -u, and dash -p.
+ */
 function limits({ memoryMb = DEFAULT_MEMORY_MB }: Environment): string {
   const processes = canLimitProcesses() ? `ulimit -u ${MAX_PROCESSES} || ulimit -p ${MAX_PROCESSES}` : ":";
-  return `{ ulimit -d ${Math.round(memoryMb * 1024)}; ${processes}; } 2>/dev/null`;
+  return `{ ulimit -d ${Math.round(memoryMb + MAX_PROCESSES * STACK_MB) * 1024}; ${processes}; } 2>/dev/null`;
 }
 
 /** Rejects with `UserError` if bubblewrap cannot start here. */
@@ -121,7 +126,7 @@ class Bubblewrap implements Backend {
     const isReadonly = launch.view === "readonly";
     const isUsedInPlace = source && isReadonly && !lower;
     try {
-      for (const name of ["root/tmp", "root/root", "scratch", "memory", ...(lower ? ["work"] : [])]) {
+      for (const name of ["root/tmp", "root/var/tmp", "root/root", "scratch", "memory", ...(lower ? ["work"] : [])]) {
         await mkdir(join(folder, name), { recursive: true });
       }
       if (source && !isUsedInPlace) await this.#chores.copy(source, folder, STILL);
@@ -144,14 +149,13 @@ class Bubblewrap implements Backend {
     ];
     const beside = typeof network === "object" ? await this.#processes.get(network.id) : undefined;
     // The arguments go over a pipe, so that the sandbox does not find host paths in its process list.
-    const { child, closed, streams } = spawnChannel(
-      [...(beside ? joining(beside, "net") : []), "bwrap", "--args", "3", "--info-fd", "4", ...channelCommand()],
-      { env: this.#env, stdio: ["pipe", "pipe", "pipe", "pipe", "pipe"] },
-    );
+    const bwrap = ["bwrap", "--die-with-parent", "--args", "3", "--info-fd", "4", ...channelCommand()];
+    const { child, closed, streams } = spawnTethered([...(beside ? joining(beside, "net") : []), ...bwrap], this.#env);
     (child.stdio[3] as Duplex).end([...ISOLATION, ...mounts].map((argument) => `${argument}\0`).join(""));
     const info = text(child.stdio[4] as Duplex).catch(() => "");
     const first = info.then((json) => Number(/"child-pid": *(\d+)/.exec(json)?.[1]));
     if (network === false) this.#processes.set(folder, first);
+    void first.then((pid) => watchMemory(pid, launch.environment.memoryMb ?? DEFAULT_MEMORY_MB, closed));
 
     const own = {
       id: folder,

@@ -27,6 +27,17 @@ export function spawnChannel([program = "", ...args]: readonly string[], options
   return { child, closed, streams: { ...streams, complaint: () => complaint } };
 }
 
+/**
+ * Like `spawnChannel`, with pipes as the descriptors 3 and 4. The command's whole process group ends with it, or with the host.
+ * If bwrap is killed while it starts, its half-made child would otherwise wait for it for ever.
+ */
+export function spawnTethered(command: readonly string[], env: Record<string, string>): ChannelProcess {
+  const tether = '{ read -r _; kill -9 0; } <&5 >/dev/null 2>&1 3<&- 4<&- & unset PWD; exec "$@" 5<&-';
+  const started = spawnChannel(["/bin/sh", "-c", tether, "sh", ...command], { env, stdio: Array(6).fill("pipe") });
+  started.child.once("exit", () => started.child.stdio.at(-1)?.destroy());
+  return started;
+}
+
 /** The start of a command that joins these namespaces of a sandbox's first process. */
 export function joining(pid: number, ...namespaces: string[]): string[] {
   return [

@@ -20,8 +20,8 @@ export class Chores {
   }
 
   async confined(mounts: readonly string[], ...command: string[]): Promise<void> {
-    const powers = ["--cap-add", "CAP_DAC_OVERRIDE", "--unshare-net", "--setenv", "PATH", PATH];
-    await promisify(execFile)("bwrap", [...ISOLATION, ...powers, ...this.#programs, ...mounts, ...command], {
+    const settings = ["--unshare-net", "--setenv", "PATH", PATH];
+    await promisify(execFile)("bwrap", [...ISOLATION, ...settings, ...this.#programs, ...mounts, ...command], {
       env: this.#env,
     });
   }

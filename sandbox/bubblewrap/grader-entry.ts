@@ -8,12 +8,12 @@ import { PATH, VARIABLES } from "./mounts.ts";
 const CLOSING_MS = 2000;
 
 /**
- * Runs the channel with a private folder, which is a file system that is open and mounted nowhere. The grader keeps one
- * harmless capability, since Linux shows a process's open files only to those that have all of its capabilities.
+ * Runs the channel with a private folder, which is a file system that is open and mounted nowhere. The grader has one
+ * more capability than the sandbox, a harmless one, since Linux shows a process's open files only to those that have all of its capabilities.
  * When the channel ends, so does every process that the grader started.
  */
 const ENTRY = `mount -t tmpfs private /dev/shm && exec 6</dev/shm && umount -l /dev/shm || exit
-setsid -w setpriv --no-new-privs --inh-caps=-all --bounding-set=-all,+wake_alarm "$@"
+setsid -w setpriv --no-new-privs --inh-caps=-all --bounding-set=-all,+dac_override,+wake_alarm "$@"
 for process in /proc/[0-9]*; do
   [ $process = /proc/$$ ] || [ ! $process/ns/mnt -ef /proc/$$/ns/mnt ] || kill -9 \${process#/proc/}
 done 2>/dev/null`;

@@ -2,11 +2,14 @@ import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
 
 export const PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-/** All the variables that a sandbox starts with. */
-export const VARIABLES = { PATH, HOME: "/root", LANG: "C.UTF-8" };
+/** All the variables that a sandbox starts with. Its root is its only user, so tar cannot give a file to another. */
+export const VARIABLES = { PATH, HOME: "/root", LANG: "C.UTF-8", TAR_OPTIONS: "--no-same-owner" };
 export const ISOLATION = [
   ...["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"],
-  ...["--uid", "0", "--gid", "0", "--hostname", "sandbox", "--die-with-parent", "--new-session", "--cap-drop", "ALL"],
+  // Programs look up the host's name, and this one is in every /etc/hosts.
+  ...["--uid", "0", "--gid", "0", "--hostname", "localhost", "--new-session", "--cap-drop", "ALL"],
+  // Programs that run as root count on writing to their own read-only folders. It opens no other user's files.
+  ...["--cap-add", "CAP_DAC_OVERRIDE"],
 ];
 
 const SYSTEM_FOLDERS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];

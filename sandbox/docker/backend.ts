@@ -1,5 +1,5 @@
 import type Docker from "dockerode";
-import { messageOf, UserError } from "../../primitives/errors.ts";
+import { messageOf } from "../../primitives/errors.ts";
 import { type Connection, channelCommand, openSandbox, preparing } from "../channel.ts";
 import {
   AGENT_PROGRAM,
@@ -9,6 +9,7 @@ import {
   DEFAULT_MEMORY_MB,
   DEFAULT_WORKDIR,
   type Environment,
+  ImageError,
   isRoot,
   type Launch,
   MAX_PROCESSES,
@@ -38,6 +39,8 @@ export interface DockerOptions {
   workspace: string;
   /** The engine's network for builds, and for sandboxes that may have one. */
   dockerNetwork?: string;
+  /** Hears what is being waited for, such as a build. */
+  onWait?(reason: string): void;
 }
 
 /** Rejects with `UserError` if no engine answers. */
@@ -72,7 +75,7 @@ class DockerBackend implements Backend {
   /** As a container's settings name it, and as the engine lists it. */
   readonly #network: { mode: string; name: string };
 
-  constructor(docker: Docker, { workspace, dockerNetwork = "default" }: DockerOptions, info: EngineInfo) {
+  constructor(docker: Docker, { workspace, dockerNetwork = "default", onWait }: DockerOptions, info: EngineInfo) {
     this.capabilities = {
       views: ["rollback", "readonly", "live"],
       images: true,
@@ -84,7 +87,7 @@ class DockerBackend implements Backend {
         : `the Docker engine has no network "${info.network}"; name another with --docker-network`,
     };
     this.#docker = docker;
-    this.#images = new Images(docker, info.hasNetwork ? dockerNetwork : "none");
+    this.#images = new Images(docker, info.hasNetwork ? dockerNetwork : "none", onWait);
     this.#programs = new DockerPrograms(docker, workspace);
     this.bases = new DockerBases(docker, { images: this.#images, programs: this.#programs }, workspace);
     this.#network = { mode: dockerNetwork, name: info.network };
@@ -94,18 +97,23 @@ class DockerBackend implements Backend {
 
   async prepare(environment: Environment): Promise<void> {
     refuseGuest(environment);
+    await this.#imageOf(environment);
+  }
+
+  async #imageOf(environment: Environment): Promise<Docker.ImageInspectInfo> {
     const image = await this.#images.of(environment);
     const workdir = workdirOf(environment, image);
     const volume = Object.keys(image.Config.Volumes ?? {}).find((path) => `${workdir}/`.startsWith(`${path}/`));
     if (volume) {
-      throw new UserError(`the working directory ${workdir} is in the volume ${volume}, which no checkpoint holds.`, {
+      throw new ImageError(`the working directory ${workdir} is in the volume ${volume}, which no checkpoint holds.`, {
         fix: "Remove that VOLUME from the image, or set another workdir in task.toml.",
       });
     }
+    return image;
   }
 
   async start(launch: Launch): Promise<Sandbox> {
-    const image = await this.#images.of(launch.environment);
+    const image = await this.#imageOf(launch.environment);
     const { environment } = launch;
     const docker = this.#docker;
     const program = launch.program && (await this.#programs.volumeOf(launch.program, image.Id));
@@ -158,11 +166,17 @@ class DockerBackend implements Backend {
     const filters = { label: Object.entries(this.#labels).map((label) => label.join("=")) };
     const containers = await this.#docker.listContainers({ all: true, filters });
     for (const { Id } of containers) await removeContainer(this.#docker.getContainer(Id));
-    // An image that someone has tagged is theirs now.
-    const untagged = await this.#docker.listImages({ filters: { ...filters, dangling: ["true"] } });
-    const checkpoints = untagged.filter(({ Id }) => !keep.has(Id));
-    for (const { Id } of checkpoints) await this.#own(Id)[Symbol.asyncDispose]();
-    return { sandboxes: containers.length, checkpoints: checkpoints.length };
+    const removed = new Set<string>();
+    // A checkpoint is listed only once those that were made from it are gone. An image that someone has tagged is theirs now.
+    for (let before = -1; removed.size > before; ) {
+      before = removed.size;
+      for (const { Id } of await this.#docker.listImages({ filters: { ...filters, dangling: ["true"] } })) {
+        if (keep.has(Id) || removed.has(Id)) continue;
+        await this.#own(Id)[Symbol.asyncDispose]();
+        removed.add(Id);
+      }
+    }
+    return { sandboxes: containers.length, checkpoints: removed.size };
   }
 
   /** It is made from the default image, since the sandbox's own may have no Python. */
@@ -196,6 +210,8 @@ class DockerBackend implements Backend {
       Entrypoint: channelCommand(),
       Cmd: [],
       User: environment.user,
+      // Programs look up the host's name. The engine puts a container's own in /etc/hosts only on a bridge.
+      Hostname: !network || (network === true && this.#network.mode === "host") ? "localhost" : undefined,
       WorkingDir: launch.from ? "/" : workdirOf(environment, image),
       Labels: this.#labels,
       // The engine takes two fifths less time if it sets up no network at all. It then leaves /etc/hosts for root to fill.

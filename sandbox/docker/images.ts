@@ -1,18 +1,18 @@
-import { join } from "node:path";
-import dockerignore from "@balena/dockerignore";
 import type Docker from "dockerode";
-import { decodeText } from "../../primitives/decoding.ts";
-import { messageOf, UserError } from "../../primitives/errors.ts";
+import { messageOf } from "../../primitives/errors.ts";
 import { sha256 } from "../../primitives/files.ts";
-import { DEFAULT_IMAGE, type Environment, type Folder } from "../contract.ts";
-import { hashFolder, readListed, streamArchive } from "../files/folder.ts";
+import { DEFAULT_IMAGE, type Environment, type Folder, ImageError } from "../contract.ts";
+import { hashFolder, streamArchive } from "../files/folder.ts";
 import { openForSandbox } from "../files/fresh-git.ts";
-import { lineageOf, listFolder, resolved } from "../files/listing.ts";
+import { listFolder } from "../files/listing.ts";
+import { contextOf } from "./build-context.ts";
 
 const BUILD_TIMEOUT_MS = 3_600_000;
+const PROGRESS_MS = 20_000;
 
 interface Progress {
   stream?: string;
+  status?: string;
   error?: string;
 }
 
@@ -20,87 +20,114 @@ interface Progress {
 export class Images {
   readonly #docker: Docker;
   readonly #network: string;
+  readonly #onProgress?: (line: string) => void;
   readonly #known = new Map<string, Promise<Docker.ImageInspectInfo>>();
 
-  constructor(docker: Docker, network: string) {
+  constructor(docker: Docker, network: string, onProgress?: (line: string) => void) {
+    this.#onProgress = onProgress;
     this.#network = network;
     this.#docker = docker;
   }
 
-  of({ build, dockerfile, buildTimeoutMs, image = DEFAULT_IMAGE }: Environment): Promise<Docker.ImageInspectInfo> {
-    const key = build ? JSON.stringify([build, dockerfile]) : image;
-    const found = this.#known.get(key) ?? (build ? this.#build(build, dockerfile, buildTimeoutMs) : this.#pull(image));
+  of(environment: Environment): Promise<Docker.ImageInspectInfo> {
+    const { build, dockerfile, buildArguments, image = DEFAULT_IMAGE } = environment;
+    const key = build ? JSON.stringify([build, dockerfile, buildArguments]) : image;
+    const found = this.#known.get(key) ?? (build ? this.#build(build, environment) : this.#pull(image));
     this.#known.set(key, found);
     return found;
   }
 
   #pull(name: string): Promise<Docker.ImageInspectInfo> {
-    return this.#obtain(name, () => this.#docker.pull(name)).catch((cause) => {
-      throw new UserError(`could not pull the image ${name}: ${messageOf(cause)}`, {
-        fix: `Check the name and your network, or run \`docker pull ${name}\` yourself, which can log in.`,
-        cause,
+    const pull = (platform?: string): Promise<Docker.ImageInspectInfo> =>
+      this.#obtain(name, `Pulling ${name}`, () => this.#docker.pull(name, { platform }));
+    // Most benchmarks publish their images for x86-64 alone, which an engine on Arm can emulate.
+    const pullEmulated = (cause: unknown): Promise<Docker.ImageInspectInfo> =>
+      /no match(ing manifest| for platform)/.test(messageOf(cause)) ? pull("linux/amd64") : Promise.reject(cause);
+    return pull()
+      .catch(pullEmulated)
+      .catch((cause) => {
+        throw new ImageError(`could not pull the image ${name}: ${messageOf(cause)}`, {
+          fix: `Check the name and your network, or run \`docker pull ${name}\` yourself, which can log in.`,
+          cause,
+        });
       });
-    });
   }
 
   /** The tag is the hash of the context, so an unchanged environment is built once. */
-  async #build(
-    folder: Folder,
-    dockerfile = "Dockerfile",
-    timeoutMs = BUILD_TIMEOUT_MS,
-  ): Promise<Docker.ImageInspectInfo> {
+  async #build(folder: Folder, environment: Environment): Promise<Docker.ImageInspectInfo> {
+    const {
+      dockerfile = "Dockerfile",
+      buildArguments: buildargs,
+      buildTimeoutMs: timeoutMs = BUILD_TIMEOUT_MS,
+    } = environment;
     const context = await contextOf(folder, dockerfile);
     const paths = listFolder(context).map(({ path }) => path);
-    const hash = sha256(JSON.stringify([await hashFolder(context), paths, dockerfile, Boolean(context.hasFreshGit)]));
+    const hash = sha256(
+      JSON.stringify([
+        await hashFolder(context),
+        paths,
+        dockerfile,
+        Boolean(context.hasFreshGit),
+        ...(buildargs ? [buildargs] : []),
+      ]),
+    );
     const name = `rsi-environment:${hash.slice(0, 24)}`;
     const abortSignal = AbortSignal.timeout(timeoutMs);
     // BuildKit knows no network of the user's own, so that takes the classic builder.
     const version = ["default", "host", "none"].includes(this.#network) ? "2" : "1";
-    const options = { t: name, dockerfile, version, forcerm: true, networkmode: this.#network, abortSignal } as const;
+    const options = {
+      t: name,
+      dockerfile,
+      buildargs,
+      version,
+      forcerm: true,
+      networkmode: this.#network,
+      abortSignal,
+    } as const;
     const build = async (): Promise<NodeJS.ReadableStream> =>
       this.#docker.buildImage(streamArchive(openForSandbox(context)), options);
-    return this.#obtain(name, build).catch((cause) => {
-      throw new UserError(
+    return this.#obtain(name, `Building the image of ${environment.task ?? context.path}`, build).catch((cause) => {
+      throw new ImageError(
         `could not build ${context.path}: ${abortSignal.aborted ? `it took more than ${timeoutMs / 1000} s` : messageOf(cause)}`,
         {
-          fix: "Mend the Dockerfile; `docker build` in that folder shows the whole log.",
+          fix: "Mend the Dockerfile; `docker build` in that folder shows the whole log. A base image that needs a login has to be pulled first.",
           cause,
         },
       );
     });
   }
 
-  async #obtain(name: string, make: () => Promise<NodeJS.ReadableStream>): Promise<Docker.ImageInspectInfo> {
+  async #obtain(
+    name: string,
+    activity: string,
+    make: () => Promise<NodeJS.ReadableStream>,
+  ): Promise<Docker.ImageInspectInfo> {
     const image = this.#docker.getImage(name);
     const present = await image.inspect().catch(() => undefined);
     if (present) return present;
 
+    this.#onProgress?.(`${activity}.`);
     const stream = await make();
+    const startedAt = Date.now();
+    let latest = "";
+    const timer = setInterval(
+      () => this.#onProgress?.(`${activity}, for ${Math.round((Date.now() - startedAt) / 1000)} s now: ${latest}`),
+      PROGRESS_MS,
+    );
     // The client's own version of this decodes BuildKit's log. Its types lack it.
     const events = await new Promise<Progress[]>((resolve, reject) => {
-      (this.#docker as Docker & Pick<Docker["modem"], "followProgress">).followProgress(stream, (error, output) =>
-        error ? reject(error) : resolve(output),
+      (this.#docker as Docker & Pick<Docker["modem"], "followProgress">).followProgress(
+        stream,
+        (error, output) => (error ? reject(error) : resolve(output)),
+        (event: Progress) => {
+          latest = (event.stream ?? event.status)?.trim().split("\n").at(-1) || latest;
+        },
       );
-    });
+    }).finally(() => clearInterval(timer));
     // The engine reports a failure inside a successful response.
     const failure = events.find((event) => event.error);
     const log = events.map((event) => event.stream ?? "").join("");
     if (failure) throw new Error(`${failure.error}\n${log.slice(-600)}`.trim());
     return image.inspect();
   }
-}
-
-/** The folder less what its `.dockerignore` names, which is the client's job to leave out. */
-async function contextOf(folder: Folder, dockerfile: string): Promise<Folder> {
-  const listing = listFolder(folder);
-  const [file] = await readListed(listing.filter(({ path }) => path === ".dockerignore"));
-  if (!file) return folder;
-  const rules = dockerignore.default({ ignorecase: false }).add(decodeText(file.content));
-  const all = listing.map(({ path }) => path);
-  // A folder stays if an exception keeps something in it.
-  const kept = new Set([dockerfile, ...rules.filter(all)].flatMap(lineageOf));
-  const ignored = new Set(all.flatMap((name) => lineageOf(name).findLast((part) => !kept.has(part)) ?? []));
-  const { path, without } = resolved(folder);
-  const hasFreshGit = folder.hasFreshGit && !rules.ignores(".git");
-  return { ...folder, path, hasFreshGit, without: [...without, ...[...ignored].map((name) => join(path, name))] };
 }

@@ -1,4 +1,3 @@
-import { readdirSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type Docker from "dockerode";
@@ -7,17 +6,12 @@ import { withLockedFile } from "../../primitives/locks.ts";
 import type { Listed, ProgramFiles } from "../contract.ts";
 import { packFiles } from "../files/archive.ts";
 import { openAll, streamArchive } from "../files/folder.ts";
-import { listFolder } from "../files/listing.ts";
+import { folderOfProgram, listFolder } from "../files/listing.ts";
 import { removeContainer } from "./container.ts";
 
 const PLACE = "/program";
 /** Written last, so that a volume which a killed run left half full is filled again. */
 const COMPLETE = ".complete";
-
-function listProgram({ folder, paths }: ProgramFiles): Listed[] {
-  const without = readdirSync(folder).flatMap((name) => (paths.includes(name) ? [] : join(folder, name)));
-  return listFolder({ path: folder, without });
-}
 
 /** Keeps each outside agent's program in a volume. The engine may be on another machine, so no host path is mounted. */
 export class DockerPrograms {
@@ -32,7 +26,7 @@ export class DockerPrograms {
 
   /** `image` is any that the engine has. The volume is filled through a container of it, which is never started. */
   volumeOf(program: ProgramFiles, image: string): Promise<string> {
-    const volume = this.#volumes.get(program) ?? this.#fill(listProgram(program), image);
+    const volume = this.#volumes.get(program) ?? this.#fill(listFolder(folderOfProgram(program)), image);
     this.#volumes.set(program, volume);
     return volume;
   }

@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, readdirSync, realpathSync } from "node:fs";
 import { basename, dirname, join, posix, relative, resolve } from "node:path";
 import { UserError } from "../../primitives/errors.ts";
-import type { Folder, Listed } from "../contract.ts";
+import type { Folder, Listed, ProgramFiles } from "../contract.ts";
 import { listTree } from "./git-tree.ts";
 
 const MAX_FOLDER_MB = 1024;
@@ -83,4 +83,11 @@ export function requireWithinLimit(folder: Folder): void {
   throw new UserError(`${folder.path} holds more than ${MAX_FOLDER_MB} MB.`, {
     fix: "Put the large files in an image, and name it with --image, or with docker_image in task.toml.",
   });
+}
+
+export function folderOfProgram({ folder, paths }: ProgramFiles): Folder {
+  return {
+    path: folder,
+    without: readdirSync(folder).flatMap((name) => (paths.includes(name) ? [] : join(folder, name))),
+  };
 }

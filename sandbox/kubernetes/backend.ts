@@ -19,6 +19,7 @@ import { boot } from "../docker/boot.ts";
 import { shell } from "../transfer.ts";
 import { Checkpoints, type Listing, listFiles, stage } from "./checkpoints.ts";
 import { askCluster, type Cluster, ClusterError, connectCluster } from "./cluster.ts";
+import { EntryPoints } from "./entry-points.ts";
 import { Registry } from "./image-registry.ts";
 import { isPolicyEnforced, selectorOf } from "./isolation.ts";
 import { greet, type Layout } from "./layout.ts";
@@ -31,10 +32,13 @@ export interface ClusterOptions extends PodOptions, DockerOptions {
   acceptOpenNetwork?: boolean;
 }
 
+/** A cluster that has never answered is more likely misnamed than busy. */
+const FIRST_CONTACT_MS = 5000;
+
 /** Rejects with `UserError` if there is no cluster to use. */
 export async function openKubernetes(options: ClusterOptions): Promise<Backend> {
   const backend = new KubernetesBackend(connectCluster(options.variables, options), options);
-  await backend.check().catch(advised);
+  await backend.check(FIRST_CONTACT_MS).catch(advised);
   return backend;
 }
 
@@ -59,7 +63,7 @@ class KubernetesBackend implements Backend {
   readonly #checkpoints: Checkpoints;
   readonly #layouts = new Map<string, Layout>();
   #policy?: Promise<unknown>;
-  #hasForeignImage = false;
+  readonly #entryPoints: EntryPoints;
 
   constructor(cluster: Cluster, options: ClusterOptions) {
     const { workspace, acceptOpenNetwork: hasOpenNetwork } = options;
@@ -80,18 +84,14 @@ class KubernetesBackend implements Backend {
     };
     this.#pods = new Pods(cluster, options);
     this.#registry = new Registry(options);
+    this.#entryPoints = new EntryPoints(this.#pods, this.#registry, options);
     this.#checkpoints = new Checkpoints(workspace);
     this.bases = this.#checkpoints.asBases(async (environment) => (await this.#registry.imageOf(environment)).name);
   }
 
-  get caution(): string {
-    const cautions = [
-      this.capabilities.hasOpenNetwork &&
-        "The cluster may not enforce a NetworkPolicy, so every sandbox may have a network.",
-      this.#hasForeignImage &&
-        "Here no entry point of a docker_image is started. If a task needs that, give it a Dockerfile FROM that image.",
-    ];
-    return cautions.filter(Boolean).join(" ");
+  get caution(): string | undefined {
+    if (!this.capabilities.hasOpenNetwork) return undefined;
+    return "The cluster may not enforce a NetworkPolicy, so every sandbox may have a network.";
   }
 
   async prepare(environment: Environment): Promise<void> {
@@ -100,7 +100,6 @@ class KubernetesBackend implements Backend {
       throw new UserError(`it cannot run as the user ${environment.user}.`, {
         fix: "Make that the image's USER, or use Docker.",
       });
-    this.#hasForeignImage ||= (environment.image ?? DEFAULT_IMAGE) !== DEFAULT_IMAGE;
     await this.#registry.imageOf(environment);
   }
 
@@ -117,7 +116,9 @@ class KubernetesBackend implements Backend {
       labels: { ...this.#labels, ...labels },
       volumes: this.#layouts.get(key)?.volumes ?? [],
     };
-    if (!network) await this.#requirePolicy();
+    const isForeign = launch.boot && !details && (environment.image ?? DEFAULT_IMAGE) !== DEFAULT_IMAGE;
+    if (!network || isForeign) await this.#requirePolicy();
+    const toBoot = isForeign ? await this.#entryPoints.of(plan) : details;
 
     const visitor = typeof network === "object" ? visitorOf(plan, this.#options) : undefined;
     const pod = typeof network === "object" ? network.id : await this.#pods.create(podOf(plan, this.#options), launch);
@@ -148,7 +149,7 @@ class KubernetesBackend implements Backend {
         layout.pristine ??= (await listFiles(sandbox, since)).listing;
         if (from) await this.#checkpoints.restore(sandbox, from);
         if (changed) await stage(sandbox, changed);
-        if (launch.boot && details) await boot(sandbox, details);
+        if (launch.boot && toBoot) await boot(sandbox, toBoot);
       });
       if (!changed) return sandbox;
       await sandbox[Symbol.asyncDispose]();
@@ -168,9 +169,13 @@ class KubernetesBackend implements Backend {
     return this.#checkpoints.adopt(id);
   }
 
-  async check(): Promise<void> {
+  async check(patienceMs?: number): Promise<void> {
     const { core, namespace } = this.#cluster;
-    await askCluster(() => core.listNamespacedPod({ namespace, labelSelector: selectorOf(this.#labels), limit: 1 }));
+    await askCluster(
+      () => core.listNamespacedPod({ namespace, labelSelector: selectorOf(this.#labels), limit: 1 }),
+      undefined,
+      patienceMs,
+    );
   }
 
   async sweep(keep: ReadonlySet<string>): Promise<{ sandboxes: number; checkpoints: number }> {
@@ -187,7 +192,10 @@ class KubernetesBackend implements Backend {
     const { networking, namespace } = this.#cluster;
     const body = policyOf(`rsi-${this.#labels["rsi.workspace"]}`, this.#labels, { ...this.#labels, ...OFFLINE });
     this.#policy ??= askCluster(() => networking.createNamespacedNetworkPolicy({ namespace, body }), 409);
-    await this.#policy;
+    await this.#policy.catch((error: unknown) => {
+      this.#policy = undefined;
+      throw error;
+    });
   }
 
   /** Only a container of root's can move into the files of another, so other users get no private folder. */

@@ -1,13 +1,25 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { ApiException, CoreV1Api, KubeConfig, NetworkingV1Api } from "@kubernetes/client-node";
-import pRetry from "p-retry";
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  ApiException,
+  CoreV1Api,
+  createConfiguration,
+  KubeConfig,
+  NetworkingV1Api,
+  type RequestContext,
+  ServerConfiguration,
+} from "@kubernetes/client-node";
+import pRetry, { type RetryContext } from "p-retry";
 import { messageOf, UserError } from "../../primitives/errors.ts";
 import { oneLine } from "../../primitives/text.ts";
 import { SandboxError } from "../contract.ts";
 import type { KubernetesOptions } from "./options.ts";
 
-const TRIES = 4;
+export const REQUEST_TIMEOUT_MS = 15_000;
+/** How long a passing fault is waited out, such as a change of leader or a throttled client. */
+const PATIENCE_MS = 60_000;
+const MAX_RETRY_AFTER_MS = 60_000;
 
 /** One namespace of one cluster. */
 export interface Cluster {
@@ -50,11 +62,20 @@ export function connectCluster(
       },
     );
   }
+  const client = createConfiguration({
+    baseServer: new ServerConfiguration(`${config.getCurrentCluster()?.server}`, {}),
+    authMethods: { default: { getName: () => "kubeconfig", applySecurityAuthentication: prepare } },
+  });
+  /** It is the one hook that every request passes, whatever options of its own that has. */
+  async function prepare(request: RequestContext): Promise<void> {
+    await config.applySecurityAuthentication(request);
+    request.setSignal(AbortSignal.timeout(REQUEST_TIMEOUT_MS));
+  }
   return {
     config,
     namespace: options.namespace ?? config.getContextObject(config.currentContext)?.namespace?.trim() ?? "default",
-    core: config.makeApiClient(CoreV1Api),
-    networking: config.makeApiClient(NetworkingV1Api),
+    core: new CoreV1Api(client),
+    networking: new NetworkingV1Api(client),
   };
 }
 
@@ -74,13 +95,16 @@ function readKubeConfig(path: string): KubeConfig {
 /** The cluster's own words for a refusal. Without a status, it did not answer. */
 export class ClusterError extends SandboxError {
   readonly status?: number;
+  readonly retryAfterMs: number;
 
   constructor(cause: unknown) {
     const isAnswer = cause instanceof ApiException;
     super(
       isAnswer ? `The cluster refuses: ${reasonIn(cause.body)}` : `The cluster does not answer: ${messageOf(cause)}`,
+      { origin: "outside" },
     );
     this.status = isAnswer ? cause.code : undefined;
+    this.retryAfterMs = Math.min((isAnswer && Number(cause.headers?.["retry-after"]) * 1000) || 0, MAX_RETRY_AFTER_MS);
   }
 }
 
@@ -96,6 +120,7 @@ function reasonIn(body: unknown): string {
 export async function askCluster<Result>(
   request: () => Promise<Result>,
   tolerated?: number,
+  patienceMs = PATIENCE_MS,
 ): Promise<Result | undefined> {
   const ask = (): Promise<Result | undefined> =>
     request().catch((cause: unknown) => {
@@ -104,10 +129,14 @@ export async function askCluster<Result>(
     });
   const isPassing = ({ status = 503 }: ClusterError): boolean => status === 429 || status === 409 || status >= 500;
   return pRetry(ask, {
-    retries: TRIES - 1,
+    retries: Number.POSITIVE_INFINITY,
+    maxRetryTime: patienceMs,
     minTimeout: 100,
-    factor: 3,
+    maxTimeout: 5000,
     randomize: true,
-    shouldRetry: ({ error }) => isPassing(error as ClusterError),
+    async shouldRetry({ error }: RetryContext) {
+      await sleep((error as ClusterError).retryAfterMs);
+      return isPassing(error as ClusterError);
+    },
   });
 }

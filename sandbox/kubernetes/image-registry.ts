@@ -25,25 +25,31 @@ export class Registry {
   async imageOf(environment: Environment): Promise<ClusterImage> {
     const { build, image = DEFAULT_IMAGE } = environment;
     if (!build) return { name: image === DEFAULT_IMAGE ? (this.#options.defaultImage ?? image) : image };
-    const key = JSON.stringify([build, environment.dockerfile]);
+    const key = JSON.stringify([build, environment.dockerfile, environment.buildArguments]);
     const pushed = this.#pushed.get(key) ?? this.#push(environment);
     this.#pushed.set(key, pushed);
     return pushed;
   }
 
+  /** Builds or pulls an image with the host's engine. */
+  async inspect(environment: Environment): Promise<Docker.ImageInspectInfo> {
+    const { variables, dockerNetwork = "default", onWait } = this.#options;
+    const [{ connectEngine }, { Images }] = await Promise.all([
+      import("../docker/engine.ts"),
+      import("../docker/images.ts"),
+    ]);
+    return new Images(await connectEngine(variables), dockerNetwork, onWait).of(environment);
+  }
+
   /** The docker command pushes, since it knows the user's logins. */
   async #push(environment: Environment): Promise<ClusterImage> {
-    const { registry, variables, dockerNetwork = "default" } = this.#options;
+    const { registry, variables } = this.#options;
     if (!registry) {
       throw new UserError(`it has no registry for the image of ${environment.build?.path}/Dockerfile.`, {
         fix: "Pass --registry HOST/PATH, to which your Docker can push and from which the cluster can pull.",
       });
     }
-    const [{ connectEngine }, { Images }] = await Promise.all([
-      import("../docker/engine.ts"),
-      import("../docker/images.ts"),
-    ]);
-    const details = await new Images(await connectEngine(variables), dockerNetwork).of(environment);
+    const details = await this.inspect(environment);
     const name = `${registry.replace(/\/+$/, "")}/rsi-environment:${details.Id.slice(-24)}`;
     try {
       for (const args of [

@@ -114,6 +114,13 @@ export function podOf(plan: PodPlan, options: KubernetesOptions): V1Pod {
   };
 }
 
+/** An offline pod that runs the image's own entry point, if it has one, with one argument. */
+export function probeOf(plan: PodPlan, options: KubernetesOptions, argument: string): V1Pod {
+  const pod = podOf({ ...plan, launch: { ...plan.launch, network: false } }, options);
+  const containers = pod.spec?.containers.map((one) => ({ ...one, command: undefined, args: [argument] })) ?? [];
+  return { ...pod, spec: { ...pod.spec, containers } };
+}
+
 /** A container that joins a running pod, and so shares its network and nothing else. */
 export function visitorOf(plan: PodPlan, options: KubernetesOptions): V1Container {
   return containerOf(`visitor-${randomUUID()}`, plan, options, mountsOf("spare", plan.volumes));

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { V1Container, V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
+import type { V1Container, V1ContainerState, V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
 import { PatchStrategy, setHeaderOptions } from "@kubernetes/client-node";
 import { quantityToScalar } from "@kubernetes/client-node/dist/util.js";
 import pLimit from "p-limit";
@@ -15,7 +15,13 @@ const START_TIMEOUT_MS = 1_800_000;
 const VIEW_WAIT_MS = 1_800_000;
 /** The time that a change of labels gets to reach the pod's node. The API does not say when it has. */
 const POLICY_DELAY_MS = 3000;
-const HOPELESS = /ImagePullBackOff|InvalidImageName|ErrImageNeverPull|CreateContainer\w*Error/;
+const HOPELESS = /InvalidImageName|ErrImageNeverPull|CreateContainer\w*Error/;
+/** The kubelet tries a pull again by itself. These reasons pass: its own limit on pulls, and a registry that is busy. */
+const PASSING_PULL =
+  /QPS exceeded|too ?many ?requests|rate.?limit|timeout|deadline exceeded|connection reset|\bEOF\b|\s(429|50\d)\b/i;
+/** Older kubelets give no reason while they wait for the next try. */
+const BARE_BACK_OFF = /^Back-off pulling image "[^"]*"$/;
+const UNEXPLAINED_PULL_MS = 300_000;
 
 export interface PodOptions extends KubernetesOptions {
   onWait?(reason: string): void;
@@ -121,25 +127,53 @@ export class Pods {
   }
 
   /** Resolves once the container runs. */
-  async awaitStart(name: string, container: string, signal?: AbortSignal): Promise<V1Pod> {
+  async awaitStart(name: string, container: string, signal?: AbortSignal): Promise<void> {
+    const { pod, state } = await this.#awaitTry(name, container, signal);
+    const fate = fateOf(pod);
+    if (fate) throw startError(fate);
+    if (!state.running)
+      throw new SandboxError(`The pod cannot start: ${worded(state.terminated ?? state.waiting ?? {})}`);
+  }
+
+  /** Resolves to the runtime's words on the start of a pod's container, which are none if that went well. */
+  async awaitOutcome(name: string, signal?: AbortSignal): Promise<string> {
+    const { state } = await this.#awaitTry(name, MAIN_CONTAINER, signal);
+    return (state.terminated ?? state.waiting)?.message ?? "";
+  }
+
+  /** Waits until the node has tried to start the container. Rejects if it never comes to that. */
+  async #awaitTry(
+    name: string,
+    container: string,
+    signal?: AbortSignal,
+  ): Promise<{ pod: V1Pod; state: V1ContainerState }> {
     const { scheduleTimeoutSeconds = KUBERNETES_DEFAULTS.scheduleTimeoutSeconds } = this.#options;
     const startedAt = Date.now();
+    let pullFault = "";
     for (;;) {
       const waitedMs = Date.now() - startedAt;
       await sleep(Math.min(2000, 150 + waitedMs / 10), undefined, { signal });
       const pod = await this.read(name);
+      const state = (pod && statusOf(pod, container)?.state) ?? {};
+      const { running, waiting = {}, terminated } = state;
+      if (pod && (running || terminated || HOPELESS.test(waiting.reason ?? ""))) return { pod, state };
       const fate = fateOf(pod);
       if (!pod || fate) throw startError(fate as Fate);
-      const { running, waiting = {}, terminated } = statusOf(pod, container)?.state ?? {};
-      if (running) return pod;
       const unplaced = pod.status?.conditions?.find(
         ({ type, status }) => type === "PodScheduled" && status === "False",
       );
       if (unplaced) this.#remark(`A pod waits for a node: ${unplaced.message}`);
       if (unplaced && waitedMs > scheduleTimeoutSeconds * 1000)
         throw new SandboxError(`No node took the pod within ${scheduleTimeoutSeconds} s: ${worded(unplaced)}`);
-      if (terminated || HOPELESS.test(waiting.reason ?? "") || waitedMs > START_TIMEOUT_MS)
-        throw new SandboxError(`The pod cannot start: ${worded(terminated ?? waiting)}`);
+
+      const isPullFailing = /^(ErrImagePull|ImagePullBackOff)$/.test(waiting.reason ?? "");
+      if (isPullFailing && !BARE_BACK_OFF.test(waiting.message ?? "")) pullFault = waiting.message ?? "";
+      const isPullLost = pullFault ? !PASSING_PULL.test(pullFault) : waitedMs > UNEXPLAINED_PULL_MS;
+      if ((waiting.reason === "ImagePullBackOff" && isPullLost) || waitedMs > START_TIMEOUT_MS)
+        throw new SandboxError(
+          `The pod cannot start: ${worded({ ...waiting, message: pullFault || waiting.message })}`,
+        );
+      if (isPullFailing && PASSING_PULL.test(pullFault)) this.#remark(`A pod waits for its image: ${pullFault}`);
     }
   }
 

@@ -4,6 +4,7 @@ import { auditFiles, LIMITS } from "../../audits/memory/checks.ts";
 
 const entry = (path, content = "", kind = "file") => ({ path, kind, content: Buffer.from(content), executable: false });
 const audit = (entries, budget) => auditFiles(entries, new Secrets(["my-own-password"]), budget);
+const PEM = ["-----BEGIN RSA", "PRIVATE KEY-----"].join(" ");
 const TOKEN = `sk-ant-${"a1B2".repeat(8)}`;
 
 test.for([
@@ -27,12 +28,24 @@ test.for([
   ["line 2, holds an API key", [entry("a", `ok\nkey=${TOKEN}`)]],
   ["holds an API key", [entry("a", Buffer.from(TOKEN, "utf16le"))]],
   ["holds a private key", [entry("a", ["-----BEGIN OPENSSH", "PRIVATE KEY-----\nabc"].join(" "))]],
+  ["holds a private key", [entry("a", `${PEM}\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES,1\n\n${"a1B2".repeat(16)}`)]],
+  ["holds a private key", [entry("a", JSON.stringify({ key: `${PEM}\n${"a1B2".repeat(16)}\n` }))]],
+  ["line 2, holds an API key", [entry("a", `sk-ant-${"x".repeat(32)}\n${TOKEN}`)]],
   ["holds one of the host's keys", [entry("a", "use my-own-password")]],
   ["[masked] has a key in its name", [entry(TOKEN)]],
 ])("finds, once: %s", ([finding, entries]) => {
   const { findings } = audit(entries);
   expect(findings).toEqual([expect.stringContaining(finding)]);
   expect(findings[0]).not.toMatch(/a1B2|my-own-password|\p{Cc}/u);
+});
+
+test.for([
+  `export GH_TOKEN=ghp_${"x".repeat(36)}`,
+  "Keys look like AKIAIOSFODNN7EXAMPLE, or sk-ant-your-api-key-goes-here-please.",
+  `The file must start with ${PEM} and end likewise.`,
+  `${PEM}\nMIIE...\n`,
+])("a note that only shows a key's shape is accepted, and is not masked: %s", (text) => {
+  expect([audit([entry("a", text)]).findings, new Secrets().mask(text)]).toEqual([[], text]);
 });
 
 test("the size budget is a finding", () => {

@@ -166,14 +166,31 @@ test("import and revert make new commits that name a person, and keep later edit
   });
 });
 
-test("export gives the exact files of any commit, and overwrites nothing", async () => {
+test("no note that git has opinions on fails a verification, and a copy without empty folders opens", async () => {
+  const { json, git, folder } = await imported({
+    ".gitmodules": '[submodule "../x"]\npath = -a\nurl = -b\nupdate = !c\n',
+    "a/.gitmodules/b": "",
+    "b/GITMOD~1": "[broken",
+    "c/.gitattributes": "x".repeat(5000),
+    "d/.gitattributes/e": "",
+  });
+  git("gc", "--quiet");
+  execFileSync("find", [join(folder, ".rsi"), "-type", "d", "-empty", "-delete"]);
+
+  expect(await json("audit", "verify")).toMatchObject({ code: 0, attested: 1 });
+  expect(await json("memory", "import", "v0/c")).toMatchObject({
+    nearCopies: [[".gitattributes", "c/.gitattributes"]],
+  });
+});
+
+test("export gives the exact files of any commit, and overwrites nothing of a person", async () => {
   const bytes = Buffer.from([0, 13, 10, 255]);
   const { json, rsi, folder, commits } = await imported({ "d/é.bin": bytes }, { "d/é.bin": "later" });
 
   await json("memory", "export", "out", "--at", commits[0]);
 
   expect(readFileSync(join(folder, "out/d/é.bin"))).toEqual(bytes);
-  expect((await rsi("memory", "export", "out")).code).toBe(2);
+  expect((await rsi("memory", "export", "v0")).code).toBe(2);
   expect(await json("memory", "import", "v1")).toMatchObject({ commit: null });
 });
 

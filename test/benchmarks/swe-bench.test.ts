@@ -57,9 +57,7 @@ upstream("with the real swebench", [], () => {
 
     const killed = { ...INSTANCE, eval_script: INSTANCE.eval_script.replace("python3", () => "kill -9 $$; python3") };
     write(folder, { "killed.jsonl": JSON.stringify(killed) });
-    expect((await json("run", "--agent", "oracle", "--tasks", "killed.jsonl")).attempts).toMatchObject([
-      { reward: null },
-    ]);
+    expect((await json("run", "--agent", "oracle", "--tasks", "killed.jsonl")).attempts).toMatchObject([{ reward: 0 }]);
 
     await json("memory", "import", "n");
     await json("freeze", "v1");

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, inject, test } from "vitest";
+import { relocateNote, restoreNote } from "../../adapters/exports/note-paths.ts";
 import { agentHome } from "../support/agents.ts";
 import { folderWith, write } from "../support/folders.ts";
 import { workspaceWith } from "../support/rsi.ts";
@@ -39,7 +40,7 @@ describe("an exported skill", () => {
     expect(`${execFileSync(join(skill, "notes/scripts/fix.sh"), { cwd: "/" })}`).toBe("plum\nplum\nplum\n");
     expect(result).toMatchObject({ lessons: 1, flagged: [{ file: "notes/imports.md", line: 1, path: "/app" }] });
     expect(read("skills/our-tool/SKILL.md")).toMatch(
-      /^---\nname: "our-tool"\ndescription: ".*Book.*Weeks start on Sunday.*fix.sh.*lessons\/.*Rebuild the index/s,
+      /^---\nname: "our-tool"\ndescription: ".*Book.*— if 1 ＜ 2.*Weeks start on Sunday.*fix.sh.*lessons\/.*Rebuild the index/s,
     );
     expect(JSON.parse(read("skills/our-tool/provenance.json"))).toMatchObject({ version: 1, snapshot: "v1" });
     expect(await rsi("memory", "export", "Our Tool", "--format", "skills")).toMatchObject({
@@ -99,7 +100,41 @@ describe("an exported skill", () => {
   });
 });
 
+test.for([
+  ["a.sh", "rm -rf /scratch/*; ls /app/src", /rm -rf "\S+RSI_NOTES}"\/.scratch\/\*; ls "\S+RSI_PROJECT}"\/src/],
+  ["a.sh", "rm -rf /app/*; ls /app/src", /^rm -rf \/app\/\*; ls \/app\/src$/],
+  ["a.py", 'shutil.rmtree("/app")', /^shutil.rmtree\("\/app"\)$/],
+  ["a.py", '"/memory/a b".split()', /^\(__file__.*a b"\).split/],
+  ["a.py", 'run("cat " "/memory/a")', /^run\("cat " "skill\/notes\/a"\)$/],
+])("in a project, the learned %s with %s is safe to run, and comes back as it was", ([path, text, expected]) => {
+  const place = { folder: "skill/notes", isInProject: true };
+
+  const moved = relocateNote(path, text, place);
+
+  expect([moved, restoreNote(path, moved, place)]).toEqual([expect.stringMatching(expected), text]);
+});
+
 describe("a sync", () => {
+  test("gives back only its edits to an import, and none over what the memory has changed", async () => {
+    const { json, rsi, folder, git } = await withMemory({
+      "notes/a.md": "A",
+      "notes/b.md": "B",
+      "notes/bad.md": "X",
+      "app/keep": "",
+    });
+    const skill = join(folder, "app", SKILLS[0]);
+    await json("memory", "sync", "app");
+    await json("memory", "import", "--replace", folderWith({ "a.md": "Newer", "b.md": "B" }));
+
+    write(skill, { "notes/b.md": "Edited" });
+    await json("memory", "import", skill);
+    write(skill, { "notes/a.md": "Edited" });
+    const refused = await rsi("memory", "import", skill);
+
+    expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining("a.md has changed both") });
+    expect(git("grep", "", "main:notes")).toBe("main:notes:a.md:Newer\nmain:notes:b.md:Edited");
+  });
+
   test("writes its own files and block, updates only those, and --check follows it", async () => {
     const own = "\ufeff# Ours\r\n\r\nBe brief.\r\n";
     const { json, folder, read } = await withMemory({ ...NOTES, "app/AGENTS.md": own, "app/CLAUDE.md": "Be kind." });

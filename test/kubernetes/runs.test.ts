@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { folderWith } from "../support/folders.ts";
 import { bash, done, passIf, plan, practise, silence } from "../support/model.ts";
 import { repositoryAt } from "../support/repository.ts";
 import { task } from "../support/rsi.ts";
@@ -183,6 +184,37 @@ onCluster(() => {
     rule("add");
     onTestFinished(() => rule("del"));
     expect((await checking).checks.at(-1)).toMatchObject({ name: "network", ok: true });
+  });
+
+  test("a published image's entry point is started, and a task with a user of its own is refused by name", async () => {
+    const images = { served: 'ENTRYPOINT ["sh", "-c", "touch /started; exec \\"$@\\"", "sh"]', plain: "ENV A=1" };
+    const files = task("other/lowly", "Do it.", { toml: '[agent]\nuser = "nobody"' });
+    for (const [name, line] of Object.entries(images)) {
+      const image = `${REGISTRY}/${name}`;
+      execFileSync("docker", [
+        "build",
+        "-q",
+        "-t",
+        image,
+        folderWith({ Dockerfile: `FROM python:3.12-slim\n${line}` }),
+      ]);
+      execFileSync("docker", ["push", "-q", image]);
+      const toml = `[environment]\ndocker_image = "${image}"\nnetwork_mode = "no-network"`;
+      Object.assign(files, task(`ts/${name}`, `Be ${name}.`, { toml, grader: "sleep 1; [ -e /started ]" }));
+    }
+    // With no engine on the host, only the image that has an entry point is beyond reach.
+    const { json, rsi, env } = await scriptedOn(namespaceFor(), {}, { files });
+    const run = ["run", "--agent", "nop", "--tasks", "ts"];
+
+    expect((await json(...run)).attempts).toMatchObject([{ reward: 0 }, { reward: 1 }]);
+    env.DOCKER_HOST = "unix:///no-engine.sock";
+    expect((await json(...run)).attempts).toMatchObject([
+      { task: "plain", reward: 0 },
+      { task: "served", reward: null, error: expect.stringContaining("has an entry point") },
+    ]);
+    expect((await rsi(...run, "--tasks", "other")).stderr).toContain(
+      "for the task lowly, it cannot run as the user nobody",
+    );
   });
 
   test("a Dockerfile is built and pushed, or refused with the fix, and its service is reached live [long]", async () => {

@@ -1,6 +1,8 @@
+import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { formatLesson, newLesson, parseLesson, pathOf } from "../../memory-dir/bank/lesson.ts";
+import { packagePath } from "../../primitives/installation.ts";
 import { ReasoningBank } from "../../runtime/bank/index.ts";
 import { wordEmbedder } from "../support/embedder.ts";
 
@@ -172,4 +174,47 @@ test("ReasoningBank's shapes are read, no text is lost, and an export reads back
       .find(({ query }) => query === "q"),
   ).toMatchObject({ status: "fail", template_id: 9, think_list: ["t", null], action_list: ["a", "b"] });
   expect(await bank.importJsonLines(exported)).toMatchObject({ lessons: 4, added: 0 });
+});
+
+test.for([
+  ["주문서를 가져오기 전에 날짜형식을 확인한다", "주문서 날짜형식이 틀렸다"],
+  ["Перед импортом заказов проверьте формат даты", "импорт заказа: неверная дата"],
+  ["导入订单文件时先检查日期格式", "订单日期导入出错了怎么办"],
+  ["ตรวจสอบรูปแบบวันที่ก่อนนำเข้าคำสั่งซื้อ", "วันที่ของคำสั่งซื้อผิด"],
+])("the lesson %s is found by other forms of its words", async ([lesson, query]) => {
+  const bank = await bankOf([line("own", lesson, lesson), line("other", "Rotate the logs", "Compress them.")]);
+
+  expect(tasksOf(await bank.retrieveByContent(query))).toEqual(["own"]);
+});
+
+test("at most one in ten unrelated tasks is given a lesson by its words", async () => {
+  const { tasks, unrelated } = JSON.parse(readFileSync(packagePath("bench/paraphrases.json"), "utf8"));
+  const bank = await bankOf(tasks.map(({ task, lesson }, index) => line(index, task, lesson)));
+  const shareAnswered = async (queries) =>
+    (await Promise.all(queries.map((query) => bank.retrieveByContent(query)))).filter(({ length }) => length).length /
+    queries.length;
+
+  expect(await shareAnswered(unrelated)).toBeLessThanOrEqual(0.1);
+  expect(await shareAnswered(tasks.map(({ paraphrases }) => paraphrases[0]))).toBeGreaterThan(0.6);
+});
+
+test("reworded advice from unlike tasks becomes one lesson that loses no words", async () => {
+  const bank = await bankOf([
+    line(
+      "a",
+      "Import the orders of March",
+      "Check the date format of the order file first, since the importer reads the day first.",
+    ),
+    line(
+      "b",
+      "Reconcile a supplier's ledger",
+      "Always check the order file's date format, because the importer reads the month first.",
+    ),
+    line("c", "Import the orders of April", "Check the currency of each order, since the importer converts nothing."),
+  ]);
+
+  expect(await bank.consolidate()).toMatchObject({ mergedPatterns: 1, removedDuplicates: 0 });
+  expect(
+    (await bank.list()).filter(({ content }) => /day first/.test(content) && /month first/.test(content)),
+  ).toHaveLength(1);
 });

@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { onBothBackends, onOneBackend } from "../support/backends.ts";
+import { write } from "../support/folders.ts";
 import { HARMFUL, IS_RIGHT, nameIn, numbered } from "../support/lessons.ts";
 import { bash, done, failure, passIf } from "../support/model.ts";
 import { KEY, scripted, task, workspaceWith } from "../support/rsi.ts";
@@ -57,7 +58,7 @@ onOneBackend((sandbox) => {
     const files = { ...numbered("tasks", "t", 2), "rsi.toml": `sandbox = "${sandbox}"` };
 
     const { attempts } = await workspaceWith(files, { sandbox }).json(
-      ...["run", ...TASKS, "--agent", "command:echo right > answer; grep -q t01"],
+      ...["run", ...TASKS, "--agent", "command:echo right > answer; grep -q t01 || no-such-script"],
     );
 
     expect(attempts).toMatchObject([
@@ -75,11 +76,16 @@ for path, body in [("/responses", {"previous_response_id": "r"}), ("/responses",
     try: post(path, body)
     except urllib.error.HTTPError as error: print(error.code, json.load(error)["error"]["message"])`;
 
-    const { model, outputs } = await runPython(sandbox, code, { agent: { text: "Hi." } }, { provider: "openai" });
+    const { model, outputs, result } = await runPython(
+      sandbox,
+      code,
+      { agent: { text: "Hi." } },
+      { provider: "openai" },
+    );
 
-    expect(model.requests).toMatchObject([
-      { body: { model: "scripted", tools: [{ name: "mine" }], max_output_tokens: 32_000, store: false } },
-    ]);
+    const body = { model: "scripted", tools: [{ name: "mine" }], max_output_tokens: 32_000, store: false };
+    expect(model.requests).toMatchObject([{ body }, { body }]);
+    expect(result.attempts).toMatchObject([{ score: null, error: expect.stringContaining("gateway refused") }]);
     expect(outputs[0]).toMatch(/^400 Send the whole history.*\n400 Send images.*\n404 .*\n400 .*not a JSON object/);
   });
 
@@ -148,6 +154,36 @@ ask([{"role": "user", "content": "Heard."}])`;
       { ending: null, score: null, error: expect.stringContaining("400") },
     ]);
     expect(missing.attempts).toMatchObject([{ score: null, error: expect.stringContaining("did not start") }]);
+  });
+
+  test("a full window is the agent's own end, and a search of the notes opens none", async () => {
+    const agent = ({ body }) =>
+      body.messages.length > 2
+        ? failure(400, "prompt is too long")
+        : { text: "grep -r nothing ~/.agents; echo right > answer" };
+    const { json } = await scripted(
+      sandbox,
+      { agent },
+      { files: { ...FILES, "notes/a.md": "Take care of the dates." } },
+    );
+
+    const { attempts } = await json("eval", "--arm", "notes=notes", ...TASKS, ...MINE);
+
+    expect(attempts).toMatchObject([{ ending: "crash", score: 1, uptake: { offered: true, opened: false } }]);
+  });
+
+  test("a program may hold no key and no note of an arm, and must be the same at a resume", async () => {
+    const files = { ...FILES, "agent/AGENTS.md": "Take care of the dates in every file.", "keyed.sh": `KEY=${KEY}` };
+    const { rsi, folder } = await scripted(sandbox, { agent: says() }, { files });
+    const refusal = (words) => ({ code: 2, stderr: expect.stringContaining(words) });
+
+    expect(await rsi("run", ...TASKS, ...MINE, "--agent-program", "keyed.sh")).toMatchObject(refusal("model's key"));
+    expect(await rsi("eval", "--arm", "a=agent/AGENTS.md", "--arm", "b=empty", ...TASKS, ...MINE)).toMatchObject(
+      refusal("holds the note"),
+    );
+    expect((await rsi("run", ...TASKS, ...MINE, "--max-tokens", "100")).code).toBe(3);
+    write(folder, { "agent/mine.py": "" });
+    expect(await rsi("resume", "--max-tokens", "100000")).toMatchObject(refusal("another version"));
   });
 
   test("a repair starts the agent again with the Verifier's report, in the work that it left", async () => {

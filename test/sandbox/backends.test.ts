@@ -1,14 +1,19 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { accessSync, constants } from "node:fs";
+import { accessSync, constants, readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { connect, createServer as createNetServer } from "node:net";
 import { pipeline } from "node:stream";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { attempt } from "es-toolkit/util";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { packagePath } from "../../primitives/installation.ts";
 import { diagnose } from "../../sandbox/bubblewrap/diagnose.ts";
 import { DEFAULT_IMAGE } from "../../sandbox/contract.ts";
+import { openDocker } from "../../sandbox/docker/backend.ts";
 import { shell } from "../../sandbox/transfer.ts";
 import { openBackend, working } from "../support/backends.ts";
+import { folderWith } from "../support/folders.ts";
 import { bash, call, done, passIf, practise } from "../support/model.ts";
 import { scripted, task, workspaceWith } from "../support/rsi.ts";
 
@@ -28,6 +33,26 @@ describe.skipIf(!working.includes("bubblewrap"))("bubblewrap", () => {
     );
 
     expect(`${output}`).toBe("/etc/hosts\n");
+  });
+
+  test("leaves no process behind, at whatever moment its host is killed", async () => {
+    const mark = `/no-such-folder-${randomUUID()}`;
+    const program = `import { openBubblewrap } from "${packagePath("dist/sandbox/bubblewrap/backend.js")}";
+      const backend = await openBubblewrap({ workspace: process.argv[1], masked: [], searchPath: "/usr/bin:/bin:${mark}" });
+      const launch = { environment: { files: [], variables: {}, network: false }, network: false };
+      const busy = { language: "sh", code: "sleep 99 & kill -STOP -1", timeoutMs: 99000, maxOutputBytes: 9 };
+      for (let count = 0; count < 8; count++) backend.start(launch).then((sandbox) => sandbox.run(busy));
+      setTimeout(() => process.kill(process.pid, "SIGKILL"), process.argv[2]);`;
+    const isMarked = (pid) => attempt(() => readFileSync(`/proc/${pid}/environ`, "utf8"))[1]?.includes(mark);
+
+    for (const ms of [5, 10, 20, 30, 45, 70, 100, 400]) {
+      const options = { env: { TMPDIR: folderWith() } };
+      expect(
+        spawnSync(process.execPath, ["--input-type=module", "-e", program, folderWith(), `${ms}`], options).signal,
+      ).toBe("SIGKILL");
+    }
+
+    await vi.waitFor(() => expect(readdirSync("/proc").filter(isMarked)).toEqual([]), 20_000);
   });
 
   test("is chosen when no engine answers, and the choice is printed", async () => {
@@ -93,6 +118,20 @@ describe.skipIf(!working.includes("docker"))("docker", () => {
         .map(({ result }) => result),
     ).toEqual(results.map((one) => expect.stringMatching(one)));
     expect(git("log", "-1", "--format=%s", "main", "--", "notes/work")).toBe("Learn from p (pass)");
+  });
+
+  test("one sweep removes a whole chain of checkpoints", async () => {
+    const backend = await openDocker({ variables: process.env, workspace: folderWith() });
+    const launch = { environment: { files: [], variables: {}, network: false }, network: false };
+    const chain = [];
+    for (const name of ["a", "b", "c"]) {
+      await using sandbox = await backend.start({ ...launch, from: chain.at(-1) });
+      await shell(sandbox, `touch /${name}`);
+      chain.push(await sandbox.checkpoint());
+    }
+
+    expect(await backend.sweep(new Set())).toMatchObject({ checkpoints: 3 });
+    expect(await backend.adopt(chain[0].id)).toBeUndefined();
   });
 
   test("reports a failed pull with the engine's reason, before the run starts", async () => {

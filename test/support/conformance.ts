@@ -43,6 +43,33 @@ export function conformance(open) {
     expect(await say(sandbox, "import local\nprint(local.x, 'é\\\\n')", { language: "python" })).toBe("7 é\\n\n");
   });
 
+  test("Python has process pools, many threads, and tracebacks with their source lines", async () => {
+    const { sandbox } = await start({ memoryMb: 512 });
+    const program = `import concurrent.futures, multiprocessing, threading, time, local
+def square(x): return x * x * local.one
+if __name__ == "__main__":
+    for method in ["forkserver", "spawn"]:
+        with concurrent.futures.ProcessPoolExecutor(2, mp_context=multiprocessing.get_context(method)) as pool:
+            print(sum(pool.map(square, range(4))))
+    for _ in range(200): threading.Thread(target=time.sleep, args=(0.5,)).start()
+    square(None)`;
+    await run(sandbox, "echo one = 1 > local.py");
+
+    const output = await say(sandbox, program, { language: "python", timeoutMs: 60_000 });
+
+    expect(output).toMatch(/^14\n14\nTraceback.*:\n {2}File ".*", line 8, in <module>\n {4}square\(None\)\n/);
+    expect(output).toContain("return x * x * local.one");
+  });
+
+  test("unpacks archives of other owners and read-only folders, has /var/tmp, and knows its own name", async () => {
+    const { sandbox } = await start();
+    const script = `set -e; mkdir -p in/locked out; cp a.txt in/locked; chmod 555 in/locked
+      tar -cf /var/tmp/a.tar --owner=1000 --group=1000 in; tar -xf /var/tmp/a.tar -C out; cat out/in/locked/a.txt
+      python3 -c 'import socket; socket.gethostbyname(socket.gethostname())'`;
+
+    expect(await run(sandbox, script)).toMatchObject({ exitCode: 0, output: Buffer.from("one") });
+  });
+
   test("returns a failure as a result, with both streams in order", async () => {
     const { sandbox } = await start();
     const result = await run(sandbox, "echo 1; echo 2 >&2; echo 3 >/dev/stderr; echo 4; exit 3");
@@ -213,7 +240,9 @@ export function conformance(open) {
   test("a program that runs out of memory fails, and the sandbox goes on", async ({ skip }) => {
     const { backend, sandbox } = await start({ memoryMb: 64 });
     if (!backend.capabilities.limits.memory) skip("this engine cannot limit memory");
-    const { exitCode, timedOut, output } = await run(sandbox, "x = b'x' * 500_000_000", { language: "python" });
+    const { exitCode, timedOut, output } = await run(sandbox, "x = b'x' * 500_000_000; import time; time.sleep(15)", {
+      language: "python",
+    });
     expect([timedOut, exitCode === 137 || output.includes("MemoryError")]).toEqual([false, true]);
     expect(await say(sandbox, "echo on")).toBe("on\n");
   });

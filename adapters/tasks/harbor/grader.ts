@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import picomatch from "picomatch";
-import { PRIVATE_FOLDER, type Sandbox, SandboxError } from "../../../sandbox/contract.ts";
+import { isRoot, PRIVATE_FOLDER, type Sandbox, SandboxError } from "../../../sandbox/contract.ts";
 import { readFolder } from "../../../sandbox/files/folder.ts";
 import { carry, shell } from "../../../sandbox/transfer.ts";
 import { type Grade, type Grading, MAX_GRADER_OUTPUT_BYTES } from "../task.ts";
@@ -35,6 +35,11 @@ export async function gradeShared(
   }
   await install(root, script);
   await using runner = await sandbox.as(script.user);
+  // A back end with one user for each sandbox would run it as the image's, and what it installs would fail in silence.
+  if (script.user && isRoot(script.user) && `${(await shell(runner, "id -u")).output}` !== "0\n")
+    throw new SandboxError("The task's grader has to run as root, which this back end cannot arrange for its image.", {
+      origin: "outside",
+    });
   if (!grading.hasProcesses) return await runGrader(runner, script, grading, signal);
   if (!runner.hasPrivateFolder) return await runWatched({ root, runner }, script, grading, signal);
   await linkRewardsToPrivateFolder(root, runner);

@@ -1,16 +1,17 @@
-import { existsSync, readdirSync } from "node:fs";
-import { join, relative } from "node:path";
+import { basename, join } from "node:path";
 import ignore from "ignore";
 import { quote } from "../../../sandbox/channel.ts";
 import { type Folder, type ProgramResult, type Sandbox, SandboxError } from "../../../sandbox/contract.ts";
 import { packFiles } from "../../../sandbox/files/archive.ts";
 import { streamFolder } from "../../../sandbox/files/folder.ts";
+import { listFolder } from "../../../sandbox/files/listing.ts";
 import { describeFailure, shell, upload } from "../../../sandbox/transfer.ts";
 import type { Variables } from "../../../sandbox/variables.ts";
 import { readText } from "../../input-files.ts";
 
 export const REWARDS = "/logs/verifier";
 export const ARTIFACTS = "/logs/artifacts";
+const IGNORE_FILE = ".harborignore";
 
 /** A script that is copied from the host to `mount` only when it is about to run. Without `source`, it is in the image. */
 export interface SealedScript {
@@ -42,16 +43,23 @@ export async function install(root: Sandbox, { source, mount, name }: SealedScri
   await upload(root, mount, await packFiles([{ path: name, content: Buffer.from(source.text), executable: true }]));
 }
 
-/** The folder less what its `.harborignore` names. */
+/** The folder less its `.harborignore` files and what they name. As in git, a deeper file's rules beat those above it. */
 function withoutIgnored(path: string): Folder {
-  const file = join(path, ".harborignore");
-  if (!existsSync(file)) return { path };
-  const rules = ignore({ ignorecase: false }).add(readText(file));
-  const without = readdirSync(path, { recursive: true, withFileTypes: true }).flatMap((entry) => {
-    const name = join(entry.parentPath, entry.name);
-    return rules.ignores(`${relative(path, name)}${entry.isDirectory() ? "/" : ""}`) ? name : [];
+  const listing = listFolder({ path });
+  const files = listing.map((one) => one.path).filter((name) => basename(name) === IGNORE_FILE);
+  const scopes = files
+    .toSorted((one, other) => one.length - other.length)
+    .map((name) => ({
+      prefix: name.slice(0, -IGNORE_FILE.length),
+      rules: ignore({ ignorecase: false }).add(readText(join(path, name))),
+    }));
+  const ignored = listing.filter(({ path: name, type }) => {
+    const verdicts = scopes
+      .filter(({ prefix }) => name.startsWith(prefix))
+      .map(({ prefix, rules }) => rules.test(`${name.slice(prefix.length)}${type === "directory" ? "/" : ""}`));
+    return verdicts.findLast((verdict) => verdict.ignored || verdict.unignored)?.ignored;
   });
-  return { path, without };
+  return { path, without: [...files, ...ignored.map((one) => one.path)].map((name) => join(path, name)) };
 }
 
 /** `runner` is the sandbox as the script's user. */

@@ -7,47 +7,65 @@ import { hashFolder, readFolder } from "../../../sandbox/files/folder.ts";
 import { requireWithinLimit } from "../../../sandbox/files/listing.ts";
 import { readExactText, readText } from "../../input-files.ts";
 import { wholeEnvironment } from "../environment.ts";
-import { isFolder, type TaskFormat, unsupportedError } from "../format.ts";
+import { isFolder, type TaskFormat } from "../format.ts";
 import { defineTask, type GraderNeeds, type Task } from "../task.ts";
+import { readCompose, withCompose } from "./compose.ts";
 import { gradeApart, gradeShared, type Handover } from "./grader.ts";
-import { ARTIFACTS, runSolution, type SealedScript } from "./sealed-scripts.ts";
+import { ARTIFACTS, REWARDS, runSolution, type SealedScript } from "./sealed-scripts.ts";
 import { filesOfTask, type TaskFolderOptions } from "./task-environment.ts";
+import { nameTasks } from "./task-names.ts";
 import type { ProjectTable } from "./task-toml.ts";
 import { type EnvironmentTable, environmentIn, type HarborConfig, hasNetwork, readHarborConfig } from "./task-toml.ts";
 
 const SCRIPT_TIMEOUT_SECONDS = 600;
+/** Harbor gives a solution no limit unless the task has one. */
+const SOLUTION_TIMEOUT_SECONDS = 86_400;
 const HOOK_TIMEOUT_SECONDS = 60;
-const CANARY = /^\s*(?:[ \t]*(?:<!--[^\n]*canary[^\n]*-->|#[^\n]*canary GUID[^\n]*)\s*)+/i;
+const CANARY = /^\s*(?:(?:<!--[^\n]*canary[^\n]*-->|#[^\n]*canary[^\n]*)\s*)+/i;
 
-export const listHarbor: TaskFormat = (source, options) =>
-  source
-    .folders((folder) => ["task.toml", "instruction.md"].some((name) => existsSync(join(folder, name))))
-    .map((folder) => ({ name: basename(folder), place: folder, load: () => loadTask(folder, options) }));
+export const listHarbor: TaskFormat = (source, options) => {
+  const isTask = (folder: string): boolean =>
+    ["task.toml", "instruction.md"].some((name) => existsSync(join(folder, name)));
+  return nameTasks(source.path, source.folders(isTask)).map((entry) => ({
+    ...entry,
+    load: () => loadTask(entry.place, options, entry.name),
+  }));
+};
 
-export async function loadTask(folder: string, options: TaskFolderOptions = {}): Promise<Task> {
-  const config = readHarborConfig(join(folder, "task.toml"));
+export async function loadTask(
+  folder: string,
+  options: TaskFolderOptions = {},
+  name = basename(folder),
+): Promise<Task> {
+  const declared = readHarborConfig(join(folder, "task.toml"));
+  // A project's environment is the user's plain files, among which a Compose file means nothing.
+  const compose = declared.metadata?.rsi ? undefined : readCompose(join(folder, "environment"));
+  const config = compose ? { ...declared, environment: withCompose(declared.environment, compose) } : declared;
   const { agent = {}, solution, metadata } = config;
   const instruction = readText(join(folder, "instruction.md")).replace(CANARY, "").trim();
   if (!instruction)
     throw new UserError(`${join(folder, "instruction.md")} is empty.`, { fix: "Write in it what the Actor is to do." });
-  // A project's environment is the user's plain files, among which this name means nothing.
-  if (!metadata?.rsi && ["environment", "tests"].some((part) => existsSync(join(folder, part, "docker-compose.yaml"))))
-    throw unsupportedError(folder, "Compose");
 
-  const base = { ...filesOfTask(folder, config, options), ...environmentIn(config.environment ?? {}) };
+  const base = {
+    ...filesOfTask(folder, config, options),
+    ...environmentIn(config.environment ?? {}),
+    buildArguments: compose?.buildArguments,
+  };
   const environment = withProject(folder, metadata?.rsi, {
     ...base,
     user: agent.user?.toString(),
     network: hasNetwork(agent) ?? base.network,
+    folders: metadata?.rsi ? undefined : [ARTIFACTS, "/logs/agent", REWARDS],
+    // This line is part of the digest, by which stored snapshots know the tasks that they were exposed to.
     setup: instruction.includes("/logs/") ? `mkdir -p ${ARTIFACTS} /logs/agent` : undefined,
   });
-  const solver = scriptIn(folder, "solution", "solve.sh", agent);
+  const solver = scriptIn(folder, "solution", "solve.sh", { timeout_sec: SOLUTION_TIMEOUT_SECONDS, ...agent });
   const sealed = ["tests", "solution"]
     .map((part) => ({ path: join(folder, part) }))
     .filter(({ path }) => isFolder(path));
   for (const part of sealed) requireWithinLimit(part);
   return defineTask({
-    name: basename(folder),
+    name,
     folder,
     instruction,
     environment,
@@ -112,15 +130,18 @@ function graderOf(folder: string, config: HarborConfig, base: Environment): Pick
   }
 
   const tests = join(folder, "tests");
-  const image = verifier.environment?.docker_image;
+  const compose = readCompose(tests);
+  const image = compose?.table.docker_image ?? verifier.environment?.docker_image;
   const hasOwnImage = Boolean(image) || existsSync(join(tests, "Dockerfile"));
   const script = hasOwnImage ? scriptOf("tests", "test.sh", verifier) : scriptIn(folder, "tests", "test.sh", verifier);
   if (!script)
     throw new UserError(`${folder} asks for separate grading, and has no grader.`, { fix: "Add tests/test.sh." });
-  const table = verifier.environment ?? config.environment;
+  const declared = verifier.environment ?? config.environment;
+  const table = compose ? withCompose(declared, compose) : declared;
   const environment = {
     ...(hasOwnImage ? wholeEnvironment(image ? undefined : { path: tests }, image) : base),
     ...environmentIn(table ?? {}),
+    ...(hasOwnImage && { buildArguments: compose?.buildArguments }),
     healthCheck: undefined,
   };
   const handover: Handover = {
