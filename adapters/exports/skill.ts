@@ -21,7 +21,13 @@ export function ownSkillIn(
   const file = notes.find(({ path }) => path === SKILL_FILE);
   if (!file || notes.some(({ path }) => path === RECORD_FILE)) return undefined;
   const text = decodeText(file.content);
-  return attempt(() => splitFrontMatter(text))[1] ?? { data: {}, body: text };
+  // Agents also take a description that is not valid YAML, such as one with a colon in it.
+  const quoted = (yaml: string): string =>
+    yaml.replace(/^(name|description):\s*(.+)$/gm, (_, key, value) => `${key}: ${JSON.stringify(value)}`);
+  return (
+    attempt(() => splitFrontMatter(text))[1] ??
+    attempt(() => splitFrontMatter(text, quoted))[1] ?? { data: {}, body: text }
+  );
 }
 
 export function isSkillName(name: unknown): name is string {

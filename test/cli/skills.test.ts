@@ -76,7 +76,8 @@ describe("an exported skill", () => {
   });
 
   test("of a person comes out as it went in", async () => {
-    const own = "---\nname: ledgers\ndescription: Use when closing <the> ledger.\n---\n\nRun scripts/close.sh first.\n";
+    const own =
+      "---\nname: ledgers\ndescription: Use when: closing <the> ledger.\n---\n\nRun scripts/close.sh first.\n";
     const { json, folder, read } = await withMemory({ "notes/SKILL.md": own, "notes/scripts/close.sh": "#!/bin/sh\n" });
 
     await json("memory", "export", "ledgers", "--format", "skills");

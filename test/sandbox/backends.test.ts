@@ -41,11 +41,11 @@ describe.skipIf(!working.includes("bubblewrap"))("bubblewrap", () => {
       const backend = await openBubblewrap({ workspace: process.argv[1], masked: [], searchPath: "/usr/bin:/bin:${mark}" });
       const launch = { environment: { files: [], variables: {}, network: false }, network: false };
       const busy = { language: "sh", code: "sleep 99 & kill -STOP -1", timeoutMs: 99000, maxOutputBytes: 9 };
-      for (let count = 0; count < 8; count++) backend.start(launch).then((sandbox) => sandbox.run(busy));
+      for (let count = 0; count < 24; count++) backend.start(launch).then((sandbox) => sandbox.run(busy));
       setTimeout(() => process.kill(process.pid, "SIGKILL"), process.argv[2]);`;
     const isMarked = (pid) => attempt(() => readFileSync(`/proc/${pid}/environ`, "utf8"))[1]?.includes(mark);
 
-    for (const ms of [5, 10, 20, 30, 45, 70, 100, 400]) {
+    for (const ms of [20, 40, 60, 80, 100, 130, 160, 200, 250, 600]) {
       const options = { env: { TMPDIR: folderWith() } };
       expect(
         spawnSync(process.execPath, ["--input-type=module", "-e", program, folderWith(), `${ms}`], options).signal,
