@@ -1,3 +1,4 @@
+import { escapeRegExp } from "es-toolkit/string";
 import { UserError } from "../primitives/errors.ts";
 import { parseMessage, type Trailers } from "./message.ts";
 import type { MemoryStore } from "./store.ts";
@@ -54,6 +55,22 @@ export async function readLog(store: MemoryStore, selection: readonly string[]):
       commits.push({ commit, parent, date, author, snapshots, files, ...parseMessage(message) });
   }
   return commits;
+}
+
+/** By commit, the patches of the files in which an added or removed line holds a text, in any case. */
+export async function searchPatches(
+  store: MemoryStore,
+  text: string,
+  selection: readonly string[],
+): Promise<Map<string, string>> {
+  // Git's own way to ignore case depends on the locale.
+  const pattern = [...text].map((letter) => {
+    const cases = new Set([letter, letter.toLowerCase(), letter.toUpperCase()]);
+    return `(${[...cases].map(escapeRegExp).join("|")})`;
+  });
+  const options = ["-p", "-U0", "--no-renames", "--root", "--format=%x00%H", `-G${pattern.join("")}`];
+  const found = (await store.git.text(["log", ...options, ...selection])).split("\0").slice(1);
+  return new Map(found.map((patch) => [patch.slice(0, patch.indexOf("\n")), patch]));
 }
 
 /** The runs that made the commits of this commit's history, newest first, once for each commit. */

@@ -1,4 +1,4 @@
-import { count } from "../../primitives/text.ts";
+import { count, oneLine } from "../../primitives/text.ts";
 import type { RunStart } from "../journal/events.ts";
 import { sumOf, type Usage } from "../journal/spending.ts";
 import type { Outcomes } from "../memory/note-usage.ts";
@@ -30,6 +30,10 @@ export function describeUsage(usage: Usage): string {
   const tokens = `${unknownCalls > 0 ? "at least " : ""}${whole(inputTokens)} tokens in, ${whole(outputTokens)} out`;
   const estimates = estimatedCalls > 0 ? ` (estimated for ${count(estimatedCalls, "call")})` : "";
   return `${count(calls, "call")}, ${tokens}, ${costUsd === null ? "cost unknown" : dollars(costUsd)}${estimates}`;
+}
+
+export function describeErrors(episodes: readonly { id: string; error?: string }[]): string[] {
+  return episodes.flatMap(({ id, error }) => (error ? oneLine(`Error in ${id}: ${error}`, 600) : []));
 }
 
 export function intervalCells({ difference, low, high }: Interval, format = score): string[] {
@@ -75,9 +79,16 @@ export function describeEffect(effect: JudgedEffect): string[] {
 
 export function describePayback({ unit, invested, saving, isCertain, tasks, solvedTasks }: Payback): string {
   const amount: Format = (value) => (unit === "costUsd" ? dollars(value) : `${whole(value)} tokens`);
-  const change = saving > 0 ? `saves ${amount(saving)}` : `takes ${amount(-saving)} more`;
-  const after = (number: number | null): string => (number === null ? "never" : `after ${count(number, "task")}`);
-  return `Payback of ${amount(Math.max(0, invested))}: ${after(tasks)}, as an attempt ${change}${isCertain ? "" : ", which may be noise"}.${solvedTasks === undefined ? "" : ` Counting only tasks done to full credit: ${after(solvedTasks)}.`}`;
+  const change = saving === 0 ? "the same" : `${amount(Math.abs(saving))} ${saving > 0 ? "less" : "more"}`;
+  const perAttempt = `With this memory an attempt takes ${change}${isCertain || saving === 0 ? "" : ", which may be noise"}.`;
+  if (invested <= 0) return perAttempt;
+  const repayments = [
+    tasks === null ? "Savings do not repay that." : `Savings repay that after ${count(tasks, "task")}.`,
+    ...(solvedTasks && solvedTasks !== tasks
+      ? [`Counting the cost of failed attempts too, it is repaid after ${count(solvedTasks, "solved task")}.`]
+      : []),
+  ];
+  return [perAttempt, `Exploring took ${amount(invested)}.`, ...repayments].join(" ");
 }
 
 function describeAgreement({

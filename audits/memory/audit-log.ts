@@ -1,6 +1,11 @@
-import { once } from "es-toolkit/function";
-import { filesAt } from "../../memory-dir/bank/tree.ts";
-import { type FileChange, type MemoryCommit, readDiff, readLog, storedPath } from "../../memory-dir/log.ts";
+import {
+  type FileChange,
+  type MemoryCommit,
+  readDiff,
+  readLog,
+  searchPatches,
+  storedPath,
+} from "../../memory-dir/log.ts";
 import type { Trailers } from "../../memory-dir/message.ts";
 import { type Exposure, parseExposure } from "../../memory-dir/snapshots.ts";
 import type { MemoryStore } from "../../memory-dir/store.ts";
@@ -10,6 +15,7 @@ import type { Finding } from "../journal/events.ts";
 import { addFeedback, type Feedback } from "../journal/feedback.ts";
 import { readJournal } from "../journal/journal.ts";
 import type { Workspace } from "../workspace/workspace.ts";
+import { searched } from "./patches.ts";
 
 /** A commit, or a refused write, with its cause. */
 export interface AuditEntry {
@@ -38,6 +44,10 @@ export interface AuditEntry {
   overwrote: string[];
   /** The commits that this one undoes, for a person or for the gate. */
   reverts: string[];
+  /** The later commits that undid this one, and were not themselves undone. */
+  undoneBy?: string[];
+  /** After a search: the lines that it added or removed and that hold the text, each with its sign. */
+  matches?: string[];
   /** Why the write was refused. Empty for a commit of the history. */
   refused: string[];
   files: FileChange[];
@@ -49,6 +59,10 @@ export interface LogFilter {
   verdict?: string;
   /** A file or a folder. */
   file?: string;
+  /** Text in any case, in the commit's subject or summary or in a line that it added or removed. */
+  grep?: string;
+  /** The commit to go back from, if not the latest. */
+  at?: string;
   limit?: number;
 }
 
@@ -97,23 +111,21 @@ function sourceOf({ Judge, Episode, Reverts, Namespace }: Trailers): string | nu
 /** Commits and refused writes, newest first. */
 export async function auditLog(
   memory: MemoryStore,
-  { run, episode, verdict, file, limit }: LogFilter = {},
+  { run, episode, verdict, file, grep, at = memory.ref, limit }: LogFilter = {},
 ): Promise<AuditEntry[]> {
   const literal = (text: string): string => text.replace(/[.*[\]^$\\]/g, "\\$&");
   const selection = [
-    ...["--all-match", memory.ref],
+    ...["--all-match", at],
     ...(run ? [`--grep=^Run: .*${literal(run)}`] : []),
     ...(episode ? [`--grep=^Episode: ${literal(oneLine(episode))}$`] : []),
     ...(verdict ? [`--grep=^Verdict: ${literal(verdict)}$`] : []),
   ];
+  const paths = file ? ["--", storedPath(file)] : [];
   // Git would walk the whole history to put the refusals in order, so they are read apart.
-  const [commits, beside] = await Promise.all([
-    readLog(memory, [
-      ...selection,
-      ...(limit ? [`--max-count=${limit}`] : []),
-      ...(file ? ["--", storedPath(file)] : []),
-    ]),
+  const [commits, beside, patches] = await Promise.all([
+    readLog(memory, [...selection, ...(limit && !grep ? [`--max-count=${limit}`] : []), ...paths]),
     file ? [] : readLog(memory, [...selection, `--glob=${memory.refusals}`, "--no-walk"]),
+    grep ? searchPatches(memory, grep, [...selection, ...paths]) : undefined,
   ]);
   for (const refusal of beside.filter(({ trailers }) => trailers.Refused)) {
     const isOlder = ({ commit, date }: MemoryCommit): boolean =>
@@ -121,7 +133,27 @@ export async function auditLog(
     const index = commits.findIndex(isOlder);
     commits.splice(index < 0 ? commits.length : index, 0, refusal);
   }
-  return commits.slice(0, limit).map(toEntry);
+  const entries = commits.map(toEntry).flatMap((entry) => {
+    return grep ? (searched(entry, patches?.get(entry.commit) ?? "", grep) ?? []) : entry;
+  });
+  return markUndone(memory, entries.slice(0, limit), memory.ref);
+}
+
+/** Gives entries, newest first, their `undoneBy`. `within` is the branch to look in, or `--branches` for all. */
+export async function markUndone(memory: MemoryStore, entries: AuditEntry[], within: string): Promise<AuditEntry[]> {
+  const oldest = entries.at(-1)?.parent;
+  const reverts = await readLog(memory, [
+    "--topo-order",
+    "--grep=^Reverts: ",
+    within,
+    ...(oldest ? [`^${oldest}`] : []),
+  ]);
+  const undoers = new Map<string, string[]>();
+  for (const { commit, trailers } of reverts) {
+    if (undoers.has(commit)) continue;
+    for (const undone of trailers.Reverts ?? []) undoers.set(undone, [...(undoers.get(undone) ?? []), commit]);
+  }
+  return entries.map((entry) => ({ ...entry, undoneBy: undoers.get(entry.commit) }));
 }
 
 export interface CommitDetail extends AuditEntry {
@@ -141,7 +173,8 @@ export async function auditShow(workspace: Workspace, revision: string): Promise
       fix: "Choose a commit from `rsi audit log`.",
     });
   const diff = await readDiff(memory, commit.parent, commit.commit);
-  const detail: CommitDetail = { ...toEntry(commit), instruction: null, finding: null, feedback: [], diff };
+  const [entry] = await markUndone(memory, [toEntry(commit)], "--branches");
+  const detail: CommitDetail = { ...(entry as AuditEntry), instruction: null, finding: null, feedback: [], diff };
   if (!detail.run || !workspace.runs().includes(detail.run)) return detail;
   for await (const event of readJournal(workspace.journalOf(detail.run), [
     "episode.started",
@@ -161,67 +194,4 @@ export async function auditShow(workspace: Workspace, revision: string): Promise
       };
   }
   return detail;
-}
-
-export interface BlamedLine
-  extends Pick<AuditEntry, "commit" | "run" | "episode" | "verdict" | "source" | "isReworded" | "person"> {
-  line: number;
-  text: string;
-}
-
-export async function auditBlame(memory: MemoryStore, path: string, commit: string): Promise<BlamedLine[]> {
-  await requireNote(memory, path, commit);
-  return blameLines(memory, path, commit);
-}
-
-/** The same for a file that is known to be there. */
-export async function blameLines(memory: MemoryStore, path: string, commit: string): Promise<BlamedLine[]> {
-  const porcelain = await memory.git.text(["blame", "--line-porcelain", commit, "--", storedPath(path)]);
-  const lines: { commit: string; text: string }[] = [];
-  let header: string | undefined;
-  for (const line of porcelain.split("\n")) {
-    header ??= line.split(" ")[0] ?? "";
-    if (!line.startsWith("\t")) continue;
-    lines.push({ commit: header, text: line.slice(1) });
-    header = undefined;
-  }
-  if (lines.length === 0) return [];
-  const commits = await readLog(memory, ["--no-walk", ...new Set(lines.map((line) => line.commit))]);
-  const causes = new Map(commits.map((cause) => [cause.commit, toEntry(cause)]));
-  return lines.map(({ commit, text }, index) => blamedOn(causes.get(commit) as AuditEntry, text, index));
-}
-
-/** Blames many files of one commit. A file that only one commit has touched needs no process of its own. */
-export function blamerAt(
-  memory: MemoryStore,
-  commit: string,
-): (path: string, content: Buffer) => Promise<BlamedLine[]> {
-  const onlyWriters = once(async () => {
-    const writers = new Map<string, AuditEntry | undefined>();
-    for (const entry of (await readLog(memory, [commit])).map(toEntry))
-      for (const { path } of entry.files) writers.set(path, writers.has(path) ? undefined : entry);
-    return writers;
-  });
-  return async (path, content) => {
-    const writer = (await onlyWriters()).get(path);
-    if (!writer) return blameLines(memory, path, commit);
-    const texts = content.length > 0 ? content.toString().replace(/\n$/, "").split("\n") : [];
-    return texts.map((text, index) => blamedOn(writer, text, index));
-  };
-}
-
-function blamedOn(
-  { commit, run, episode, verdict, source, isReworded, person }: AuditEntry,
-  text: string,
-  index: number,
-): BlamedLine {
-  return { line: index + 1, text, commit, run, episode, verdict, source, isReworded, person };
-}
-
-export async function requireNote(memory: MemoryStore, path: string, commit: string): Promise<Buffer> {
-  const note = (await memory.notes(commit)).find((file) => `notes/${file.path}` === storedPath(path));
-  const [lesson] = path.startsWith("bank:") ? (await filesAt(memory, commit, [path.slice(5)])).values() : [];
-  const content = note?.content ?? lesson;
-  if (content) return content;
-  throw new UserError(`The memory has no file ${path}.`, { fix: "`rsi memory ls` lists its files." });
 }

@@ -7,7 +7,8 @@ import type { MemoryStore } from "../../memory-dir/store.ts";
 import type { TreeFile } from "../../primitives/files.ts";
 import { oneLine } from "../../primitives/text.ts";
 import type { Overwritten } from "../journal/events.ts";
-import { blameLines, toEntry } from "./audit-log.ts";
+import { toEntry } from "./audit-log.ts";
+import { blameLines } from "./blame.ts";
 import { basisOf, type Sources } from "./source-text.ts";
 
 const BLAMES_AT_ONCE = 4;

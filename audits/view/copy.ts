@@ -36,14 +36,12 @@ export async function writeStaticView(workspace: Workspace, secrets: Secrets, fo
     await save("usage", branch);
     await save("questions", branch);
     for (let from: string | null = ""; from !== null; ) {
-      const { entries, next }: Awaited<ReturnType<Documents["log"]>> = await save("log", branch, from);
-      await Promise.all(
-        entries.flatMap(({ commit }) => (saved.has(scriptFor(["commit", commit])) ? [] : save("commit", commit))),
-      );
-      from = next;
+      from = ((await save("log", branch, from)) as Awaited<ReturnType<Documents["log"]>>).next;
     }
   }
   for (const ref of [...branches.map((name) => `heads/${name}`), ...snapshots.map((name) => `tags/${name}`)]) {
+    const unsaved = (await save("commits", ref)).filter((commit) => !saved.has(scriptFor(["commit", commit])));
+    await Promise.all(unsaved.map((commit) => save("commit", commit)));
     await Promise.all((await save("files", ref)).files.map(({ path }) => save("file", ref, path)));
   }
   for (const { run } of await save("runs")) {

@@ -7,11 +7,13 @@ import { readDiff, readLog } from "../../memory-dir/log.ts";
 import type { MemoryStore } from "../../memory-dir/store.ts";
 import { UserError } from "../../primitives/errors.ts";
 import { sha256 } from "../../primitives/files.ts";
-import type { Recorded } from "../journal/events.ts";
+import { isExploration, type Recorded } from "../journal/events.ts";
+import type { Hypothesis } from "../journal/plan.ts";
 import { type Question, readQuestions } from "../journal/questions.ts";
 import type { EpisodeState, RunState } from "../journal/run-state.ts";
 import type { Usage } from "../journal/spending.ts";
-import { type AuditEntry, type BlamedLine, blamerAt, requireNote, toEntry } from "../memory/audit-log.ts";
+import { type AuditEntry, auditLog, markUndone, toEntry } from "../memory/audit-log.ts";
+import { type BlamedLine, blamerAt, requireNote } from "../memory/blame.ts";
 import { auditUsage, type MemoryUsage } from "../memory/note-usage.ts";
 import { isRunning, statusOf } from "../workspace/claims.ts";
 import type { Workspace } from "../workspace/workspace.ts";
@@ -25,12 +27,28 @@ export interface RunHead {
   kind: string | null;
   branch: string | null;
   status: string;
+  /** Why it stopped early, and how to go on. */
+  reason: string | null;
   started: string | null;
   episodes: number;
   usage: RunState["spending"]["total"];
 }
 
-export type EpisodeRow = Omit<EpisodeState, "folder" | "graderOutputs"> & { usage: Usage };
+export type EpisodeRow = Omit<EpisodeState, "folder" | "graderOutputs"> & {
+  usage: Usage;
+  /** Its run's process died while it was under way. */
+  isKilled: boolean;
+};
+
+export interface RunDetail extends RunHead, Pick<RunState, "plans"> {
+  sandbox: string | null;
+  models: object;
+  rows: EpisodeRow[];
+  conversations: string[];
+  /** How the hypotheses that this run took over stood at the end of the run before it. */
+  inherited: { run: string; hypotheses: Hypothesis[] } | null;
+  result: object | null;
+}
 
 /** All that the review page shows, by name. Each takes texts from a URL, and only reads. */
 export interface Documents {
@@ -39,6 +57,10 @@ export interface Documents {
   home(): Promise<{ name: string; branches: string[]; snapshots: string[] }>;
   /** `from` is a commit, or empty for the latest. */
   log(branch: string, from: string): Promise<{ entries: AuditEntry[]; next: string | null }>;
+  /** The history of a ref: what holds the text, or what changed the file. Either may be empty. */
+  search(ref: string, text: string, file: string): Promise<AuditEntry[]>;
+  /** The commits of that history, by which a static copy finds them. */
+  commits(ref: string): Promise<string[]>;
   commit(revision: string): Promise<AuditEntry & { diff: string; isCut: boolean }>;
   files(ref: string): Promise<{ commit: string; files: { path: string; bytes: number }[] }>;
   /** The lines are null for a file that is not text. */
@@ -46,12 +68,7 @@ export interface Documents {
   usage(branch: string): Promise<MemoryUsage>;
   questions(branch: string): Promise<Question[]>;
   runs(): Promise<RunHead[]>;
-  run(
-    run: string,
-  ): Promise<
-    RunHead &
-      Pick<RunState, "plans"> & { models: object; rows: EpisodeRow[]; conversations: string[]; result: object | null }
-  >;
+  run(run: string): Promise<RunDetail>;
   /** Of an episode, or of a conversation of the Curriculum. */
   transcript(run: string, key: string): Promise<{ episode: EpisodeRow | null; events: Recorded[] }>;
   /** As a data URL. */
@@ -65,8 +82,19 @@ function missing(what: string): UserError {
 function rowOf(
   { folder: _folder, graderOutputs: _outputs, ...episode }: EpisodeState,
   { spending }: RunState,
+  status: string,
 ): EpisodeRow {
-  return { ...episode, usage: spending.of(episode.id) };
+  const isKilled = status === "killed" && episode.stage !== null;
+  return { ...episode, stage: isKilled ? null : episode.stage, isKilled, usage: spending.of(episode.id) };
+}
+
+function reasonFor(run: string, status: string, result: object = {}): string | null {
+  const { error, budget, canResume } = result as { error?: string; budget?: string; canResume?: boolean };
+  const resume = `rsi resume ${run}`;
+  if (status === "killed") return `Its process ended before the run did. Go on with: ${resume}`;
+  if (status === "interrupted") return `It was stopped by Ctrl-C or a signal. Go on with: ${resume}`;
+  if (status === "budget") return `Its budget was spent. Go on with: ${resume} ${budget ?? "--max-cost"} MORE`;
+  return error ? `${error}${canResume ? ` Once that is mended, go on with: ${resume}` : ""}` : null;
 }
 
 async function logPage(memory: MemoryStore, from: string): ReturnType<Documents["log"]> {
@@ -79,7 +107,8 @@ async function logPage(memory: MemoryStore, from: string): ReturnType<Documents[
   const refusedAt = (commit: string | null | undefined) =>
     beside.filter(({ parent, trailers }) => trailers.Refused && parent === commit);
   const first = next ? [] : refusedAt(commits.at(-1)?.parent ?? start);
-  return { entries: [...commits.flatMap((entry) => [...refusedAt(entry.commit), entry]), ...first].map(toEntry), next };
+  const entries = [...commits.flatMap((entry) => [...refusedAt(entry.commit), entry]), ...first].map(toEntry);
+  return { entries: await markUndone(memory, entries, memory.ref), next };
 }
 
 /** All the files of a commit, read once. */
@@ -109,17 +138,33 @@ export function documentsOf(workspace: Workspace, { isStill = false } = {}): Doc
   async function headOf(run: string): Promise<RunHead> {
     const { start, end, episodes, spending } = (await indexOf(run)).state;
     const { kind = null, branch = null, at: started = null } = start ?? {};
+    const status = statusOf(workspace, run, end);
     return {
       run,
       kind,
       branch,
       started,
-      status: statusOf(workspace, run, end),
+      status,
+      reason: reasonFor(run, status, end?.result),
       episodes: episodes.size,
       usage: spending.total,
     };
   }
+  async function inheritedBy(run: string, { start, plans }: RunState): Promise<RunDetail["inherited"]> {
+    const earlier = plans.length > 0 ? workspace.runs().filter((other) => other < run) : [];
+    for (const other of earlier.reverse()) {
+      const { state } = await indexOf(other);
+      const hypotheses = state.plans.at(-1)?.hypotheses;
+      if (hypotheses && isExploration(state.start?.kind) && state.start?.branch === start?.branch)
+        return { run: other, hypotheses };
+    }
+    return null;
+  }
   const memory = (branch?: string): Promise<MemoryStore> => workspace.on(branch).requireMemory();
+  async function search(ref: string, grep: string, file: string): Promise<AuditEntry[]> {
+    const store = await memory(ref.startsWith("heads/") ? ref.slice("heads/".length) : undefined);
+    return auditLog(store, { at: await store.resolve(ref), grep, file });
+  }
 
   return {
     async pulse() {
@@ -141,12 +186,15 @@ export function documentsOf(workspace: Workspace, { isStill = false } = {}): Doc
       return { name: basename(workspace.folder), branches, snapshots };
     },
     log: async (branch, from) => logPage(await memory(branch), from),
+    search,
+    commits: async (ref) => (await search(ref, "", "")).map(({ commit }) => commit),
     async commit(revision) {
       const store = await memory();
       const [entry] = await readLog(store, ["-1", await store.resolve(revision)]);
       if (!entry) throw missing(`change at ${revision}`);
       const diff = entry.files.length > 0 ? await readDiff(store, entry.parent, entry.commit) : "";
-      return { ...toEntry(entry), diff: diff.slice(0, MAX_DIFF_LENGTH), isCut: diff.length > MAX_DIFF_LENGTH };
+      const [marked] = await markUndone(store, [toEntry(entry)], "--branches");
+      return { ...(marked as AuditEntry), diff: diff.slice(0, MAX_DIFF_LENGTH), isCut: diff.length > MAX_DIFF_LENGTH };
     },
     async files(ref) {
       const { commit, files } = await treeAt(ref);
@@ -163,10 +211,13 @@ export function documentsOf(workspace: Workspace, { isStill = false } = {}): Doc
     async run(run) {
       const { state, conversations } = await indexOf(run);
       const { start, end, plans, episodes } = state;
-      const rows = [...episodes.values()].map((episode) => rowOf(episode, state));
+      const head = await headOf(run);
+      const rows = [...episodes.values()].map((episode) => rowOf(episode, state, head.status));
       const result = start?.kind === "eval" ? (end?.result ?? null) : null;
       return {
-        ...(await headOf(run)),
+        ...head,
+        sandbox: start?.sandbox ?? null,
+        inherited: await inheritedBy(run, state),
         models: start?.models ?? {},
         rows,
         plans,
@@ -180,7 +231,10 @@ export function documentsOf(workspace: Workspace, { isStill = false } = {}): Doc
       const events = index.eventsOf(key).filter(({ type }) => type !== "model.called" && type !== "episode.started");
       if (events.length === 0 && !episode) throw missing(`episode ${key} in the run ${run}`);
       for (const event of events) if (event.type === "model.replied") event.reply.raw = undefined;
-      return { episode: episode ? rowOf(episode, index.state) : null, events };
+      return {
+        episode: episode ? rowOf(episode, index.state, statusOf(workspace, run, index.state.end)) : null,
+        events,
+      };
     },
     async image(run, path) {
       const type = /^images\/[0-9a-f]+\.(png|jpeg)$/.exec(path)?.[1];

@@ -1,4 +1,5 @@
-import { type AuditEntry, auditBlame, auditLog, auditShow, type LogFilter } from "../../audits/memory/audit-log.ts";
+import { type AuditEntry, auditLog, auditShow, type LogFilter } from "../../audits/memory/audit-log.ts";
+import { auditBlame } from "../../audits/memory/blame.ts";
 import { basisOf } from "../../audits/memory/source-text.ts";
 import { readDiff } from "../../memory-dir/log.ts";
 import { count, oneLine, printable, short } from "../../primitives/text.ts";

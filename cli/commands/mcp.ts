@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { type CallToolResult, fromJsonSchema, type JsonSchemaType, McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { STEP_SCHEMA, TRAJECTORY_SCHEMA, type Trajectory } from "../../audits/journal/trajectory.ts";
-import { requireNote } from "../../audits/memory/audit-log.ts";
+import { requireNote } from "../../audits/memory/blame.ts";
 import { readSnapshot } from "../../memory-dir/snapshots.ts";
 import { messageOf, UserError } from "../../primitives/errors.ts";
 import { packageVersion } from "../../primitives/installation.ts";

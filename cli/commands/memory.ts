@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { requireNote } from "../../audits/memory/audit-log.ts";
+import { requireNote } from "../../audits/memory/blame.ts";
 import { importNotes } from "../../audits/memory/importing.ts";
 import { findCopiedNotes } from "../../memory-dir/bank/near-copies.ts";
 import { everyFile } from "../../memory-dir/bank/tree.ts";

@@ -1,5 +1,6 @@
 import { listTasks } from "../../adapters/tasks/load.ts";
 import { type Task, wantsNetwork } from "../../adapters/tasks/task.ts";
+import type { Cell } from "../../audits/evaluation/report-sections.ts";
 import { messageOf, UserError } from "../../primitives/errors.ts";
 import { count, oneLine } from "../../primitives/text.ts";
 import { hostNamesOf } from "../../runtime/run/prerequisites.ts";
@@ -9,7 +10,7 @@ import { type Config, settingsFrom } from "../config/config.ts";
 import { configure, flagsIn, pathFrom } from "../config/rsi-toml.ts";
 import { requireTrust } from "../config/trust-record.ts";
 import { describeGraderOutputs } from "../output/grader-text.ts";
-import { type Cell, indent, type OutputFlags, paint, present, table } from "../output/terminal.ts";
+import { indent, type OutputFlags, paint, present, table } from "../output/terminal.ts";
 import { type Proof, proveTasks } from "../runs/soundness.ts";
 import { formatOptionsOf, selectionOf } from "../wiring/task-sources.ts";
 import { workspaceAt } from "../wiring/workspaces.ts";

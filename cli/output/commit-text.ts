@@ -4,6 +4,7 @@ import { count, oneLine, short } from "../../primitives/text.ts";
 import { indent, paint, paintDiff, paintVerdict } from "./terminal.ts";
 
 const MAX_FILES_SHOWN = 40;
+const MAX_MATCHES_SHOWN = 5;
 
 export function describeEntry(entry: AuditEntry, { full = false } = {}): string {
   const {
@@ -23,6 +24,8 @@ export function describeEntry(entry: AuditEntry, { full = false } = {}): string 
     dropped,
     exposed,
     files,
+    undoneBy = [],
+    matches = [],
   } = entry;
   const shown = full ? files : files.slice(0, MAX_FILES_SHOWN);
   const tags = snapshots.length > 0 ? paint("cyan", ` (${snapshots.join(", ")})`) : "";
@@ -39,6 +42,11 @@ export function describeEntry(entry: AuditEntry, { full = false } = {}): string 
     ...refused.map((reason) => `    ${paint("red", "refused")}  ${oneLine(reason)}`),
     ...shown.map(({ path, change }) => `    ${change.padEnd(8)} ${oneLine(path)}`),
     ...(shown.length < files.length ? [`    and ${count(files.length - shown.length, "more file")}`] : []),
+    ...matches.slice(0, MAX_MATCHES_SHOWN).map((line) => `    ${paintDiff(oneLine(line, 200))}`),
+    ...(matches.length > MAX_MATCHES_SHOWN
+      ? [`    and ${count(matches.length - MAX_MATCHES_SHOWN, "more line")}`]
+      : []),
+    ...undoneBy.map((revert) => `    ${paint("red", "reverted")} by ${short(revert)}`),
     ...(files.length + refused.length === 0 ? ["    no change to the memory"] : []),
     ...overwrote.map((path) => `    ${paint("yellow", "changed a person's lines")} in ${oneLine(path)}`),
     ...dropped.map((path) => `    dropped  ${oneLine(path)}`),

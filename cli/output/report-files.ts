@@ -7,8 +7,8 @@ import { tokensOf } from "../../audits/journal/spending.ts";
 import { messageOf, UserError } from "../../primitives/errors.ts";
 import { oneLine } from "../../primitives/text.ts";
 import type { EvaluateResult } from "../../runtime/evaluate/evaluate.ts";
-import { evaluationSections } from "./evaluation-text.ts";
 import { describeReplay, type RunOutput } from "./result-text.ts";
+import { evaluationSections } from "./run-text.ts";
 import { toMarkdown } from "./sections.ts";
 import { remark, toJson } from "./terminal.ts";
 

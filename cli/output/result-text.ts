@@ -1,5 +1,6 @@
 import { groupBy } from "es-toolkit/array";
-import { describeScaling, describeSetup } from "../../audits/evaluation/wording.ts";
+import { attemptsSection } from "../../audits/evaluation/report-sections.ts";
+import { describeErrors, describeScaling, describeSetup } from "../../audits/evaluation/wording.ts";
 import type { EpisodeState } from "../../audits/journal/run-state.ts";
 import { count, oneLine, short } from "../../primitives/text.ts";
 import type { Bisection, BisectResult } from "../../runtime/evaluate/bisect.ts";
@@ -11,8 +12,7 @@ import type { GenerateResult } from "../../runtime/tasks/generate.ts";
 import type { MendResult } from "../../runtime/teach/mend-plan.ts";
 import type { LeftOut } from "../../sandbox/contract.ts";
 import { describeCommit } from "./commit-text.ts";
-import { attemptsSection } from "./evaluation-text.ts";
-import { describeErrors, describeGate, describeLeaks, describeRun } from "./run-text.ts";
+import { describeGate, describeLeaks, describeRun } from "./run-text.ts";
 import { toTerminal } from "./sections.ts";
 
 const MAX_DIFFERENCES_SHOWN = 10;

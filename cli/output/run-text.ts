@@ -1,6 +1,8 @@
-import { describeUsage } from "../../audits/evaluation/wording.ts";
+import { reportSections, type Section } from "../../audits/evaluation/report-sections.ts";
+import { describeErrors, describeUsage } from "../../audits/evaluation/wording.ts";
 import type { Leak } from "../../audits/journal/events.ts";
 import { count, oneLine, short } from "../../primitives/text.ts";
+import type { EvaluateResult } from "../../runtime/evaluate/evaluate.ts";
 import type { ExploreResult } from "../../runtime/explore/exploration-plan.ts";
 import type { RunResult } from "../../runtime/run/run-plan.ts";
 
@@ -26,14 +28,15 @@ export function describeGate(gate: ExploreResult["gate"] | undefined): string[] 
   ];
 }
 
-export function describeErrors(episodes: readonly { id: string; error?: string }[]): string[] {
-  return episodes.flatMap(({ id, error }) => (error ? oneLine(`Error in ${id}: ${error}`, 600) : []));
-}
-
 export function describeRun({ run, status, sandbox, usage, bank }: RunResult): string {
   const lost =
     usage.lostCalls > 0
       ? ` Not counted: ${count(usage.lostCalls, "call")} that broke off and may have been billed.`
       : "";
   return `Run ${run} on ${sandbox}: ${status === "budget" ? "stopped by a budget" : status}; ${describeUsage(usage)}.${lost}${bank ? ` Lessons from ${bank.namespace}, ranking: ${bank.ranking}.` : ""}`;
+}
+
+export function evaluationSections(result: EvaluateResult): Section[] {
+  const { attempts, cautions, figures } = reportSections(result);
+  return [attempts, cautions, ...figures, { lines: [describeRun(result)] }];
 }

@@ -1,13 +1,7 @@
 import { markdownTable } from "markdown-table";
+import type { Cell, Section } from "../../audits/evaluation/report-sections.ts";
 import { oneLine } from "../../primitives/text.ts";
-import { type Cell, paint, table } from "./terminal.ts";
-
-/** A part of a report, in plain text that no medium may interpret. A table's first row is its heading. */
-export interface Section {
-  title?: string;
-  rows?: Cell[][];
-  lines?: string[];
-}
+import { paint, table } from "./terminal.ts";
 
 function joined(parts: readonly (string | false | undefined)[], separator: string): string {
   return parts.filter(Boolean).join(separator);

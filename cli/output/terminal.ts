@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { styleText } from "node:util";
 import stringWidth from "string-width";
 import textTable from "text-table";
+import type { Cell } from "../../audits/evaluation/report-sections.ts";
 import { oneLine, printable } from "../../primitives/text.ts";
 
 export interface OutputFlags {
@@ -37,8 +38,6 @@ export function paintDiff(diff: string): string {
 export function indent(text: string, width = 4): string {
   return printable(text.trim()).replace(/^(?=.)/gm, " ".repeat(width));
 }
-
-export type Cell = string | number | null | undefined;
 
 /** The first row is the heading. */
 export function table(rows: readonly (readonly Cell[])[]): string {

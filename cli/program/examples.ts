@@ -36,6 +36,7 @@ export const EXAMPLES = [
   "rsi view",
   "rsi view --out review",
   "rsi audit log -p --verdict fail",
+  "rsi audit log --grep 'month first'",
   "rsi audit show v1",
   "rsi audit diff v1 v2",
   "rsi audit blame imports.md",

@@ -156,6 +156,7 @@ function addAudit(audit: Command): void {
     .option("--run <RUN>", "only those of this run")
     .addOption(new Option("--verdict <VERDICT>", "only those that followed this verdict").choices(["pass", "fail"]))
     .option("--file <PATH>", "only those that changed this file or folder")
+    .option("--grep <TEXT>", "only those with this text, in any case, in the message or in a changed line")
     .option("-n, --limit <N>", "only the newest N", numberParser({ type: "integer", min: 1, max: 1e9 }))
     .option("--json", "print the result as one JSON document")
     .action(async (flags) => (await load()).log(flags));

@@ -20,7 +20,6 @@ import { planGeneration } from "../../runtime/tasks/generate.ts";
 import { planMending } from "../../runtime/teach/mend-plan.ts";
 import { type Config, settingsFrom } from "../config/config.ts";
 import { goalOf, required } from "../config/rsi-toml.ts";
-import { evaluationSections } from "../output/evaluation-text.ts";
 import { describeOpenQuestions } from "../output/question-text.ts";
 import { requireFolderOrNothing } from "../output/report-files.ts";
 import type { RunOutput } from "../output/result-text.ts";
@@ -33,6 +32,7 @@ import {
   describeReplay,
   describeTasksFromGit,
 } from "../output/result-text.ts";
+import { evaluationSections } from "../output/run-text.ts";
 import { toTerminal } from "../output/sections.ts";
 import { invocationsIn } from "../wiring/host.ts";
 import { environmentOf, repositoryOptionsOf } from "../wiring/openers.ts";

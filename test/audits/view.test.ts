@@ -1,34 +1,18 @@
 import { once } from "node:events";
 import { request } from "node:http";
 import { join } from "node:path";
-import { chromium } from "playwright-core";
 import sharp from "sharp";
-import { describe, expect, inject, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { importHistory } from "../../bench/history.ts";
 import { MemoryStore } from "../../memory-dir/store.ts";
 import { working } from "../support/backends.ts";
+import { executablePath, open } from "../support/browser.ts";
 import { nameIn, numbered } from "../support/lessons.ts";
 import { bash, call, done, plan, practise } from "../support/model.ts";
 import { resultOf, scripted, urlOf, workspaceWith } from "../support/rsi.ts";
 
-const { browser: executablePath } = inject("programs");
 const HOSTILE = '<img src="x" onerror="document.title=1"><script>document.title=1</script>\u202e';
 const SHOWN = HOSTILE.replace("\u202e", "\\u202e");
-
-/** A page in a real browser, and all that went wrong in it or was asked of any other place. */
-async function open(url, options = {}) {
-  const args = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
-  const browser = await chromium.launch({ executablePath, args });
-  onTestFinished(() => browser.close());
-  const page = await browser.newPage(options);
-  const faults = [];
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-  page.on("request", (sent) => sent.url().startsWith(new URL(".", url).href) || faults.push(sent.url()));
-  await page.goto(url);
-  const link = (name) => page.getByRole("link", { name }).first();
-  return { page, faults, link, see: (text) => page.getByText(text).first().waitFor() };
-}
 
 test("the server listens on loopback, answers only to its own names and its token, and only reads", async () => {
   const url = await urlOf(workspaceWith().start("view", "--port", "0", "--json"));
@@ -126,13 +110,13 @@ describe.skipIf(!executablePath)("in a browser", () => {
         await see(SHOWN);
 
         await link(/broad/).click();
-        await page.getByRole("row", { name: /h1.*open.*supported/ }).waitFor();
+        await page.getByRole("row", { name: /Plan 2 supported/ }).waitFor();
         await page.keyboard.press("3");
         await link(/eval/).waitFor();
         await page.keyboard.press("j");
         await page.keyboard.press("Enter");
-        for (const name of [/^Score for each task.*t01/, /^Difference, with/, /^Learning curve/, /^Tokens for/])
-          await page.getByRole("img", { name }).first().waitFor();
+        for (const name of [/^Score for each task/, /^Difference, with/, /^Learning curve/, /^Tokens for/])
+          await page.getByRole("figure", { name }).first().waitFor();
         await page.keyboard.press("4");
         await see("never read");
 

@@ -1,38 +1,19 @@
 import { diffWordsWithSpace } from "diff";
 import type { FileChange } from "../../../memory-dir/log.ts";
+import { type PatchLine, patchesOf } from "../../memory/patches.ts";
 import { Badge, type Element, Load, plain } from "./parts.tsx";
 
-interface Line {
-  sign: string;
-  text: string;
-  before?: number;
-  after?: number;
-  /** The line that it replaces, or that replaces it. */
-  twin?: string;
-}
+/** `twin` is the line that it replaces, or that replaces it. */
+type Line = PatchLine & { twin?: string };
 
-function linesOf(patch: string): Line[] {
-  const lines: Line[] = [];
-  let [before, after] = [0, 0];
+function withTwins(patch: readonly PatchLine[]): Line[] {
+  const lines: Line[] = patch.map((line) => ({ ...line }));
   let removed: Line[] = [];
-  for (const raw of patch.split(/\r?\n/)) {
-    const hunk = /^@@ -(\d+)\S* \+(\d+)/.exec(raw);
-    const sign = raw[0] ?? "";
-    if (hunk) [before, after] = [Number(hunk[1]), Number(hunk[2])];
-    if (hunk || sign === "\\" || /^(Binary files|(old|new) mode)/.test(raw)) lines.push({ sign: "@", text: raw });
-    else if (before + after > 0 && sign) {
-      const line: Line = {
-        sign,
-        text: raw.slice(1),
-        before: sign === "+" ? undefined : before++,
-        after: sign === "-" ? undefined : after++,
-      };
-      const twin = sign === "+" ? removed.shift() : undefined;
-      if (twin) [line.twin, twin.twin] = [twin.text, line.text];
-      if (sign === "-") removed.push(line);
-      if (sign === " ") removed = [];
-      lines.push(line);
-    }
+  for (const line of lines) {
+    const twin = line.sign === "+" ? removed.shift() : undefined;
+    if (twin) [line.twin, twin.twin] = [twin.text, line.text];
+    if (line.sign === "-") removed.push(line);
+    if (line.sign === " ") removed = [];
   }
   return lines;
 }
@@ -50,16 +31,16 @@ function Words({ text, twin }: Line): Element {
   );
 }
 
-function FileDiff({ file, patch }: { file: FileChange; patch: string }): Element {
+function FileDiff({ file, patch }: { file: FileChange; patch: PatchLine[] }): Element {
   const kinds: Record<string, string> = { "+": "added", "-": "removed", "@": "hunk" };
   return (
-    <section class="card">
+    <section class="card" tabIndex={-1} data-item>
       <header>
         <code>{plain(file.path)}</code> <Badge of={file.change} />
       </header>
       <table class="lines">
         <tbody>
-          {linesOf(patch).map((line, index) => (
+          {withTwins(patch).map((line, index) => (
             <tr key={index} class={kinds[line.sign]}>
               <td class="number">{line.before}</td>
               <td class="number">{line.after}</td>
@@ -75,19 +56,21 @@ function FileDiff({ file, patch }: { file: FileChange; patch: string }): Element
   );
 }
 
-export function Diff({ commit }: { commit: string }): Element {
+/** The changes of a commit, or of `only` that file in it. */
+export function Diff({ commit, only }: { commit: string; only?: string }): Element {
   return (
     <Load<"commit"> of={["commit", commit]} isFixed>
       {({ diff, files, isCut }) => {
         // Git gives the patches in the order of the files, and quotes their names in its own way.
-        const notes = files.filter(({ path }) => !path.startsWith("bank:"));
-        const patches = `\n${diff}`.split("\ndiff --git ").slice(1, notes.length + 1);
+        const changes = patchesOf(diff).map((patch, index) => ({ patch, file: files[index] as FileChange }));
         return (
           <>
-            {patches.map((patch, index) => (
-              <FileDiff key={index} file={notes[index] as FileChange} patch={patch} />
-            ))}
-            {files.length === 0 && <p class="dim">The notes did not change.</p>}
+            {changes
+              .filter(({ file }) => !only || file.path === only)
+              .map((change) => (
+                <FileDiff key={change.file.path} {...change} />
+              ))}
+            {files.length === 0 && <p class="dim">The memory did not change.</p>}
             {isCut && (
               <p class="notice">
                 The diff is cut off at 1 MB. <code>rsi audit show</code> prints all of it.

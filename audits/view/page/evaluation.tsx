@@ -1,10 +1,9 @@
-import { count } from "../../../primitives/text.ts";
-import { describeArms, describeTradeOff } from "../../evaluation/arm-wording.ts";
 import type { Comparison } from "../../evaluation/comparison.ts";
-import type { Report } from "../../evaluation/report.ts";
-import { describeEffect, describeNotes, describePayback, intervalCells, type Setup } from "../../evaluation/wording.ts";
-import { Badge, type Element, plain } from "./parts.tsx";
+import { armLabel, type Reported, reportSections, type Section } from "../../evaluation/report-sections.ts";
+import { intervalCells } from "../../evaluation/wording.ts";
+import { Badge, type Element, Notices, plain, Table } from "./parts.tsx";
 import { bar, Curve, interval, Plot, pair, roundedUp } from "./plots.tsx";
+import { to } from "./route.ts";
 
 const COSTS = [
   ["costUsd", "Dollars for an attempt"],
@@ -12,7 +11,12 @@ const COSTS = [
   ["steps", "Steps for an attempt"],
 ] as const;
 
-function Paired({ comparison, labels, group }: { comparison: Comparison; labels: string[]; group: string }): Element {
+interface Props {
+  run: string;
+  report: Reported;
+}
+
+function Paired({ run, report, comparison, labels }: Props & { comparison: Comparison; labels: string[] }): Element {
   const { arms, effect, changes, byTask } = comparison;
   const scores = [0, 1, ...byTask.flatMap(({ memory, baseline }) => [memory, baseline ?? 0])];
   const [least, most] = [Math.min(...scores), Math.max(...scores)];
@@ -26,29 +30,30 @@ function Paired({ comparison, labels, group }: { comparison: Comparison; labels:
       ["first verdict", changes.firstPass] as const,
     ];
   const sides = [arms.memory, arms.baseline ?? []].flat();
+  const attemptsOf = (task: string): string[] =>
+    labels.flatMap(
+      (label) => report.attempts.find((one) => one.task === task && armLabel(report, one.arm) === label)?.id ?? [],
+    );
   return (
-    <section class="card">
-      <header>
-        {plain(labels.join(" against "))}, on {count(byTask.length, `${group} task`)} <Badge of={effect?.conclusion} />
-      </header>
-      {effect && (
-        <p>
-          Difference {intervalCells(effect).join(", 95% interval ")}. {describeEffect(effect).join(" ")}
-        </p>
-      )}
-      <div class="plots">
-        <Plot
-          title={`Score for each task: ● ${labels[0]}${labels[1] ? `, ○ ${labels[1]}` : ""}`}
-          from={least}
-          to={most}
-          rows={rows.map(({ task, memory, baseline }) => pair(task, memory, baseline))}
-        />
+    <>
+      <Plot
+        title={`Score for each task: ● ${labels[0]}${labels[1] ? `, ○ ${labels[1]}` : ""}`}
+        from={least}
+        to={most}
+        rows={rows.map(({ task, memory, baseline }) => ({
+          ...pair(task, memory, baseline),
+          href: to("task", run, task, ...attemptsOf(task)),
+        }))}
+      />
+      <div>
         {differences && (
           <Plot
             title="Difference, with its 95% interval"
             from={least - most}
             to={most - least}
-            rows={differences.map(([label, one]) => interval(label, intervalCells(one).join(", from "), one))}
+            rows={differences.flatMap(([label, one]) =>
+              one.difference === null ? [] : interval(label, intervalCells(one)[0] as string, one),
+            )}
           />
         )}
         {COSTS.map(([name, title]) => {
@@ -66,86 +71,66 @@ function Paired({ comparison, labels, group }: { comparison: Comparison; labels:
           );
         })}
       </div>
-    </section>
+    </>
   );
 }
 
-function Arms({ report }: { report: Report & Setup }): Element | null {
-  const { rows: [heading, ...rows] = [], lines = [] } = describeArms(report) ?? {};
-  if (!heading) return null;
-  return (
-    <section class="card">
-      <table>
-        <thead>
-          <tr>
-            {heading.map((cell) => (
-              <th key={cell}>{cell}</th>
-            ))}
-          </tr>
-        </thead>
-        <tbody>
-          {rows.map((row) => (
-            <tr key={row[0]}>
-              {row.map((cell, column) => (
-                <td key={column}>{plain(cell ?? "")}</td>
-              ))}
-            </tr>
-          ))}
-        </tbody>
-      </table>
-      {lines.map((line) => (
-        <p key={line}>{plain(line)}</p>
-      ))}
-    </section>
-  );
-}
-
-export function Evaluation({ report }: { report: Report & Setup }): Element {
-  const { memories, comparisons, curve, arms, against } = report;
-  const labelOf = (arm: string): string => memories.find((memory) => memory.arm === arm)?.label ?? arm;
+function LearningCurve({ report }: Props): Element {
+  const { against, arms, curve } = report;
   const start =
-    against && labelOf(against) === "empty" && typeof arms.baseline?.mean === "number"
+    against && armLabel(report, against) === "empty" && typeof arms.baseline?.mean === "number"
       ? [{ snapshot: "empty", mean: arms.baseline.mean, effect: null }]
       : [];
   const points = [...start, ...(curve ?? [])].flatMap(({ snapshot: label, mean, effect }) => {
     const reach = (bound: number | null = null): number => (bound ?? 0) - (effect?.difference ?? 0);
     return mean === null ? [] : { label, mean, low: mean + reach(effect?.low), high: mean + reach(effect?.high) };
   });
-  const { cautions, notes } = describeNotes(report);
+  return <Curve points={points} />;
+}
+
+function Figures({ section, ...props }: Props & { section: Section }): Element | null {
+  const { title, rows: [heads, ...rows] = [], lines = [], plotted } = section;
+  if (!heads && lines.length === 0) return null;
+  const compared = plotted && "comparison" in plotted ? plotted : undefined;
+  return (
+    <section class="card">
+      {title && (
+        <header>
+          {plain(title)} <Badge of={compared?.comparison.effect?.conclusion} />
+        </header>
+      )}
+      {heads && <Table heads={heads.map(String)} rows={rows.map((row) => row.map((cell) => cell ?? "-"))} />}
+      {lines.map((line) => (
+        <p key={line}>{plain(line)}</p>
+      ))}
+      {plotted && (
+        <div class="plots">{compared ? <Paired {...props} {...compared} /> : <LearningCurve {...props} />}</div>
+      )}
+    </section>
+  );
+}
+
+export function Evaluation({ run, report }: Props): Element {
+  const { attempts, cautions, figures } = reportSections(report);
+  const [heads = [], ...rows] = attempts.rows ?? [];
+  const linked = report.attempts.map(({ id, task }, index) => [
+    <a key="task" href={to("task", run, task)} data-item>
+      {plain(task)}
+    </a>,
+    ...(rows[index] ?? []).slice(1).map((cell) => cell ?? "-"),
+    <a key="attempt" href={to("episode", run, id)}>
+      transcript
+    </a>,
+  ]);
   return (
     <>
-      {cautions.map((line) => (
-        <p key={line} class="notice">
-          {plain(line)}
-        </p>
+      <Notices of={[...(cautions.lines ?? []), ...report.failures]} />
+      {figures.map((section, index) => (
+        <Figures key={index} run={run} report={report} section={section} />
       ))}
-      <Arms report={report} />
-      {curve && (
-        <section class="card">
-          <div class="plots">
-            <Curve points={points} />
-          </div>
-        </section>
-      )}
-      {comparisons.map((contrast) => {
-        const { arm, against: other, scope, onExposed, payback } = contrast;
-        const labels = [arm, other ?? []].flat().map(labelOf);
-        return (
-          <div key={`${arm} ${other}`}>
-            <Paired comparison={contrast} labels={labels} group={scope} />
-            {describeTradeOff(report, contrast).map((line) => (
-              <p key={line}>{plain(line)}</p>
-            ))}
-            {payback && <p class="dim">{describePayback(payback)}</p>}
-            {onExposed && scope === "held-out" && <Paired comparison={onExposed} labels={labels} group="exposed" />}
-          </div>
-        );
-      })}
-      <ul class="dim">
-        {notes.map((line) => (
-          <li key={line}>{plain(line)}</li>
-        ))}
-      </ul>
+      <h2>Attempts</h2>
+      <Notices of={attempts.lines ?? []} />
+      <Table heads={[...heads.map(String), ""]} rows={linked} />
     </>
   );
 }

@@ -1,11 +1,14 @@
 import { useEffect } from "preact/hooks";
 import { count } from "../../../primitives/text.ts";
 import { describeOutcomes } from "../../evaluation/wording.ts";
-import type { BlamedLine } from "../../memory/audit-log.ts";
+import type { BlamedLine } from "../../memory/blame.ts";
 import { basisOf } from "../../memory/source-text.ts";
-import type { Document } from "./data.ts";
+import type { Document } from "./loading.ts";
 import { Badge, type Element, Load, plain, short, Table, Tabs } from "./parts.tsx";
-import { to } from "./route.ts";
+import { isRevisit, to } from "./route.ts";
+
+/** How much of a line its link carries, by which the transcript finds the step that wrote it. */
+const MAX_QUOTED = 200;
 
 interface Place {
   at: string;
@@ -14,7 +17,9 @@ interface Place {
 }
 
 function Blame({ lines, at, path = "", line: marked }: Place & { lines: BlamedLine[] }): Element {
-  useEffect(() => document.getElementById(`line-${marked}`)?.scrollIntoView({ block: "nearest" }), [marked]);
+  useEffect(() => {
+    if (!isRevisit()) document.getElementById(`line-${marked}`)?.scrollIntoView({ block: "nearest" });
+  }, [marked]);
   return (
     <table class="lines blame">
       <tbody>
@@ -25,7 +30,11 @@ function Blame({ lines, at, path = "", line: marked }: Place & { lines: BlamedLi
             <tr key={line} id={`line-${line}`} class={`${isFirst ? "first" : ""} ${line === marked ? "marked" : ""}`}>
               <td class="cause">
                 <a
-                  href={run && episode ? to("episode", run, episode) : to("commit", commit)}
+                  href={
+                    run && episode
+                      ? to("episode", run, episode, [...text].slice(0, MAX_QUOTED).join(""))
+                      : to("commit", commit)
+                  }
                   aria-label={`Line ${line}: ${cause}`}
                   tabIndex={isFirst ? 0 : -1}
                   data-item={isFirst || undefined}
@@ -44,7 +53,14 @@ function Blame({ lines, at, path = "", line: marked }: Place & { lines: BlamedLi
                   {line}
                 </a>
               </td>
-              <td>{plain(text.replace(/\r$/, ""))}</td>
+              <td>
+                {plain(text.replace(/\r$/, ""))}
+                {line === marked && (
+                  <a class="aside" href={to("history", at, path, line)}>
+                    History of this line
+                  </a>
+                )}
+              </td>
             </tr>
           );
         })}
@@ -88,7 +104,8 @@ export function Files({ home, ...place }: Place & { home: Document<"home"> }): E
               {shown && (
                 <section class="card">
                   <header>
-                    <code>{plain(shown)}</code>
+                    <code>{plain(shown)}</code> <a href={to("history", at, shown)}>History of this file</a>{" "}
+                    <span class="dim">A line's number leads to its history.</span>
                   </header>
                   <Load<"file"> of={["file", at, shown]}>
                     {({ lines }) =>

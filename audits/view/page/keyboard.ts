@@ -27,8 +27,8 @@ function move(by: number): void {
   items[Math.min(items.length - 1, Math.max(0, at + by))]?.focus();
 }
 
-export function onKey({ key, altKey, ctrlKey, metaKey }: KeyboardEvent): void {
-  if (altKey || ctrlKey || metaKey) return;
+export function onKey({ key, altKey, ctrlKey, metaKey, target }: KeyboardEvent): void {
+  if (altKey || ctrlKey || metaKey || target instanceof HTMLInputElement) return;
   const section = SECTIONS[Number(key) - 1];
   if (section) location.hash = to(section[1]);
   if (key === "j" || key === "k") move(key === "j" ? 1 : -1);

@@ -1,19 +1,30 @@
 /*! Includes Preact (MIT licence, copyright Jason Miller) and jsdiff (BSD 3-Clause licence, copyright Kevin Decker). */
 import { render } from "preact";
 import { useEffect, useErrorBoundary } from "preact/hooks";
-import { type Document, IS_SERVED, Pulse, usePulse } from "./data.ts";
+import { Pulse, usePulse } from "./data.ts";
 import { Episode } from "./episode.tsx";
 import { Files, Reads } from "./files.tsx";
+import { FileHistory, LineHistory, Search } from "./history.tsx";
 import { onKey, restoreTheme, SECTIONS, toggleTheme } from "./keyboard.ts";
+import { type Document, IS_SERVED } from "./loading.ts";
 import { type Element, Load, plain, Tabs } from "./parts.tsx";
 import { Questions } from "./questions.tsx";
-import { to, useRoute } from "./route.ts";
+import { isRevisit, rememberPositions, restorePosition, to, useRoute } from "./route.ts";
 import { RunPage, Runs } from "./runs.tsx";
-import { Commit, Timeline } from "./timeline.tsx";
+import { SideBySide } from "./side-by-side.tsx";
+import { Commit, FirstSteps, Timeline } from "./timeline.tsx";
 
-const SECTION_OF: Record<string, string> = { commit: "log", run: "runs", episode: "runs" };
+const SECTION_OF: Record<string, string> = {
+  commit: "log",
+  search: "log",
+  history: "files",
+  run: "runs",
+  episode: "runs",
+  task: "runs",
+};
 
-function Page({ home, route: [page, first, second, third] }: { home: Document<"home">; route: string[] }): Element {
+function Page({ home, route }: { home: Document<"home">; route: string[] }): Element {
+  const [page, first, second, third, fourth] = route;
   const { branches } = home;
   const [fault] = useErrorBoundary();
   if (fault)
@@ -22,8 +33,7 @@ function Page({ home, route: [page, first, second, third] }: { home: Document<"h
         This could not be shown: {plain(`${fault}`)}
       </p>
     );
-  if (branches.length === 0)
-    return <p class="dim">This workspace has no memory yet. It shows here once a run begins.</p>;
+  if (branches.length === 0) return <FirstSteps />;
   if (!page || page === "log") return <Timeline branches={branches} branch={first ?? "main"} from={second ?? ""} />;
   if (page === "files") return <Files home={home} at={first ?? "heads/main"} path={second} line={Number(third)} />;
   if (page === "reads") return <Reads branches={branches} branch={first ?? "main"} />;
@@ -31,7 +41,11 @@ function Page({ home, route: [page, first, second, third] }: { home: Document<"h
   if (page === "runs") return <Runs />;
   if (page === "commit" && first) return <Commit revision={first} />;
   if (page === "run" && first) return <RunPage id={first} />;
-  if (page === "episode" && first && second) return <Episode run={first} id={second} />;
+  if (page === "search" && first && second) return <Search branch={first} text={second} />;
+  if (page === "history" && first && second)
+    return third ? <LineHistory at={first} path={second} line={third} /> : <FileHistory at={first} path={second} />;
+  if (page === "task" && first && second) return <SideBySide run={first} task={second} chosen={[third, fourth]} />;
+  if (page === "episode" && first && second) return <Episode run={first} id={second} wrote={third} />;
   return (
     <p role="alert" class="notice">
       There is no such page.
@@ -47,8 +61,9 @@ function App(): Element {
   useEffect(() => {
     document.title = `rsi ${place}`;
     document.querySelector("main")?.focus({ preventScroll: true });
-    scrollTo(0, 0);
+    if (!isRevisit()) scrollTo(0, 0);
   }, [place]);
+  useEffect(() => (isRevisit() ? restorePosition() : undefined), [route]);
   return (
     <Pulse.Provider value={pulse}>
       <Load<"home"> of={["home"]}>
@@ -84,5 +99,6 @@ function App(): Element {
 }
 
 restoreTheme();
+rememberPositions();
 addEventListener("keydown", onKey);
 render(<App />, document.body);

@@ -1,8 +1,9 @@
+import { diffWords } from "diff";
 import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
 import { printable } from "../../../primitives/text.ts";
-import type { Documents } from "../documents.ts";
-import { type Document, type Key, useDocument } from "./data.ts";
+import { useDocument } from "./data.ts";
+import type { Document, Documents, Key } from "./loading.ts";
 
 export type Element = JSX.Element;
 
@@ -50,6 +51,8 @@ const TONES: Record<string, string> = {
   killed: "bad",
   deleted: "bad",
   undone: "bad",
+  reverted: "bad",
+  suspended: "warn",
   unverified: "warn",
   inconclusive: "warn",
   budget: "warn",
@@ -127,5 +130,29 @@ export function Tabs({
         </a>
       ))}
     </nav>
+  );
+}
+
+export function Notices({ of }: { of: readonly (string | null | undefined)[] }): Element {
+  return (
+    <>
+      {of.filter(Boolean).map((line) => (
+        <p key={line} class="notice">
+          {plain(line)}
+        </p>
+      ))}
+    </>
+  );
+}
+
+/** A text with the words that it gained marked, and those that it lost struck out. */
+export function Reworded({ text, earlier = text }: { text: string; earlier?: string }): Element {
+  return (
+    <>
+      {diffWords(earlier, text).map(({ added, removed, value }, index) => {
+        if (removed) return <del key={index}>{plain(value)}</del>;
+        return added ? <ins key={index}>{plain(value)}</ins> : plain(value);
+      })}
+    </>
   );
 }

@@ -2,15 +2,13 @@ import type { ComponentChildren } from "preact";
 import type { Interval } from "../../evaluation/statistics.ts";
 import { type Element, plain } from "./parts.tsx";
 
-const WIDTH = 560;
-const LABELS = 170;
-const ROW = 24;
-
-type Scale = (value: number) => number;
+/** Gives a position as a percentage, so that a plot takes any width and its text keeps its size. */
+type Scale = (value: number) => string;
 
 export interface PlotRow {
   label: string;
-  /** Says in words what is drawn. */
+  href?: string;
+  /** Says in figures what is drawn. */
   text: string;
   draw(x: Scale): ComponentChildren;
 }
@@ -23,35 +21,33 @@ export function roundedUp(value: number): number {
 
 /** Labelled rows over one horizontal axis. */
 export function Plot({ title, from, to, rows }: { title: string; from: number; to: number; rows: PlotRow[] }): Element {
-  const x: Scale = (value) => LABELS + ((value - from) / (to - from || 1)) * (WIDTH - LABELS - 24);
-  const bottom = rows.length * ROW + 4;
-  const ticks = [0, 1, 2, 3, 4].map((step) => from + ((to - from) * step) / 4);
+  const x: Scale = (value) => `${((value - from) / (to - from || 1)) * 100}%`;
+  const ticks = [from, (from + to) / 2, to];
   return (
-    <figure>
+    <figure aria-label={plain(title)}>
       <figcaption>{plain(title)}</figcaption>
-      <svg
-        viewBox={`0 0 ${WIDTH} ${bottom + 18}`}
-        role="img"
-        aria-label={plain(`${title}. ${rows.map(({ label, text }) => `${label}: ${text}`).join("; ")}`)}
-      >
-        {ticks.map((tick) => (
-          <g key={tick}>
-            <line class={tick === 0 ? "zero" : "grid"} x1={x(tick)} x2={x(tick)} y2={bottom} />
-            <text class="tick" x={x(tick)} y={bottom + 14}>
+      {rows.map(({ label, href, text, draw }, index) => (
+        <div key={index} class="plot-row">
+          {href ? <a href={href}>{plain(label)}</a> : <span>{plain(label)}</span>}
+          <svg aria-hidden="true">
+            {ticks.map((tick) => (
+              <line key={tick} class={tick === 0 ? "zero" : "grid"} x1={x(tick)} x2={x(tick)} y2="24" />
+            ))}
+            <g transform="translate(0 12)">{draw(x)}</g>
+          </svg>
+          <span class="dim">{text}</span>
+        </div>
+      ))}
+      <div class="plot-row">
+        <span />
+        <svg aria-hidden="true">
+          {ticks.map((tick) => (
+            <text key={tick} class="tick" x={x(tick)} y="14">
               {Number(tick.toPrecision(3)).toLocaleString("en-US", { maximumFractionDigits: 5 })}
             </text>
-          </g>
-        ))}
-        {rows.map(({ label, text, draw }, index) => (
-          <g key={index} transform={`translate(0 ${index * ROW + ROW / 2})`}>
-            <title>{plain(`${label}: ${text}`)}</title>
-            <text class="name" x={LABELS - 14} y="4">
-              {plain(label.length > 24 ? `${label.slice(0, 23)}…` : label)}
-            </text>
-            {draw(x)}
-          </g>
-        ))}
-      </svg>
+          ))}
+        </svg>
+      </div>
     </figure>
   );
 }
@@ -60,7 +56,7 @@ export function Plot({ title, from, to, rows }: { title: string; from: number; t
 export function pair(label: string, memory: number, baseline: number | null): PlotRow {
   return {
     label,
-    text: `${memory.toFixed(2)}${baseline === null ? "" : ` against ${baseline.toFixed(2)}`}`,
+    text: `${memory.toFixed(2)}${baseline === null ? "" : ` / ${baseline.toFixed(2)}`}`,
     draw: (x) => (
       <>
         {baseline !== null && <line class={memory < baseline ? "loss" : "gain"} x1={x(baseline)} x2={x(memory)} />}
@@ -88,45 +84,43 @@ export function interval(label: string, text: string, { difference, low, high }:
 export function bar(label: string, value: number, isMemory: boolean): PlotRow {
   return {
     label,
-    text: `${Number(value.toPrecision(4))}`,
-    draw: (x) => <rect class={isMemory ? "dot" : "other"} x={x(0)} y="-7" width={x(value) - x(0)} height="14" />,
+    text: Number(value.toPrecision(4)).toLocaleString("en-US", { maximumFractionDigits: 5 }),
+    draw: (x) => <rect class={isMemory ? "dot" : "other"} y="-7" width={x(value)} height="14" />,
   };
 }
 
 /** Mean scores in the order of the snapshots, each with the interval of its difference from the baseline. */
 export function Curve({ points }: { points: { label: string; mean: number; low: number; high: number }[] }): Element {
   const top = Math.max(1, ...points.map(({ mean }) => mean));
-  const x: Scale = (index) => 70 + (index / Math.max(1, points.length - 1)) * (WIDTH - 120);
-  const y: Scale = (value) => 170 - (Math.min(top, Math.max(0, value)) / top) * 160;
+  const x: Scale = (index) => `${((index + 0.5) / points.length) * 100}%`;
+  const y = (value: number): number => 170 - (Math.min(top, Math.max(0, value)) / top) * 160;
   return (
-    <figure>
+    <figure aria-label="Learning curve">
       <figcaption>Learning curve: mean score, with the 95% interval of the difference</figcaption>
-      <svg
-        viewBox={`0 0 ${WIDTH} 196`}
-        role="img"
-        aria-label={plain(
-          `Learning curve. ${points.map(({ label, mean }) => `${label}: ${mean.toFixed(2)}`).join("; ")}`,
-        )}
-      >
+      <svg height="180" aria-hidden="true">
         {[0, top / 2, top].map((tick) => (
           <g key={tick}>
-            <line class="grid" x1="40" x2={WIDTH - 20} y1={y(tick)} y2={y(tick)} />
-            <text class="name" x="34" y={y(tick) + 4}>
-              {tick}
-            </text>
+            <line class="grid" x1="24" x2="100%" y1={y(tick)} y2={y(tick)} />
+            <text y={y(tick) + 4}>{tick}</text>
           </g>
         ))}
-        <polyline class="curve" points={points.map(({ mean }, index) => `${x(index)},${y(mean)}`).join(" ")} />
-        {points.map(({ label, mean, low, high }, index) => (
-          <g key={index} transform={`translate(${x(index)} 0)`}>
-            <line class="range" y1={y(low)} y2={y(high)} />
-            <circle class="dot" cy={y(mean)} r="4.5" />
-            <text class="tick" y="190">
-              {plain(label.slice(0, 16))}
-            </text>
+        {points.map(({ mean, low, high }, index) => (
+          <g key={index}>
+            {index > 0 && (
+              <line class="curve" x1={x(index - 1)} y1={y(points[index - 1]?.mean ?? 0)} x2={x(index)} y2={y(mean)} />
+            )}
+            <line class="range" x1={x(index)} x2={x(index)} y1={y(low)} y2={y(high)} />
+            <circle class="dot" cx={x(index)} cy={y(mean)} r="4.5" />
           </g>
         ))}
       </svg>
+      <div class="curve-labels">
+        {points.map(({ label, mean }, index) => (
+          <span key={index}>
+            {plain(label)}: {mean.toFixed(2)}
+          </span>
+        ))}
+      </div>
     </figure>
   );
 }

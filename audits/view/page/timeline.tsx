@@ -1,13 +1,14 @@
+import type { ComponentChildren } from "preact";
 import type { AuditEntry } from "../../memory/audit-log.ts";
 import { basisOf, describeSource } from "../../memory/source-text.ts";
-import { IS_SERVED } from "./data.ts";
 import { Diff } from "./diff.tsx";
 import { Verdicts } from "./episode.tsx";
-import { Badge, type Element, Fold, Load, plain, short, Tabs, Text, when } from "./parts.tsx";
+import { IS_SERVED } from "./loading.ts";
+import { Badge, type Element, Fold, Load, Notices, plain, short, Tabs, Text, when } from "./parts.tsx";
 import { to } from "./route.ts";
 
-function Cause({ entry }: { entry: AuditEntry }): Element {
-  const { commit, date, run, episode, person, source, model, snapshots, reverts } = entry;
+export function Cause({ entry }: { entry: AuditEntry }): Element {
+  const { commit, date, run, episode, person, source, model, snapshots, reverts, undoneBy = [] } = entry;
   return (
     <p class="meta">
       <code>{short(commit)}</code>
@@ -22,6 +23,11 @@ function Cause({ entry }: { entry: AuditEntry }): Element {
       {reverts.map((undone) => (
         <a key={undone} href={to("commit", undone)}>
           undoes {short(undone)}
+        </a>
+      ))}
+      {undoneBy.map((revert) => (
+        <a key={revert} class="badge bad" href={to("commit", revert)}>
+          reverted by {short(revert)}
         </a>
       ))}
       {snapshots.map((name) => (
@@ -42,18 +48,11 @@ function Remarks({ entry: { refused, dropped, overwrote, exposed } }: { entry: A
     ...overwrote.map((path) => `Changed lines that a person wrote in ${path}.`),
     ...dropped.map((path) => `Dropped: ${path}`),
   ];
-  return (
-    <>
-      {lines.map((line) => (
-        <p key={line} class="notice">
-          {plain(line)}
-        </p>
-      ))}
-    </>
-  );
+  return <Notices of={lines} />;
 }
 
-function Entry({ entry }: { entry: AuditEntry }): Element {
+/** `children` stand in place of the folded diff. */
+export function Entry({ entry, children }: { entry: AuditEntry; children?: ComponentChildren }): Element {
   const { commit, subject, summary, verdict, refused, files } = entry;
   const names = files
     .slice(0, 3)
@@ -70,12 +69,39 @@ function Entry({ entry }: { entry: AuditEntry }): Element {
       <Cause entry={entry} />
       {summary && <p class="summary">{plain(summary)}</p>}
       <Remarks entry={entry} />
-      {files.length > 0 && (
-        <Fold title={files.length > 3 ? `${names} and ${files.length - 3} more` : names}>
-          <Diff commit={commit} />
-        </Fold>
-      )}
+      {children ||
+        (files.length > 0 && (
+          <Fold title={files.length > 3 ? `${names} and ${files.length - 3} more` : names}>
+            <Diff commit={commit} />
+          </Fold>
+        ))}
     </li>
+  );
+}
+
+export function FirstSteps(): Element {
+  return (
+    <>
+      <p>Nothing has been learned yet. This page follows along when you run these in the workspace:</p>
+      <Text of={"rsi doctor\nrsi explore --broad"} kind="code" />
+      <p>
+        To start from notes that you already have, run <code>rsi memory import AGENTS.md</code>.
+      </p>
+    </>
+  );
+}
+
+export function SearchBox({ branch, text = "" }: { branch: string; text?: string }): Element {
+  return (
+    <input
+      type="search"
+      aria-label="Search the history"
+      placeholder="Search the history, and press Enter"
+      defaultValue={text}
+      onKeyDown={({ key, currentTarget: { value } }) => {
+        if (key === "Enter") location.hash = value.trim() ? to("search", branch, value.trim()) : to("log", branch);
+      }}
+    />
   );
 }
 
@@ -86,6 +112,7 @@ export function Timeline({ branches, branch, from }: { branches: string[]; branc
       {branches.length > 1 && (
         <Tabs label="Branch" links={branches.map((name) => [name, to("log", name)])} current={to("log", branch)} />
       )}
+      <SearchBox branch={branch} />
       <Load<"log"> of={["log", branch, from]}>
         {({ entries, next }) => (
           <>
@@ -94,7 +121,7 @@ export function Timeline({ branches, branch, from }: { branches: string[]; branc
                 <Entry key={entry.commit} entry={entry} />
               ))}
             </ol>
-            {entries.length === 0 && <p class="dim">There is no commit yet.</p>}
+            {entries.length === 0 && <FirstSteps />}
             <p class="meta">
               {from && (
                 <a href={to("log", branch)} data-item>
@@ -116,7 +143,7 @@ export function Timeline({ branches, branch, from }: { branches: string[]; branc
 
 export function Commit({ revision }: { revision: string }): Element {
   return (
-    <Load<"commit"> of={["commit", revision]} isFixed>
+    <Load<"commit"> of={["commit", revision]}>
       {(entry) => (
         <>
           <h1>{plain(entry.subject)}</h1>

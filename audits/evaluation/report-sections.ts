@@ -1,22 +1,35 @@
-import { describeArms, describeTradeOff } from "../../audits/evaluation/arm-wording.ts";
-import type { Attempt } from "../../audits/evaluation/attempts.ts";
-import type { Comparison, FigureName } from "../../audits/evaluation/comparison.ts";
-import type { Contrast, Report } from "../../audits/evaluation/report.ts";
+import { count, oneLine, short } from "../../primitives/text.ts";
+import { describeArms, describeTradeOff } from "./arm-wording.ts";
+import type { Attempt } from "./attempts.ts";
+import type { Comparison, FigureName } from "./comparison.ts";
+import type { Contrast, Report } from "./report.ts";
 import {
   describeEffect,
+  describeErrors,
   describeNotes,
   describePayback,
   dollars,
   type Format,
   intervalCells,
   percent,
+  type Setup,
   score,
   whole,
-} from "../../audits/evaluation/wording.ts";
-import { count, oneLine, short } from "../../primitives/text.ts";
-import type { EvaluateResult } from "../../runtime/evaluate/evaluate.ts";
-import { describeErrors, describeRun } from "./run-text.ts";
-import type { Section } from "./sections.ts";
+} from "./wording.ts";
+
+export type Cell = string | number | null | undefined;
+
+/** A part of a report, in plain text that no medium may interpret. A table's first row is its heading. */
+export interface Section {
+  title?: string;
+  rows?: Cell[][];
+  lines?: string[];
+  /** The figures behind its table, for a medium that can draw them. */
+  plotted?: { comparison: Comparison; labels: string[] } | { curve: NonNullable<Report["curve"]> };
+}
+
+/** An evaluation's result, as far as its report tells of it. */
+export type Reported = Report & Setup & { snapshot: { name: string; hash: string }; seed: number };
 
 const BAR_WIDTH = 20;
 
@@ -59,11 +72,8 @@ export function attemptsSection(attempts: readonly Attempt[], labelOf = (arm: st
   };
 }
 
-function comparisonSection(
-  { arms, effect, changes, byTask, rewards = [] }: Comparison,
-  labels: string[],
-  group: string,
-): Section {
+function comparisonSection(comparison: Comparison, labels: string[], group: string): Section {
+  const { arms, effect, changes, byTask, rewards = [] } = comparison;
   const sides = [arms.memory, arms.baseline ?? []].flat();
   const none = effect ? ["", ""] : [];
   return {
@@ -88,10 +98,11 @@ function comparisonSection(
       ["retries", ...sides.map(({ retries }) => retries), ...none],
     ],
     lines: effect ? describeEffect(effect) : [],
+    plotted: { comparison, labels },
   };
 }
 
-function contrastSections(result: EvaluateResult, contrast: Contrast, labelOf: (arm: string) => string): Section[] {
+function contrastSections(result: Reported, contrast: Contrast, labelOf: (arm: string) => string): Section[] {
   const { arm, against, scope, onExposed, payback } = contrast;
   const labels = [arm, against ?? []].flat().map(labelOf);
   const { lines = [], ...main } = comparisonSection(contrast, labels, scope);
@@ -113,25 +124,29 @@ function curveSection(curve: NonNullable<Report["curve"]>, against: string | nul
   return {
     title: `Learning curve${against ? `, against ${against}` : ""}`,
     rows: [["snapshot", "commits", "mean", "", "difference", "95% interval", "conclusion"], ...rows],
+    plotted: { curve },
   };
 }
 
-export function evaluationSections(result: EvaluateResult): Section[] {
+/** What people call an arm. */
+export function armLabel({ memories }: Report, arm: string): string {
+  return memories.find((memory) => memory.arm === arm)?.label ?? arm;
+}
+
+/** The one report that the terminal, report.md and the review page all show. */
+export function reportSections(result: Reported): Record<"attempts" | "cautions", Section> & { figures: Section[] } {
   const { attempts, memories, comparisons, curve, snapshot, seed } = result;
-  const labelOf = (arm: string): string => memories.find((memory) => memory.arm === arm)?.label ?? arm;
+  const labelOf = (arm: string): string => armLabel(result, arm);
   const { cautions, notes } = describeNotes(result);
-  return [
-    attemptsSection(attempts, labelOf),
-    { lines: cautions },
-    describeArms(result) ?? {},
-    ...comparisons.flatMap((contrast) => contrastSections(result, contrast, labelOf)),
-    ...(curve ? [curveSection(curve, result.against && labelOf(result.against))] : []),
-    {
-      lines: [
-        ...notes,
-        `${memories[0]?.name ? "Memory" : "Snapshot"} ${snapshot.name} (${short(snapshot.hash)}), seed ${seed}.`,
-        describeRun(result),
-      ],
-    },
-  ];
+  const identity = `${memories[0]?.name ? "Memory" : "Snapshot"} ${snapshot.name} (${short(snapshot.hash)}), seed ${seed}.`;
+  return {
+    attempts: attemptsSection(attempts, labelOf),
+    cautions: { lines: cautions },
+    figures: [
+      describeArms(result) ?? {},
+      ...comparisons.flatMap((contrast) => contrastSections(result, contrast, labelOf)),
+      ...(curve ? [curveSection(curve, result.against && labelOf(result.against))] : []),
+      { lines: [...notes, identity] },
+    ],
+  };
 }
