@@ -5,6 +5,7 @@ import { closest, distance } from "fastest-levenshtein";
 import { parse, TomlError } from "smol-toml";
 import { decodeText } from "../primitives/decoding.ts";
 import { messageOf, UserError } from "../primitives/errors.ts";
+import { count } from "../primitives/text.ts";
 
 const validators = new WeakMap<object, ValidateFunction>();
 
@@ -25,8 +26,45 @@ function describe({ keyword, instancePath, params, message, parentSchema }: Erro
     return `${within(params.additionalProperty)} is not a known key${hint}`;
   }
   if (keyword === "required") return `${within(params.missingProperty)} is missing`;
-  const rule = keyword === "enum" ? `must be one of: ${params.allowedValues.map(String).join(", ")}` : message;
-  return `${place ? `"${place}"` : "it"} ${rule}`;
+  return `${place ? `"${place}"` : "it"} ${ruleFor(keyword, params) ?? message}`;
+}
+
+const TYPE_NAMES: Record<string, string> = {
+  string: "text",
+  number: "a number",
+  integer: "a whole number",
+  boolean: "true or false",
+  array: "a list",
+  object: "a set of keys and values",
+};
+
+function ruleFor(keyword: string, { limit, type, allowedValues, pattern }: ErrorObject["params"]): string | undefined {
+  switch (keyword) {
+    case "enum":
+      return `must be one of: ${allowedValues.map(String).join(", ")}`;
+    case "type":
+      return `must be ${[type]
+        .flat()
+        .map((name) => TYPE_NAMES[name] ?? name)
+        .join(" or ")}`;
+    case "minLength":
+    case "minItems":
+      return limit === 1 ? "must not be empty" : `is too short: it needs a length of ${limit}`;
+    case "maxLength":
+      return `is too long: it may have ${count(limit, "character")}`;
+    case "maxItems":
+      return `is too long: it may have ${count(limit, "item")}`;
+    case "minimum":
+      return `must be at least ${limit}`;
+    case "exclusiveMinimum":
+      return `must be more than ${limit}`;
+    case "maximum":
+      return `must be at most ${limit}`;
+    case "pattern":
+      return pattern === "\\S" ? "must not be empty" : `must match the pattern ${pattern}`;
+    default:
+      return undefined;
+  }
 }
 
 export function suggestion(word: string, known: readonly string[]): string {

@@ -3,7 +3,7 @@ import { hashTree, sha256 } from "../primitives/files.ts";
 import { bankIdAt } from "./bank/tree.ts";
 import { readLog } from "./log.ts";
 import { requireFreeName } from "./names.ts";
-import { IDENTITY, type MemoryStore } from "./store.ts";
+import { HOW_TO_GET_MEMORY, IDENTITY, type MemoryStore } from "./store.ts";
 
 const SNAPSHOT_FORMAT = 1;
 
@@ -69,13 +69,17 @@ export async function writeSnapshot(store: MemoryStore, { name, commit, hash, ex
 
 /** Reads a snapshot, and refuses one whose notes no longer have its hash. */
 export async function readSnapshot(store: MemoryStore | undefined, name: string): Promise<Snapshot> {
-  const names = store ? await snapshotNames(store) : [];
-  if (!store || !names.includes(name)) {
+  if (!store)
+    throw new UserError(`There is no snapshot "${name}", since this workspace has no memory.`, {
+      fix: HOW_TO_GET_MEMORY,
+    });
+  const names = await snapshotNames(store);
+  if (!names.includes(name)) {
     throw new UserError(`There is no snapshot "${name}".`, {
       fix:
         names.length > 0
           ? `Choose one of: ${names.join(", ")}.`
-          : "Explore first, then make one with `rsi freeze NAME`.",
+          : "Make one with `rsi freeze NAME`. If a colleague made it, fetch it with `git -C .rsi/memory.git fetch --tags URL`.",
     });
   }
   const fix = "`rsi audit verify` shows what changed. Make a new snapshot with `rsi freeze NAME`.";

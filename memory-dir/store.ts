@@ -8,6 +8,10 @@ import { Git } from "./git.ts";
 import { type CommitMessage, formatMessage, MEMORY_FORMAT, parseMessage } from "./message.ts";
 import { parseTaught, type Statement, TAUGHT } from "./taught.ts";
 
+/** The fix for a workspace that has no memory. A clone of a project has none, since git ignores `.rsi/`. */
+export const HOW_TO_GET_MEMORY =
+  "If your team has one, fetch it with `git clone --mirror URL .rsi/memory.git`. To start one, run `rsi explore --broad` or `rsi memory import PATH`.";
+
 export const MAIN = "main";
 /** Names the first commit, which has no notes, wherever a snapshot or a commit is asked for. */
 export const EMPTY = "empty";

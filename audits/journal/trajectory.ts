@@ -1,3 +1,6 @@
+import { omitBy, pickBy } from "es-toolkit/object";
+import { isNull, isPlainObject } from "es-toolkit/predicate";
+import { distance } from "fastest-levenshtein";
 import type { FromSchema } from "json-schema-to-ts";
 import { schemaProblem } from "../../adapters/input-files.ts";
 import { type Message, parseArguments, type ToolEnding } from "../../adapters/models/model.ts";
@@ -73,6 +76,31 @@ export const TRAJECTORY_SCHEMA = {
   additionalProperties: false,
 } as const;
 
+/**
+ * Parts an object's keys into the schema's and the others, and leaves out those with `null`, which stands for "unknown".
+ * A key that is one letter from a missing one stays with the schema's, to be refused as a slip.
+ */
+function parted(given: Record<string, unknown>, { properties }: { properties: object }) {
+  const set = omitBy(given, isNull);
+  const isOurs = (key: string): boolean =>
+    Object.keys(properties).some((known) => known === key || (!(known in given) && distance(known, key) === 1));
+  return { ours: pickBy(set, (_, key) => isOurs(key)), others: omitBy(set, (_, key) => isOurs(key)) };
+}
+
+/** A trajectory as other programs write it, with the keys that rsi does not know moved into `metadata`. */
+function tidied(given: unknown): unknown {
+  if (!isPlainObject(given)) return given;
+  const { ours, others } = parted(given, TRAJECTORY_SCHEMA);
+  if (!Array.isArray(ours.actions)) return ours;
+  const steps = ours.actions.map((step) =>
+    isPlainObject(step) ? parted(step, STEP_SCHEMA) : { ours: step, others: {} },
+  );
+  const ofSteps = steps.map((step) => step.others);
+  const extras = { ...others, ...(ofSteps.some((keys) => Object.keys(keys).length > 0) && { actions: ofSteps }) };
+  const metadata = Object.keys(extras).length > 0 ? { ...extras, ...(ours.metadata as object) } : ours.metadata;
+  return { ...ours, actions: steps.map((step) => step.ours), metadata };
+}
+
 /** Throws `UserError` for what is no trajectory. `place` names it in the message. */
 export function keepTrajectory(given: Trajectory, secrets: Secrets, place = "The trajectory"): KeptTrajectory {
   const refuse = (problem: string): never => {
@@ -87,9 +115,9 @@ export function keepTrajectory(given: Trajectory, secrets: Secrets, place = "The
     return refuse(`it is not JSON (${messageOf(error).split("\n")[0]})`);
   }
   if (json.length > MAX_TRAJECTORY_MB << 20) refuse(`it is larger than ${MAX_TRAJECTORY_MB} MB`);
-  const problem = schemaProblem(TRAJECTORY_SCHEMA, JSON.parse(json));
+  const problem = schemaProblem(TRAJECTORY_SCHEMA, tidied(JSON.parse(json)));
   if (problem) refuse(secrets.mask(problem));
-  const { actions, timestamp, ...rest }: Trajectory = JSON.parse(secrets.toJson(given));
+  const { actions, timestamp, ...rest } = tidied(JSON.parse(secrets.toJson(given))) as Trajectory;
   const time = timestamp === undefined ? undefined : new Date(timestamp);
   // A time in seconds would otherwise make a lesson that is due for pruning.
   if (time && !(time.getUTCFullYear() >= 2000 && time.getUTCFullYear() < 10_000))

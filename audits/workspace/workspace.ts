@@ -1,7 +1,7 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { folderOf } from "../../memory-dir/bank/lesson.ts";
-import { MAIN, MemoryStore } from "../../memory-dir/store.ts";
+import { HOW_TO_GET_MEMORY, MAIN, MemoryStore } from "../../memory-dir/store.ts";
 import { UserError } from "../../primitives/errors.ts";
 
 /** Where a workspace keeps its state. Nothing is made until something is to be stored. */
@@ -42,7 +42,7 @@ export class Workspace {
     const memory = await this.findMemory();
     if (memory) return memory;
     throw new UserError(`${this.folder} has no memory yet.`, {
-      fix: "Run `rsi explore` or `rsi memory import DIR` first, or change to the workspace's folder.",
+      fix: `Check that this is the workspace's folder. ${HOW_TO_GET_MEMORY}`,
     });
   }
 

@@ -25,9 +25,16 @@ export async function runs(
   if (flags.export && flags.export !== "recording" && run && others.length === 0)
     return exportFiles(workspace, run, flags.export, flags);
   if (flags.export || flags.out || others.length > 0) {
-    throw new UserError("These arguments of `rsi runs` do not go together.", {
-      fix: "Use `rsi runs`, `rsi runs RUN`, `rsi runs RUN --export atif`, or `rsi runs RUN... --export recording --out FILE`.",
-    });
+    throw new UserError(
+      flags.export && !run
+        ? "--export needs a run to export."
+        : others.length > 0
+          ? "Only a recording can be made of several runs."
+          : "--out says where an export goes, and there is no --export.",
+      {
+        fix: "Use `rsi runs`, `rsi runs RUN`, `rsi runs RUN --export atif`, or `rsi runs RUN... --export recording --out FILE`.",
+      },
+    );
   }
   return run ? show(workspace, run, flags) : list(workspace, flags);
 }

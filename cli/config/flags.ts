@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { UserError } from "../../primitives/errors.ts";
 import type { CommandName } from "../../runtime/run/setting-types.ts";
 import { SETTING_NAMES, SETTINGS, type SettingName, spelled } from "./config.ts";
 
@@ -37,6 +38,22 @@ export function numberParser({ type, min, max }: { type: string; min: number; ma
 
 export function collect(text: string, earlier: string[] = []): string[] {
   return [...earlier, requireText(text)];
+}
+
+/** Refuses a flag that takes one value and is given two, where Commander would silently keep the last. */
+export function refuseRepeats(command: Command): void {
+  for (const option of command.options.filter(({ required, parseArg }) => required && parseArg !== collect)) {
+    let first: string | undefined;
+    command.on(`option:${option.name()}`, (value: string) => {
+      first ??= value;
+      if (value === first) return;
+      const isCompared = ["--model", "--agent"].includes(option.long ?? "");
+      throw new UserError(`${option.long} takes one value, and was given both "${first}" and "${value}".`, {
+        fix: `Keep one of them.${isCompared ? " To compare the two, give `rsi eval` an --arm for each." : ""}`,
+      });
+    });
+  }
+  command.commands.forEach(refuseRepeats);
 }
 
 function requireText(text: string): string {

@@ -20,6 +20,13 @@ const MAX_DIFFERENCES_SHOWN = 10;
 /** The result of any run. `replay` is present if a recording supplied replies. */
 export type RunOutput = RunResult & { failures?: string[]; leftOut?: LeftOut[]; replay?: { differences: string[] } };
 
+function whyNoEpisodes({ status, stopReason }: ExploreResult): string {
+  if (status !== "finished") return "The run stopped before its first episode.";
+  return stopReason
+    ? `The Curriculum chose to stop: "${oneLine(stopReason, 600)}" Give it a more specific --goal, or practice tasks with --tasks.`
+    : "There were no projects or tasks to attempt.";
+}
+
 export function describeExploration(result: ExploreResult): string {
   const { episodes, agreement, leaks, memory, branch, gate } = result;
   const rows = episodes.map(({ id, verdict, source, commit, refused, undone, error, suspended }) => [
@@ -40,7 +47,7 @@ export function describeExploration(result: ExploreResult): string {
   return toTerminal([
     episodes.length > 0
       ? { rows: [["episode", "verdict", "judge", "commit"], ...rows] }
-      : { lines: ["There were no episodes."] },
+      : { lines: [`Nothing was practised. ${whyNoEpisodes(result)}`] },
     {
       lines: [
         ...describeErrors(episodes),

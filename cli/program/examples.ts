@@ -1,5 +1,3 @@
-import type { Command } from "commander";
-
 /** A command's help shows those that start with its name. */
 export const EXAMPLES = [
   "rsi demo",
@@ -62,12 +60,3 @@ export const EXAMPLES = [
   "rsi mcp --frozen v1",
   "rsi prompts verifier",
 ];
-
-export function addExamples(command: Command, path = command.name()): void {
-  const shown = command.parent ? EXAMPLES.filter((line) => `${line} `.startsWith(`${path} `)) : EXAMPLES.slice(0, 3);
-  command.addHelpText(
-    "after",
-    `\nExample${shown.length > 1 ? "s" : ""}:\n${shown.map((line) => `  ${line}`).join("\n")}`,
-  );
-  for (const child of command.commands) addExamples(child, `${path} ${child.name()}`);
-}

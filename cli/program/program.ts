@@ -1,9 +1,9 @@
 import { Command, Option } from "commander";
 import { packageVersion } from "../../primitives/installation.ts";
-import { collect, flagFor, numberParser } from "../config/flags.ts";
+import { collect, flagFor, numberParser, refuseRepeats } from "../config/flags.ts";
 import { addBank } from "./bank-program.ts";
 import { at, branch, command, dryRun } from "./builders.ts";
-import { addExamples } from "./examples.ts";
+import { addHelp } from "./help.ts";
 
 /** Each action loads its own module, so that a command pays only for what it uses. */
 export function createProgram(): Command {
@@ -28,7 +28,7 @@ export function createProgram(): Command {
   command(
     rsi,
     "doctor",
-    "check the config, the tasks, the keys and the sandbox; with --model, make one tool call",
+    "check the config, the tasks, the keys and the sandbox; with --model, talk to it briefly",
     "doctor",
   ).action(async (flags) => (await import("../commands/doctor.ts")).doctor(flags));
   command(rsi, "demo", "run the whole job on the bundled example: a replay, or live with --model", "demo").action(
@@ -143,7 +143,8 @@ export function createProgram(): Command {
   command(rsi, "prompts [NAME]", "list the built-in prompts, or print one").action(async (name, flags) =>
     (await import("../commands/prompts.ts")).prompts(name, flags),
   );
-  addExamples(rsi);
+  addHelp(rsi);
+  refuseRepeats(rsi);
   return rsi;
 }
 

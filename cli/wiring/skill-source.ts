@@ -46,7 +46,7 @@ export async function exportedMemory(
 export function requireSomething({ notes, lessons }: SkillSource): void {
   if (notes.length + lessons.length > 0) return;
   throw new UserError("The memory is empty, so there is no skill to write.", {
-    fix: "Explore first, or name a snapshot with --at.",
+    fix: "Run `rsi explore --broad` to learn something, or name another snapshot with --at or branch with --branch.",
   });
 }
 

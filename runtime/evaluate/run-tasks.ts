@@ -81,7 +81,8 @@ export async function planTasks(options: RunTasksRequest): Promise<RunPlan<Tasks
     tasks.map((task) =>
       measuredSpec(run, {
         task,
-        arm: "memory",
+        // The oracle and nop read no memory, so their attempts carry their own names.
+        arm: isWorking ? "memory" : nameOfAgent(agent),
         trial: 1,
         memory: frozen ?? run.startCommit,
         isVerified: verifier && isWorking,

@@ -40,6 +40,8 @@ export interface ExploreReport {
     failedCheck?: string;
     usage: Usage;
   })[];
+  /** The reason that the Curriculum gave, if its last decision was to stop. */
+  stopReason?: string;
   /** Null unless a grader or a check had a say. */
   agreement: ReturnType<typeof countOverruled> | null;
   leaks: Leak[];
@@ -141,10 +143,12 @@ async function report({ memory, settings }: Run, state: RunState): Promise<Explo
     failedCheck: failedCheckIn(episode.feedback),
     usage: state.spending.of(episode.id),
   }));
+  const lastPlan = state.plans.at(-1);
   return {
     branch: memory.branch,
     memory: await memory.head(),
     episodes,
+    stopReason: lastPlan?.decision === "stop" ? lastPlan.rationale : undefined,
     agreement: state.ownEpisodes.some(({ feedback }) => feedback.some(({ source }) => source !== "verifier"))
       ? countOverruled(state.ownEpisodes)
       : null,

@@ -19,11 +19,12 @@ const commandsOf = (page) =>
   [...read("docs", page).matchAll(/^```sh\n(.*?)^```/gms)].map(([, block]) => block).join("");
 const everyCommand = (command) => [command, ...command.commands.flatMap(everyCommand)];
 
-test("every command's help has an example, and each example is accepted", async () => {
+test("every command's help fits 60 lines and has an example, and each example is accepted", async () => {
   for (const command of everyCommand(createProgram())) {
     let help = "";
-    command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
+    command.configureOutput({ writeOut: (text) => (help += text), getOutHelpWidth: () => 80 }).outputHelp();
     expect(help).toMatch(/Examples?:\n {2}rsi /);
+    expect(help.split("\n").length, command.name()).toBeLessThanOrEqual(60);
   }
   for (const example of EXAMPLES) {
     const program = createProgram();
