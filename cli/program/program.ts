@@ -73,8 +73,8 @@ export function createProgram(): Command {
     .addOption(dryRun())
     .option("--frozen <NAME>", "the snapshot; repeat it, oldest first, for a learning curve", collect)
     .option(
-      "--arm <LABEL=MEMORY[,model=M][,agent=A]>",
-      "in place of --frozen: an arm with a snapshot, `empty` or a path; may be repeated",
+      "--arm <LABEL=MEMORY>",
+      "in place of --frozen: an arm with a snapshot, `empty` or a path, and perhaps ,model=M or ,agent=A; may be repeated",
       collect,
     )
     .option("--against <SNAPSHOT>", "compare with this snapshot, or with `empty`; may be repeated", collect)

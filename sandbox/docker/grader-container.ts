@@ -77,6 +77,8 @@ async function startHelper(
     ...settings,
     User: "0",
     NetworkDisabled: false,
+    // The engine refuses a host name for a container that joins another's network, and gives it that one's name.
+    Hostname: isInHostNetwork ? settings.Hostname : undefined,
     WorkingDir: "/",
     HostConfig: {
       ...settings.HostConfig,

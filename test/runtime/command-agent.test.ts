@@ -177,7 +177,9 @@ ask([{"role": "user", "content": "Heard."}])`;
     const { rsi, folder } = await scripted(sandbox, { agent: says() }, { files });
     const refusal = (words) => ({ code: 2, stderr: expect.stringContaining(words) });
 
-    expect(await rsi("run", ...TASKS, ...MINE, "--agent-program", "keyed.sh")).toMatchObject(refusal("model's key"));
+    expect(await rsi("run", ...TASKS, "--agent", "command:keyed.sh", "--agent-program", "keyed.sh")).toMatchObject(
+      refusal("model's key"),
+    );
     expect(await rsi("eval", "--arm", "a=agent/AGENTS.md", "--arm", "b=empty", ...TASKS, ...MINE)).toMatchObject(
       refusal("holds the note"),
     );
