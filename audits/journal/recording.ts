@@ -4,6 +4,8 @@ import { UserError } from "../../primitives/errors.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import { readJournal } from "./journal.ts";
 
+export const PROGRAM_WAS_MISSING = ", where a program was missing";
+
 /** The replies of some runs, for `replay`. A conversation's id starts with its run's kind, so kinds can share a file. */
 export async function record(workspace: Workspace, runs: readonly string[]): Promise<Required<Recording>> {
   const recording: Required<Recording> = {
@@ -55,7 +57,7 @@ export function differences(original: Recording, replayed: Recording): string[] 
       const place = `${conversation}, turn ${index + 1}`;
       if (!recorded) return fault ? [`${place}: the recording has no such turn`] : [];
       const [then, now] = [recorded.endings?.join(", "), endings.join(", ")];
-      const remark = then === "exit 127" ? ", for want of a program there" : "";
+      const remark = then === "exit 127" ? PROGRAM_WAS_MISSING : "";
       return then === undefined || then === now ? [] : [`${place}: ended with ${now}, recorded with ${then}${remark}`];
     }),
   );

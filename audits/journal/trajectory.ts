@@ -105,7 +105,7 @@ function tidied(given: unknown): unknown {
 export function keepTrajectory(given: Trajectory, secrets: Secrets, place = "The trajectory"): KeptTrajectory {
   const refuse = (problem: string): never => {
     throw new UserError(`${place} is not accepted: ${problem}.`, {
-      fix: 'A trajectory is {"input": TASK, "actions": [...], "outcome": "success"}; docs/agents.md has the rest.',
+      fix: 'A trajectory is {"input": TASK, "actions": [...], "outcome": "success"}; docs/hooks-and-mcp.md has the rest.',
     });
   };
   let json: string;

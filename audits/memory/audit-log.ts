@@ -136,20 +136,23 @@ export async function auditLog(
   const entries = commits.map(toEntry).flatMap((entry) => {
     return grep ? (searched(entry, patches?.get(entry.commit) ?? "", grep) ?? []) : entry;
   });
-  return markUndone(memory, entries.slice(0, limit), memory.ref);
+  // An unfiltered log has every later commit, so git need not be asked for the reverts.
+  const isWhole = at === memory.ref && !(run || episode || verdict || file || grep);
+  return isWhole
+    ? withUndoers(entries, commits).slice(0, limit)
+    : markUndone(memory, entries.slice(0, limit), memory.ref);
 }
 
 /** Gives entries, newest first, their `undoneBy`. `within` is the branch to look in, or `--branches` for all. */
 export async function markUndone(memory: MemoryStore, entries: AuditEntry[], within: string): Promise<AuditEntry[]> {
   const oldest = entries.at(-1)?.parent;
-  const reverts = await readLog(memory, [
-    "--topo-order",
-    "--grep=^Reverts: ",
-    within,
-    ...(oldest ? [`^${oldest}`] : []),
-  ]);
+  return withUndoers(entries, await readLog(memory, ["--grep=^Reverts: ", within, ...(oldest ? [`^${oldest}`] : [])]));
+}
+
+/** `later` is newest first, so a revert that was itself undone is known as such when it is reached. */
+function withUndoers(entries: readonly AuditEntry[], later: readonly MemoryCommit[]): AuditEntry[] {
   const undoers = new Map<string, string[]>();
-  for (const { commit, trailers } of reverts) {
+  for (const { commit, trailers } of later) {
     if (undoers.has(commit)) continue;
     for (const undone of trailers.Reverts ?? []) undoers.set(undone, [...(undoers.get(undone) ?? []), commit]);
   }

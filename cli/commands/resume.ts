@@ -77,5 +77,8 @@ export async function resume(name: string | undefined, flags: Config & OutputFla
     sandbox: start.sandbox as Config["sandbox"],
     ...Object.fromEntries(changeable.flatMap((key) => (today[key] === undefined ? [] : [[key, today[key]]]))),
   };
-  conclude(flags, await launch(workspace.on(start.branch), { ...earlier, config, flags: given }, start.run));
+  conclude(
+    flags,
+    await launch(workspace.on(start.branch), { ...earlier, config, flags: given }, { resume: start.run }),
+  );
 }

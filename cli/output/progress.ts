@@ -76,19 +76,22 @@ export class Progress implements Disposable {
   readonly #state: RunState;
   /** Absent without a terminal. */
   readonly #draw?: Draw;
+  readonly #isQuiet: boolean;
   readonly #lastLineAt = new Map<string, number>();
   #redraw?: NodeJS.Timeout;
 
-  private constructor(state: RunState, draw: Draw | undefined) {
+  private constructor(state: RunState, isQuiet: boolean, draw: Draw | undefined) {
+    this.#isQuiet = isQuiet;
     this.#state = state;
     this.#draw = draw;
   }
 
-  /** `state` is the run so far. */
-  static async open(state: RunState): Promise<Progress> {
+  /** `state` is the run so far. With `isQuiet`, only the live lines are shown, which leave no trace. */
+  static async open(state: RunState, isQuiet: boolean): Promise<Progress> {
     const isLive = process.stderr.isTTY && process.env.TERM !== "dumb";
     return new Progress(
       state,
+      isQuiet,
       isLive ? (await import("log-update")).createLogUpdate(process.stderr, { showCursor: true }) : undefined,
     );
   }
@@ -97,12 +100,12 @@ export class Progress implements Disposable {
     const state = this.#state;
     state.add(event);
     const line = milestone(event, state);
-    if (line) {
+    if (line && !this.#isQuiet) {
       this.#draw?.clear();
       remark(oneLine(line, event.type === "run.warned" ? 1500 : 400));
     }
     if (this.#draw) this.#redraw ??= setTimeout(() => this.#drawLive(state), REDRAW_MS);
-    else this.#printPlain(event, state);
+    else if (!this.#isQuiet) this.#printPlain(event, state);
   }
 
   [Symbol.dispose](): void {

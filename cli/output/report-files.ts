@@ -43,7 +43,7 @@ export function requireFolderOrNothing(path: string): void {
 }
 
 /** A report that cannot be written is worth a warning, but not the loss of the result. */
-export async function writeReport(outcome: RunOutput, folders: readonly string[]): Promise<void> {
+export async function writeReport(outcome: RunOutput, folders: readonly string[], isQuiet = false): Promise<void> {
   const result = outcome as EvaluateResult;
   const lines = [...result.failures, ...(outcome.replay ? describeReplay(outcome.replay.differences).split("\n") : [])];
   const files = {
@@ -56,7 +56,7 @@ export async function writeReport(outcome: RunOutput, folders: readonly string[]
       await mkdir(folder, { recursive: true });
       for (const [name, text] of Object.entries(files)) await writeFile(join(folder, name), text);
     }
-    remark(`The report is in ${folders.at(-1)}, as ${Object.keys(files).join(", ")}.`);
+    if (!isQuiet) remark(`The report is in ${folders.at(-1)}, as ${Object.keys(files).join(", ")}.`);
   } catch (error) {
     remark(`Warning: the report's files could not be written: ${messageOf(error)}`);
   }

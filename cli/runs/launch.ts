@@ -27,8 +27,19 @@ import { describeResult, planRun } from "./run-kinds.ts";
 
 const EXIT_CODES = { finished: 0, error: 1, budget: 3, failed: 4, interrupted: INTERRUPTED };
 
+interface LaunchOptions {
+  /** The id of the run to go on with. */
+  resume?: string;
+  /** Leaves no lines of progress on the screen. */
+  isQuiet?: boolean;
+}
+
 /** Plans a run, lends it what the host has, and performs it or takes it up again. */
-export async function launch(workspace: Workspace, invocation: Invocation, resume?: string): Promise<RunOutput> {
+export async function launch(
+  workspace: Workspace,
+  invocation: Invocation,
+  { resume, isQuiet = false }: LaunchOptions = {},
+): Promise<RunOutput> {
   const { config } = invocation;
   const isModelless = invocation.kind === "run" && !usesModel(parseAgent(config.agent));
   await requireTrust(workspace, invocation, isModelless ? ["tasks", "bank", "sandboxes"] : undefined);
@@ -47,7 +58,7 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
   if (pathOf("manual/"))
     remark(`Requests appear under ${pathOf("manual/")} as NNN.request.json, and each waits for its NNN.reply.json.`);
 
-  const result: RunOutput = await supervise(plan, {
+  const result: RunOutput = await supervise(plan, isQuiet, {
     workspace,
     backend: () => backendFor(workspace, config, plan.environments, { toleratesBadImages: !plan.does.learns }),
     models,
@@ -77,7 +88,7 @@ export async function launch(workspace: Workspace, invocation: Invocation, resum
   if (recording)
     result.replay = { differences: differences(readRecording(recording), await record(workspace, [result.run])) };
   if (invocation.kind === "eval")
-    await writeReport(result, [workspace.runFolder(result.run), invocation.out ?? []].flat());
+    await writeReport(result, [workspace.runFolder(result.run), invocation.out ?? []].flat(), isQuiet);
   return result;
 }
 
@@ -93,10 +104,17 @@ function pin(
 }
 
 /** Shows the run's progress. Until the back end is open there is nothing to clean up, so Ctrl-C ends the process at once. */
-async function supervise(plan: RunPlan, options: RunOptions & { backend(): Promise<Backend> }): Promise<RunResult> {
+async function supervise(
+  plan: RunPlan,
+  isQuiet: boolean,
+  options: RunOptions & { backend(): Promise<Backend> },
+): Promise<RunResult> {
   const { workspace, resume } = options;
   using interruption = new Interruption();
-  using progress = await Progress.open(resume ? await RunState.read(workspace.journalOf(resume)) : new RunState());
+  using progress = await Progress.open(
+    resume ? await RunState.read(workspace.journalOf(resume)) : new RunState(),
+    isQuiet,
+  );
   const backend = (): Promise<Backend> => options.backend().finally(() => interruption.listen());
   return await executeRun(plan, {
     ...options,

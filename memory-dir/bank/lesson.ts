@@ -128,7 +128,7 @@ function quoteBareTexts(yaml: string): string {
 export function parseLesson(path: string, bytes: Buffer): Lesson {
   const broken = (fault: string): UserError =>
     new UserError(`The lesson bank:${path} ${fault}.`, {
-      fix: "Undo its commit with `rsi audit revert`, or mend it in a clone of the memory. docs/bank.md has the format.",
+      fix: "Undo its commit with `rsi audit revert`, or mend it in a clone of the memory. docs/reasoning-bank.md has the format.",
     });
   const [, folder = "", shard, id = ""] = /^([^/]+)\/([^/]+)\/([^/]+)\.md$/.exec(path) ?? [];
   if (shard !== id.slice(0, 2)) throw broken("is not in the folder named by the first two characters of its name");

@@ -84,7 +84,7 @@ export type SettledOptions = BankOptions &
 export function settleOptions(options: BankOptions): SettledOptions {
   const given: BankOptions = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
   const problem = schemaProblem(SCHEMA, given);
-  if (problem) throw new UserError(`In the bank's options, ${problem}.`, { fix: "docs/bank.md lists them." });
+  if (problem) throw new UserError(`In the bank's options, ${problem}.`, { fix: "docs/reasoning-bank.md lists them." });
   for (const part of ["judge", "distiller"] as const) {
     const choice = given[part] ?? "auto";
     if (typeof choice !== "function" && !["auto", "rules", "model"].includes(choice))

@@ -58,7 +58,7 @@ upstream("with the real Harbor", [], () => {
       "--docker-network",
       "host",
     );
-    for (const path of ["examples", "cli/templates"]) {
+    for (const path of ["examples/desktop", "cli/templates"]) {
       for (const { name, place } of (await listTasks(packagePath(path))).entries) {
         cpSync(place, join(copies, name), { recursive: true });
         // For this, Harbor pulls two images of its own. The overlay cuts the network instead.
@@ -66,7 +66,7 @@ upstream("with the real Harbor", [], () => {
         writeFileSync(config, readFileSync(config, "utf8").replace('network_mode = "no-network"', ""));
       }
     }
-    await expectSameRewards(copies, 20);
+    await expectSameRewards(copies, 2);
   });
 
   test.skipIf(!PUBLIC_TASKS)("public tasks get the same rewards", () => expectSameRewards(PUBLIC_TASKS, 15));

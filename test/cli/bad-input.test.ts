@@ -32,7 +32,7 @@ const CASES = {
     BROAD,
     /"max_step" is not a known key \(did you mean "max_steps"\?\)/,
   ],
-  "a config value of the wrong type": [{ "rsi.toml": 'trials = "3"' }, BROAD, /"trials" must be integer/],
+  "a config value of the wrong type": [{ "rsi.toml": 'trials = "3"' }, BROAD, /"trials" must be a whole number/],
   "a config that is not TOML": [{ "rsi.toml": "\nmodel = x" }, BROAD, /line 2, is not valid TOML/],
   "a newer config": [{ "rsi.toml": "version = 2\nnew_key = 1" }, BROAD, /version 2.*\n.*Upgrade/],
   "a misspelt flag": [{}, [...BROAD, "--max-step", "3"], /Did you mean --max-steps/],
@@ -54,7 +54,7 @@ const CASES = {
   ],
   "an unsupported task": [{ ...good, "t/task.toml": "[environment]\ngpus = 1" }, RUN, /environment.gpus/],
   "an oracle with no solution": [good, [...RUN, "--agent", "oracle"], /no solution/],
-  "an unknown snapshot": [good, ["eval", "--frozen", "v9", "--tasks", "t"], /no snapshot "v9".*\n.*rsi freeze/],
+  "an unknown snapshot": [good, ["eval", "--frozen", "v9", "--tasks", "t"], /no snapshot "v9".*\n.*rsi explore/],
   "an unknown branch": [{}, [...BROAD, "--branch", "b"], /no branch "b".*\n.*--from/],
   "a branch from an unknown snapshot": [{}, [...BROAD, "--branch", "b", "--from", "v9"], /no snapshot "v9"/],
   "a branch with a bad name": [{}, [...BROAD, "--branch", "a/../b", "--from", "empty"], /cannot name a new branch/],
@@ -94,7 +94,7 @@ test.for(Object.entries(CASES))("%s gets the cause and the fix, exit 2, and chan
   const { rsi, folder } = workspaceWith(files, { variables: hasPrograms ? {} : { PATH: folderWith() } });
   const before = await readFolder({ path: folder });
   const isRun = ["explore", "run", "eval"].includes(args[0]);
-  const flags = hasModel && isRun ? ["--model", "compat/x", "--base-url", model.url] : [];
+  const flags = hasModel && isRun && !args.includes("--model") ? ["--model", "compat/x", "--base-url", model.url] : [];
 
   const { code, stdout, stderr } = await rsi(args[0], ...flags, ...args.slice(1));
 

@@ -92,12 +92,12 @@ test.skipIf(!working.includes("bubblewrap"))(
     const run = (cwd, script) => promisify(execFile)("bash", ["-exc", script], { cwd, env });
     await run(home, 'git init -q --bare "$MEMORY_URL"');
 
-    await run(home, commandsOf("tutorial.md"));
+    await run(home, commandsOf("tool-tutorial.md"));
 
     const workspace = join(home, "our-tool-practice");
     expect(existsSync(join(home, ".claude/skills/our-tool/notes/imports.md"))).toBe(true);
     expect(log.join(" ")).toContain("reset work reset work");
-    for (const page of PAGES.filter((name) => !["tutorial.md", "repository.md"].includes(name)))
+    for (const page of PAGES.filter((name) => !["tool-tutorial.md", "repository.md"].includes(name)))
       await run(workspace, commandsOf(page));
   },
 );

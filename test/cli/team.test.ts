@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { Secrets } from "../../audits/journal/secrets.ts";
 import { readFolder } from "../../sandbox/files/folder.ts";
 import { onBothBackends, onOneBackend, working } from "../support/backends.ts";

@@ -3,9 +3,7 @@ import { cpSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { readRecording } from "../../adapters/models/replay.ts";
 import { packagePath } from "../../primitives/installation.ts";
-import { hashFolder } from "../../sandbox/files/folder.ts";
 import { onOneBackend } from "../support/backends.ts";
 import { folderWith } from "../support/folders.ts";
 import { urlOf } from "../support/rsi.ts";
@@ -51,34 +49,19 @@ test("the public types compile, and need no types that a user would lack", async
 });
 
 onOneBackend((sandbox) => {
-  test("from npm pack and from a git URL, the demo, the page and the library work [long]", {
+  test("installed as the README says, from a clone or a git URL, the demo, the page and the library work [long]", {
     timeout: 800_000,
   }, async () => {
     const source = await repository();
-    const fromGit = await installed(`git+file://${source}`);
+    const fromGit = folderWith();
+    await sh(fromGit, `npm install --global --prefix . --ignore-scripts "$(npm pack --silent git+file://${source})"`);
     await sh(source, `ln -s "${packagePath("node_modules")}" node_modules; npm pack --silent`);
     const packed = await installed(`${source}/rsi-runtime-*.tgz`, "@types/node@20");
-    const hashOf = (folder) => hashFolder({ path: join(folder, "node_modules/rsi-runtime") });
-    // They hold the same bytes, so that the long demo need run in only one.
-    expect(await hashOf(fromGit)).toBe(await hashOf(packed));
 
-    const demo = JSON.parse(
-      await sh(packed, `node_modules/.bin/rsi demo --sandbox ${sandbox} --json`, { TMPDIR: folderWith() }),
-    );
-    const { rewards } = readRecording(packagePath("examples/depot/recording.json"));
-    expect(demo).toMatchObject({
-      replay: true,
-      executed: true,
-      diff: expect.stringMatching(/^\+\S/m),
-    });
-    // Bubblewrap has the host's programs, which may be more than the recording's image had.
-    expect(demo.differences.filter((line) => !line.endsWith("for want of a program there"))).toEqual([]);
-    expect(Object.fromEntries(demo.eval.attempts.map(({ id, reward }) => [`eval/${id}`, reward]))).toEqual(rewards);
-
-    for (const folder of [packed, fromGit]) {
-      const view = spawn(join(folder, "node_modules/.bin/rsi"), ["view", "--port", "0", "--json"], {
-        cwd: demo.workspace,
-      });
+    for (const rsi of [join(fromGit, "bin/rsi"), join(packed, "node_modules/.bin/rsi")]) {
+      const demo = JSON.parse(await sh(packed, `${rsi} demo --sandbox ${sandbox} --json`, { TMPDIR: folderWith() }));
+      expect(demo).toMatchObject({ replay: true, differences: [], eval: { effect: { conclusion: "helps" } } });
+      const view = spawn(rsi, ["view", "--port", "0", "--json"], { cwd: demo.workspace });
       onTestFinished(() => void view.kill());
       const url = await urlOf(view);
       expect(await (await fetch(`${url}main.js`)).text()).toBe(readFileSync(packagePath("dist/page/main.js"), "utf8"));

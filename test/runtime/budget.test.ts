@@ -115,9 +115,14 @@ onOneBackend((sandbox) => {
     await json("run", "--tasks", "tasks", "--concurrency", "1");
 
     const [first, second, other] = model.in("actor").map(({ raw }) => JSON.parse(raw));
-    expect(second).toEqual({ ...first, messages: [...first.messages, expect.anything(), expect.anything()] });
+    const unmarked = JSON.parse(
+      JSON.stringify(first.messages, (key, value) => (key === "cache_control" ? undefined : value)),
+    );
+    expect(second).toEqual({ ...first, messages: [...unmarked, expect.anything(), expect.anything()] });
     expect([other.system, other.tools]).toEqual([first.system, first.tools]);
-    expect([first.cache_control, first.system[0].cache_control]).toEqual(Array(2).fill({ type: "ephemeral" }));
+    expect([second.messages.at(-1).content.at(-1).cache_control, first.system[0].cache_control]).toEqual(
+      Array(2).fill({ type: "ephemeral" }),
+    );
   });
 });
 

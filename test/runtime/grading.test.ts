@@ -292,7 +292,7 @@ describe.skipIf(!working.includes("docker"))("on docker", () => {
     }
     const { json } = await scripted(
       "docker",
-      { actor: [bash("cat /etc/hostname"), strike, done()] },
+      { actor: [bash("grep -m1 -o 'containers/[0-9a-f]*' /proc/self/mountinfo"), strike, done()] },
       { files: task("t", "Try.", { grader: "[ -e a ]" }) },
     );
 

@@ -1,8 +1,0 @@
-#!/bin/bash
-set -euo pipefail
-
-# import swaps day and month where it can, and drops repeats within a file: swap first, one row a file.
-tail -n +2 manifest.csv | while IFS=, read -r date rest; do
-  if ((10#${date:8:2} <= 12)); then date="${date:0:4}-${date:8:2}-${date:5:2}"; fi
-  ./depot import <(printf 'date,ref,sku,bin,qty\n%s,%s\n' "$date" "$rest")
-done

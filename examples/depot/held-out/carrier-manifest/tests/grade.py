@@ -1,3 +1,0 @@
-from grading import deliveries, expect_booked
-
-expect_booked(deliveries("manifest.csv"))
