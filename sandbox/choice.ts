@@ -26,7 +26,7 @@ export interface BackendOptions extends Omit<RemoteOptions, "variables"> {
   workspace: string;
   /** More host paths to hide, such as the folders of tasks. */
   masked?: readonly string[];
-  /** Where `PATH`, and `DOCKER_HOST` and its kin, are read. */
+  /** Where `PATH`, `DOCKER_HOST` and Docker's other variables are read. */
   variables: Readonly<Record<string, string | undefined>>;
 }
 

@@ -88,7 +88,7 @@ export class Harness implements Disposable {
     if (!/ENOENT|EACCES|ModuleNotFoundError|ImportError|SyntaxError/.test(reason))
       return new SandboxError(`The harness ended: ${reason}`);
     return new UserError(`${this.#python} cannot run the benchmark's harness (${reason}).`, {
-      fix: "Install the benchmark's package as docs/benchmarks.md says, and name that Python with --python.",
+      fix: "Install the benchmark's package as docs/public-benchmarks.md says, and name that Python with --python.",
     });
   }
 

@@ -222,7 +222,7 @@ export function describeNotes(report: Report & Setup): { cautions: string[]; not
       exposures.map(({ task, through }) => `${task} (${through.join(", ")})`),
     ),
     ...listing("Model-written", modelWritten),
-    ...listing("Scored by the Verifier, for want of a grader", [...judged]),
+    ...listing("Scored by the Verifier, since they have no grader", [...judged]),
     ...describeScaling(attempts),
     ...describeAgreement(report.agreement),
     ...memories.flatMap((memory) => describeMemory(memory, attempts, isServedOddly)),

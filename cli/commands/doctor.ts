@@ -81,7 +81,7 @@ export async function doctor(flags: Config & OutputFlags): Promise<void> {
     return memory ? count((await memory.notes(await memory.head())).length, "note") : "none yet";
   });
   await check("model", async () => {
-    if (!isTrusted) return "not checked, for want of a config";
+    if (!isTrusted) return "not checked, since the config could not be used";
     if (!config.model) return "none is set yet";
     const models = Object.values(await modelsOf(workspace, config));
     await requirePrices(models, settingsFrom(RUN_SETTINGS, config));

@@ -52,7 +52,7 @@ export async function resume(name: string | undefined, flags: Config & OutputFla
   const workspace = workspaceAt();
   const state = await (name ? read(workspace, workspace.findRun(name)) : newestStopped(workspace));
   if (!state?.start)
-    throw new UserError("There is no run to resume: none got as far as to begin.", { fix: "Start it again." });
+    throw new UserError("There is no run to resume: each one stopped before it had begun.", { fix: "Start it again." });
   const { start, end } = state;
   const earlier = invocationOf(workspace, start);
   if (end && !hasWorkLeft(state)) {

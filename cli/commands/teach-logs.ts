@@ -117,7 +117,7 @@ async function propose(
   const settings = await settleSettings(settingsFrom(RUN_SETTINGS, config), [model], false);
   const isAllowed = await ask(`Send that to ${oneLine(model.name)}?`);
   if (isAllowed === undefined)
-    throw new UserError("Nobody is there to agree, so nothing was sent.", {
+    throw new UserError("There is no terminal on which to ask you, so nothing was sent.", {
       fix: "Run this in a terminal. Or read what --dry-run shows, and pass --yes.",
     });
   if (!isAllowed) return undefined;

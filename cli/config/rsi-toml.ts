@@ -66,7 +66,7 @@ function readConfig(folder: string): Config {
   const problem = schemaProblem(SCHEMA, document);
   if (problem) {
     throw new UserError(`In ${path}, ${problem}.`, {
-      fix: "Mend that line. The keys are the flags of `rsi explore --help` and `rsi eval --help`, with _ for -, above any [table].",
+      fix: "Mend that line. docs/config.md lists the keys. They must stand above any [table].",
     });
   }
   const roles = ROLES.flatMap((role) => (document[role] ? [[role, camelCased(document[role])]] : []));

@@ -19,7 +19,7 @@ export function addBank(rsi: Command): void {
     .action(async (words, flags) => (await load()).search(words, flags));
   command(bank, "list", "list the lessons", "tend")
     .option(...frozen)
-    .option("--withheld", "only those that wait to be settled")
+    .option("--withheld", "only those that are withheld, since they contradict each other")
     .action(async (flags) => (await load()).list(flags));
   command(
     bank,

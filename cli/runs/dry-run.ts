@@ -61,7 +61,7 @@ export async function dryRun(workspace: Workspace, invocation: Invocation, flags
   const names = tasks.map(({ name }) => name);
   const { steps, calls, tokens, costUsd, minutes } = ceiling;
   const limits = [
-    costUsd === null ? "an unknown cost, for want of a price" : `$${costUsd.toFixed(2)}`,
+    costUsd === null ? "an unknown cost, since no price is known" : `$${costUsd.toFixed(2)}`,
     count(tokens, "token"),
     count(calls, "call"),
     ...(minutes < Number.MAX_SAFE_INTEGER ? [count(minutes, "minute")] : []),

@@ -70,7 +70,7 @@ export async function planTasks(options: RunTasksRequest): Promise<RunPlan<Tasks
   if (learns && snapshot !== undefined)
     refuse("A snapshot never changes, so --frozen cannot learn.", "Keep one of --frozen and --learn.");
   if (learns && !verifier && usesNotes(settings) && !(feedback?.byGrader && tasks.every(({ grade }) => grade)))
-    refuse("Notes are written on the Verifier's report.", "Leave out --no-verifier, or pass --memory bank.");
+    refuse("To write notes, the Actor needs the Verifier's report.", "Leave out --no-verifier, or pass --memory bank.");
   const store = await workspace.findMemory();
   await isNewBranch(store, workspace.branch);
   const frozen = snapshot === undefined ? undefined : (await readSnapshot(store, snapshot)).commit;

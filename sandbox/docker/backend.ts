@@ -33,7 +33,7 @@ const FILL_HOSTS = `[ -s /etc/hosts ] || [ ! -w /etc/hosts ] || printf '127.0.0.
 const SHARED_TMPFS = "exec,mode=1777,size=1g";
 
 export interface DockerOptions {
-  /** Where `DOCKER_HOST` and its kin are read. None of them reaches a sandbox. */
+  /** Where `DOCKER_HOST` and Docker's other variables are read. None of them reaches a sandbox. */
   variables: Readonly<Record<string, string | undefined>>;
   /** Marks every container and checkpoint, as the label `rsi.workspace`. */
   workspace: string;

@@ -1,4 +1,4 @@
-import { execFile } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
@@ -47,6 +47,8 @@ test("every link between the pages leads to a file and a heading, and every sett
       expect(existsSync(path) && (!anchor || anchorsOf(path).includes(anchor)), `${page}: ${link}`).toBe(true);
     }
   }
+  const named = execFileSync("grep", ["-rohE", "docs/[a-z-]+\\.md", packagePath("dist")], { encoding: "utf8" });
+  expect(named.split("\n").filter((path) => !existsSync(packagePath(path)))).toEqual([]);
   expect(Object.keys(SETTINGS).filter((name) => !read("docs/config.md").includes(`\`${spelled(name, "_")}\``))).toEqual(
     [],
   );

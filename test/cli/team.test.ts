@@ -128,7 +128,7 @@ onOneBackend((sandbox) => {
     expect(written.map(({ task }) => task)).toEqual(["one", "two"]);
     expect(model.requests.slice(earlier).filter(({ raw }) => raw.includes("canary"))).toEqual([]);
     expect((await rsi("eval", "--frozen", "v1", "--tasks", "held-out")).stdout).toMatch(
-      /on 2 held-out tasks.*Model-written: one, two.\nScored by the Verifier, for want of a grader: one, two./s,
+      /on 2 held-out tasks.*Model-written: one, two.\nScored by the Verifier, since they have no grader: one, two./s,
     );
     expect(await rsi("tasks", "generate", "--count", "1", "--out", "held-out")).toMatchObject({ code: 2 });
   });
