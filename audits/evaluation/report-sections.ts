@@ -32,6 +32,7 @@ export interface Section {
 export type Reported = Report & Setup & { snapshot: { name: string; hash: string }; seed: number };
 
 const BAR_WIDTH = 20;
+const NONE_SOLVED = "Neither arm solved anything. Read some transcripts and the instructions before you add trials.";
 
 const FIGURES: [FigureName, string, Format][] = [
   ["fullCredit", "full credit", percent],
@@ -97,7 +98,10 @@ function comparisonSection(comparison: Comparison, labels: string[], group: stri
         : []),
       ["retries", ...sides.map(({ retries }) => retries), ...none],
     ],
-    lines: effect ? describeEffect(effect) : [],
+    lines: [
+      ...(effect ? describeEffect(effect) : []),
+      ...(effect && sides.every(({ mean }) => mean === 0) ? [NONE_SOLVED] : []),
+    ],
     plotted: { comparison, labels },
   };
 }

@@ -14,7 +14,7 @@ import { REASONS } from "./withholding.ts";
 
 export type Format = (value: number) => string;
 export const score: Format = (value) => value.toFixed(2);
-export const percent: Format = (value) => `${Math.round(value * 100)}%`;
+export const percent: Format = (value) => `${Math.round(Number(score(value)) * 100)}%`;
 export const whole: Format = (value) => Math.round(value).toLocaleString("en-US");
 
 export function dollars(amount: number): string {
@@ -67,7 +67,9 @@ export function describeEffect(effect: JudgedEffect): string[] {
         ]
       : []),
     ...(general && !withheld
-      ? [`That is on these tasks. On other tasks like them: ${intervalCells(general)[1]}, ${general.conclusion}.`]
+      ? [
+          `That conclusion is about the measured tasks. On other tasks like them: ${intervalCells(general)[1]}, ${general.conclusion}.`,
+        ]
       : []),
     ...(extremes
       ? [

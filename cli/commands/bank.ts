@@ -174,7 +174,8 @@ export async function exportFile(file: string | undefined, flags: BankFlags): Pr
   const text = await bank.exportJsonLines();
   const records = text.split("\n").slice(0, -1);
   const withheld = (await bank.list()).filter(isWithheld).length;
-  if (withheld > 0) remark(`Left out, since they contradict each other and have not been settled: ${count(withheld, "lesson")}.`);
+  if (withheld > 0)
+    remark(`Left out, since they contradict each other and have not been settled: ${count(withheld, "lesson")}.`);
   if (file === undefined || file === "-")
     return present(flags, { records: records.map((line) => JSON.parse(line)) }, () =>
       records.map(inertJson).join("\n"),

@@ -137,7 +137,7 @@ async function trySandbox(backend: Backend, environments: Environment[]): Promis
     });
   }
   const unlimited = Object.entries(backend.capabilities.limits).flatMap(([name, isSet]) => (isSet ? [] : name));
-  return `${backend.name} starts, with Bash and Python${unlimited.length > 0 ? `; it cannot limit ${unlimited.join(" or ")} here` : ""}`;
+  return `${backend.name} starts, with Bash and Python${unlimited.length > 0 ? `; it cannot limit ${unlimited.join(" or ")} here, which matters only if a program runs wild` : ""}`;
 }
 
 /** Sets the repository up, and runs its tests offline, as a grader will. */

@@ -26,7 +26,10 @@ export async function freezeCommand(name: string, flags: Config & OutputFlags & 
       ...(snapshot.files + snapshot.lessons > 0
         ? [oneLine(`What it rests on: ${describeSources(snapshot.sources)}.`, 600)]
         : []),
-      oneLine(`Exposed to: ${[...new Set(snapshot.exposed.map(({ task }) => task))].join(", ") || "no task"}.`, 600),
+      oneLine(
+        `Tasks that helped to make it, and so cannot measure it: ${[...new Set(snapshot.exposed.map(({ task }) => task))].join(", ") || "none"}.`,
+        600,
+      ),
       ...describeLeaks(snapshot.leaks),
       `Measure it with \`rsi eval --frozen ${name}\`.`,
     ].join("\n"),

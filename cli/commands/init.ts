@@ -50,7 +50,7 @@ async function initRepository(workspace: string, flags: OutputFlags): Promise<vo
 Next, in that folder:
   rsi doctor                                        prove that its tests run in a sandbox
   rsi tasks from-git --split 0.5 --out rsi-tasks    make graded tasks of its history, with no model
-  edit rsi.toml                                     name those tasks, your model and your goal
+  edit rsi.toml                                     uncomment the model and the lines that name those tasks
   rsi explore --broad                               practise`),
   );
 }

@@ -161,6 +161,10 @@ export async function requirePrices(
     const isHosted = baseUrl !== undefined && !isLoopback(baseUrl);
     const needsPrice = given.maxCostUsd !== undefined || (isHosted && given.maxTokens === undefined);
     if (!needsPrice || (await maxCostUsd(model, 1, 1)) !== null) continue;
+    if (/^(manual|replay)\//.test(model.name))
+      throw new UserError(`--max-cost cannot be kept, since the cost of ${model.name} is not measured.`, {
+        fix: "Leave it out. To limit the run, pass --max-calls N.",
+      });
     const [problem, otherWay] =
       given.maxCostUsd === undefined
         ? ["Nothing would cap the cost", "Pass --max-tokens N"]

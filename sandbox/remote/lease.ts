@@ -62,10 +62,13 @@ export class Lease {
         HEARTBEAT_MS,
       ).unref();
       await this.#asRoot(`${makeFolders(folders)}\n${EMPTY_PRIVATE}`).catch((cause) => {
-        throw new UserError(`The guest's user cannot make ${MEMORY} and the other folders that rsi needs. ${messageOf(cause)}`, {
-          fix: "Let that user run sudo, and put its password in RSI_GUEST_PASSWORD.",
-          cause,
-        });
+        throw new UserError(
+          `The guest's user cannot make ${MEMORY} and the other folders that rsi needs. ${messageOf(cause)}`,
+          {
+            fix: "Let that user run sudo, and put its password in RSI_GUEST_PASSWORD.",
+            cause,
+          },
+        );
       });
     });
   }
