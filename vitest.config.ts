@@ -5,7 +5,7 @@ export default defineConfig({
   oxc: { target: "es2022" },
   test: {
     include: ["test/**/*.test.ts"],
-    globalSetup: "test/support/services.ts",
+    globalSetup: ["test/support/services.ts", "test/support/bundle.ts"],
     // `npm run test:long` runs those with this mark in their names.
     testNamePattern: /^(?!.*\[long\])/,
     testTimeout: 120_000,

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { packagePath } from "../../primitives/installation.ts";
+import { QUICK_COMMAND } from "./bundle.ts";
 import { folderWith } from "./folders.ts";
 import { scriptedModel } from "./model.ts";
 
@@ -32,7 +33,8 @@ async function outputOf(child) {
 /** What a command that was started with --json printed, and its exit code. */
 export async function resultOf(child) {
   const { code, stdout, stderr } = await outputOf(child);
-  if (!stdout) throw new Error(`rsi ${child.spawnargs.slice(2).join(" ")} exited with ${code}: ${stderr}`);
+  if (!stdout)
+    throw new Error(`rsi ${child.spawnargs.slice(1 + QUICK_COMMAND.length).join(" ")} exited with ${code}: ${stderr}`);
   return { ...JSON.parse(stdout), code };
 }
 
@@ -42,7 +44,7 @@ export function workspaceWith(files = {}, { sandbox, variables = {}, parent } = 
   const engine = sandbox === "docker" ? process.env.DOCKER_HOST : `unix://${folder}/no-engine.sock`;
   const env = { PATH: process.env.PATH, HOME: folder, DOCKER_HOST: engine, ...variables };
   function start(...args) {
-    const child = spawn(process.execPath, [MAIN, ...args], { cwd: folder, env, detached: true });
+    const child = spawn(process.execPath, [...QUICK_COMMAND, ...args], { cwd: folder, env, detached: true });
     onTestFinished(() => void child.kill("SIGKILL"));
     return child;
   }
