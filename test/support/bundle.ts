@@ -22,8 +22,8 @@ export default async function setup() {
     splitting: true,
     format: "esm",
     platform: "node",
-    // These load native code from beside their own files.
-    external: ["sharp", "usearch", "fs-native-extensions", "ssh2", "@kubernetes/client-node"],
+    // These load native code or other files from beside their own.
+    external: ["sharp", "usearch", "fs-native-extensions", "dockerode", "dockerfile-ast", "@kubernetes/client-node"],
     banner: {
       js: 'import { createRequire as requireFor } from "node:module"; const require = requireFor(import.meta.url);',
     },
