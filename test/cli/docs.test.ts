@@ -47,7 +47,9 @@ test("every link between the pages leads to a file and a heading, and every sett
       expect(existsSync(path) && (!anchor || anchorsOf(path).includes(anchor)), `${page}: ${link}`).toBe(true);
     }
   }
-  const named = execFileSync("grep", ["-rohE", "docs/[a-z-]+\\.md", packagePath("dist")], { encoding: "utf8" });
+  const named = execFileSync("grep", ["-rohE", "--exclude-dir=for-tests", "docs/[a-z-]+\\.md", packagePath("dist")], {
+    encoding: "utf8",
+  });
   expect(named.split("\n").filter((path) => !existsSync(packagePath(path)))).toEqual([]);
   expect(Object.keys(SETTINGS).filter((name) => !read("docs/config.md").includes(`\`${spelled(name, "_")}\``))).toEqual(
     [],
