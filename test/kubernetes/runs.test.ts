@@ -212,7 +212,7 @@ onCluster(() => {
       { task: "plain", reward: 0 },
       { task: "served", reward: null, error: expect.stringContaining("has an entry point") },
     ]);
-    expect((await rsi(...run, "--tasks", "other")).stderr).toContain(
+    expect((await rsi("run", "--agent", "nop", "--tasks", "other")).stderr).toContain(
       "for the task lowly, it cannot run as the user nobody",
     );
   });
